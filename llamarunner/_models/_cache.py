@@ -1,0 +1,60 @@
+"""The cache of converted models.
+
+    <cache>/models/v1/<source key>/<revision>/<TYPE>.c<converter version>.gguf
+
+Users' disks hold this layout, so later releases must keep opening it: a new layout takes a new
+folder beside `v1`. A file that has its final name is complete.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ._job import Job
+from ._output import remove_leftovers, writing
+
+# Raise this only when earlier conversions are wrong, since everyone then converts again.
+CONVERTER_VERSION = 1
+
+_LOCK_POLL_SECONDS = 0.1
+
+
+def entry_path(key: str, revision: str, type_name: str) -> Path:
+    return _root() / key / revision / _file_name(type_name)
+
+
+def newest_entry(key: str, type_name: str) -> Path | None:
+    """The last conversion of any revision, for when the source is out of reach."""
+    entries = (_root() / key).glob(f"*/{_file_name(type_name)}")
+    return max(entries, key=lambda path: path.stat().st_mtime, default=None)
+
+
+def fill(entry: Path, write: Callable[[Path], None], job: Job) -> None:
+    """Has `write` make the entry, unless another thread or process does so first."""
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(entry.with_suffix(".lock"))
+    while not lock.is_locked:
+        job.checkpoint()
+        try:
+            lock.acquire(timeout=_LOCK_POLL_SECONDS)
+        except Timeout:
+            continue
+    try:
+        if not entry.is_file():
+            remove_leftovers(entry)
+            with writing(entry) as draft:
+                write(draft)
+    finally:
+        lock.release()
+
+
+def _file_name(type_name: str) -> str:
+    return f"{type_name}.c{CONVERTER_VERSION}.gguf"
+
+
+def _root() -> Path:
+    shared = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    cache = os.environ.get("LLAMARUNNER_CACHE") or shared / "llamarunner"
+    return Path(os.path.expanduser(cache)).absolute() / "models" / "v1"

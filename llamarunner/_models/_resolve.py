@@ -1,0 +1,164 @@
+"""From a name to a GGUF: pick one that exists, or else convert the source's safetensors."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from .._errors import ModelError, OptionError
+from ._gguf_files import choose, enumerate_names, list_models, names_a_file
+from ._job import Job, never
+from ._names import FolderName, HubName, parse_name
+from ._output import check_destination, refuse_overwriting, reporting_os_errors, writing
+from ._quantize import check_type
+from ._quantize import quantize as quantize_file
+from ._sources import WEIGHTS, WEIGHTS_INDEX, Folder, MissingFilesError, Source, require
+
+
+def resolve_model(
+    name: str | os.PathLike[str],
+    *,
+    progress: bool = False,
+    cancelled: Callable[[], bool] = never,
+) -> Path:
+    """The path of the model's GGUF (its first shard), downloaded and converted if need be.
+
+    `progress` shows bars on stderr; without it nothing is printed. `cancelled` is polled.
+
+    Raises:
+        OptionError: `name` is not a name, or asks for an unknown type.
+        ModelError: the model cannot be found, told from others, fetched or converted.
+        InvalidStateError: `cancelled` returned true.
+    """
+    job = Job(progress, cancelled)
+    with reporting_os_errors(f"get {name}"):
+        target = parse_name(name)
+        if isinstance(target, Path):
+            return target
+
+        def use(source: Source) -> Path:
+            return _pick(source, target.selector) or _convert_once(source, target.selector, job)
+
+        return _with_source(target, job, use, accept_conversion=True)
+
+
+def convert_model(
+    name: str | os.PathLike[str],
+    destination: str | os.PathLike[str],
+    *,
+    quantize: str | None = None,
+    progress: bool = False,
+) -> Path:
+    """Writes the model as one GGUF at `destination`, which is replaced only on success.
+
+    The type is `quantize`, or the name's `:TYPE`, or the one `resolve_model` would choose.
+    A model that exists only as a GGUF is quantized. Raises as `resolve_model` does.
+    """
+    job = Job(progress)
+    output = check_destination(destination)
+    type_name = None if quantize is None else check_type(quantize, "quantize")
+
+    def requantize(model: Path) -> Path:
+        if type_name is None:
+            raise ModelError(f"{name} needs no conversion; to quantize it, name a type")
+        return quantize_file(model, output, type_name)
+
+    def use(source: Source, selector: str | None) -> Path:
+        if not _is_convertible(source, selector):
+            return requantize(_pick(source, selector) or _refuse(source, selector))
+        if selector and type_name and selector.upper() != type_name:
+            raise OptionError(f"quantize: {type_name} contradicts the name's :{selector}")
+        from .conversion import Conversion
+
+        conversion = Conversion(source, type_name or selector, job)
+        refuse_overwriting(output, conversion.fetch_inputs())
+        with writing(output) as draft:
+            conversion.write(draft)
+        return output
+
+    with reporting_os_errors(f"convert {name}"):
+        target = parse_name(name)
+        if isinstance(target, Path):
+            return requantize(target)
+        return _with_source(target, job, lambda source: use(source, target.selector))
+
+
+def _with_source(
+    target: FolderName | HubName,
+    job: Job,
+    use: Callable[[Source], Path],
+    accept_conversion: bool = False,
+) -> Path:
+    """Calls `use` with the target's files: the hub's if it answers, else the cached ones."""
+    job.checkpoint()
+    if isinstance(target, FolderName):
+        return use(Folder(target.path))
+    from . import _hub
+
+    try:
+        repository = _hub.Repository(target.repo, job)
+    except _hub.HubUnavailableError as error:
+        reason = str(error)
+    else:
+        return use(repository)
+
+    snapshots = _hub.cached_snapshots(target.repo)
+    for snapshot in snapshots:
+        try:
+            return use(snapshot)
+        except MissingFilesError:
+            continue
+    if accept_conversion and (entry := _orphan(_hub.cache_key(target.repo), target.selector)):
+        return entry
+    cached = list_models(name for snapshot in snapshots for name in snapshot.files)
+    raise ModelError(reason + (f"; cached: {enumerate_names(cached)}" if cached else ""))
+
+
+def _pick(source: Source, selector: str | None) -> Path | None:
+    shards = choose(source.files, selector, source.label)
+    if shards is None:
+        return None
+    require(source, shards)
+    return source.fetch(shards) / shards[0]
+
+
+def _is_convertible(source: Source, selector: str | None) -> bool:
+    has_weights = WEIGHTS in source.files or WEIGHTS_INDEX in source.files
+    return has_weights and not (selector and names_a_file(selector))
+
+
+def _convert_once(source: Source, selector: str | None, job: Job) -> Path:
+    if not _is_convertible(source, selector):
+        _refuse(source, selector)
+    from . import _cache
+    from .conversion import Conversion
+
+    conversion = Conversion(source, selector, job)
+    entry = _cache.entry_path(source.key, source.revision(), conversion.type_name)
+    if not entry.is_file():
+        _cache.fill(entry, conversion.write, job)
+    return entry
+
+
+def _orphan(key: str, selector: str | None) -> Path | None:
+    """A conversion whose safetensors have been deleted from the hub's cache."""
+    from . import _cache
+    from .conversion import DEFAULT_TYPES
+
+    if selector and not selector.isidentifier():
+        return None
+    type_names = [selector.upper()] if selector else DEFAULT_TYPES.values()
+    return next(filter(None, (_cache.newest_entry(key, name) for name in type_names)), None)
+
+
+def _refuse(source: Source, selector: str | None) -> NoReturn:
+    if models := list_models(source.files):
+        raise MissingFilesError(
+            f"{source.label} has no model matching '{selector}'; it has {enumerate_names(models)}"
+        )
+    if selector and _is_convertible(source, None):
+        raise MissingFilesError(
+            f"{source.label} has no GGUF matching '{selector}'; to convert its safetensors, "
+            "name a type such as :Q4_K_M"
+        )
+    raise MissingFilesError(f"{source.label} has neither a GGUF model nor {WEIGHTS}")

@@ -1,0 +1,82 @@
+"""A set of model files, wherever they are, and the local kind of it: a folder."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from .._errors import ModelError
+
+WEIGHTS = "model.safetensors"
+WEIGHTS_INDEX = "model.safetensors.index.json"
+# The files besides the weights that a conversion reads, if the source has them.
+DESCRIPTION_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "modules.json",
+    "sentence_bert_config.json",
+    "1_Pooling/config.json",
+    WEIGHTS_INDEX,
+)
+
+
+class MissingFilesError(ModelError):
+    """This source lacks the files, though another revision may have them."""
+
+
+class Source(Protocol):
+    label: str
+    """The name for messages."""
+    key: str
+    """The name for the conversion cache, the same for all revisions."""
+    files: list[str]
+    """Relative paths, with forward slashes."""
+
+    def fetch(self, names: Sequence[str]) -> Path:
+        """A local folder in which `names` exist."""
+
+    def revision(self) -> str:
+        """Changes whenever a conversion's inputs do."""
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.label = str(path)
+        real = path.resolve()
+        readable_name = re.sub(r"[^A-Za-z0-9_.-]", "_", real.name)[:64]
+        self.key = f"local/{readable_name}-{digest([os.fsencode(real)])}"
+        # One level down is where publishers keep shards; any deeper and "~" would take minutes.
+        entries = [*path.iterdir(), *path.glob("[!.]*/*")]
+        self.files = sorted(
+            entry.relative_to(path).as_posix() for entry in entries if os.path.isfile(entry)
+        )
+
+    def fetch(self, names: Sequence[str]) -> Path:
+        return self._path
+
+    def revision(self) -> str:
+        parts = []
+        for name in self.files:
+            if name in DESCRIPTION_FILES:
+                parts += [name.encode(), (self._path / name).read_bytes()]
+            elif name.endswith(".safetensors") and "/" not in name:
+                # Hashing gigabytes on every load would cost more than the load.
+                status = (self._path / name).stat()
+                parts += [os.fsencode(name), f"{status.st_size} {status.st_mtime_ns}".encode()]
+        return digest(parts)
+
+
+def require(source: Source, names: Sequence[str]) -> None:
+    for name in names:
+        if name not in source.files:
+            raise MissingFilesError(f"{source.label} is incomplete: it lacks {name}")
+
+
+def digest(parts: Sequence[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]

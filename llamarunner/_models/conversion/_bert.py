@@ -1,0 +1,199 @@
+"""The BERT architecture, as a sentence embedder or a cross-encoder.
+
+A cross-encoder tells the query from the document by segment embeddings, but the engine gives every
+token the first segment, which ruins the ranking. So its vocabulary is written twice: token
+`id + offset` is token `id` in the second segment. Programs that do not read the offset never
+produce those tokens, and see an ordinary model.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import gguf
+from gguf import PoolingType, TokenType
+from msgspec import Struct
+
+from ._blueprint import Blueprint, TensorSpec
+from ._reading import (
+    Count,
+    DamagedError,
+    Positive,
+    Size,
+    UnsupportedError,
+    read_json,
+    read_optional_json,
+)
+from ._tokenizer import Tokenizer, token_id, write_tokens
+
+SECOND_SEGMENT_OFFSET_KEY = "llamarunner.second_segment_offset"
+
+_POOLING = {
+    "mean": PoolingType.MEAN,
+    "mean_tokens": PoolingType.MEAN,
+    "cls": PoolingType.CLS,
+    "cls_token": PoolingType.CLS,
+}
+
+
+class _Config(Struct):
+    """Defaults are those of transformers' BertConfig."""
+
+    vocab_size: Size
+    hidden_size: Size
+    intermediate_size: Size
+    num_hidden_layers: Count
+    num_attention_heads: Count
+    architectures: list[str] | None = None
+    auto_map: dict[str, object] | None = None
+    hidden_act: str = "gelu"
+    max_position_embeddings: Size = 512
+    type_vocab_size: Count = 2
+    layer_norm_eps: Positive = 1e-12
+    position_embedding_type: str = "absolute"
+    is_decoder: bool = False
+    id2label: dict[str, str] = {}
+
+
+class _Module(Struct):
+    type: str
+    path: str = ""
+
+
+class _SentenceConfig(Struct):
+    do_lower_case: bool = False
+
+
+def describe(folder: Path, name: str) -> Blueprint:
+    config = read_json(folder / "config.json", _Config)
+    ranks = config.architectures == ["BertForSequenceClassification"]
+    if not ranks and config.architectures != ["BertModel"]:
+        raise UnsupportedError(f"the architecture {config.architectures}")
+    if config.auto_map:
+        raise UnsupportedError("a model with code of its own")
+    if config.hidden_act != "gelu":
+        raise UnsupportedError(f"the activation '{config.hidden_act}'")
+    if config.position_embedding_type != "absolute" or config.is_decoder:
+        raise UnsupportedError("a BERT with relative positions or causal attention")
+    if ranks and len(config.id2label) != 1:
+        raise UnsupportedError("a classifier with more than one label")
+    if config.hidden_size % config.num_attention_heads:
+        raise DamagedError("hidden_size in config.json is not a multiple of the head count")
+
+    writer = gguf.GGUFWriter(None, "bert")
+    writer.add_name(name.encode(errors="replace").decode())
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_layer_norm_eps(config.layer_norm_eps)
+    writer.add_causal_attention(False)
+    writer.add_token_type_count(config.type_vocab_size)
+    writer.add_pooling_type(PoolingType.RANK if ranks else _pooling(folder))
+    segmented = ranks and config.type_vocab_size == 2
+    _write_vocabulary(writer, folder, config.vocab_size, segmented)
+
+    blueprint = Blueprint(
+        writer, ignored=r"embeddings\.position_ids|pooler\..*", optional_prefix="bert."
+    )
+    _describe_encoder(blueprint, config, segmented)
+    if ranks:
+        width = config.hidden_size
+        blueprint.add_weight("pooler.dense", "cls", (width, width), bias=True)
+        blueprint.add_weight("classifier", "cls.output", (1, width), bias=True, full_precision=True)
+    return blueprint
+
+
+def _describe_encoder(blueprint: Blueprint, config: _Config, segmented: bool) -> None:
+    width, inner = config.hidden_size, config.intermediate_size
+    blueprint.tensors.append(
+        TensorSpec(
+            "embeddings.word_embeddings.weight",
+            "token_embd.weight",
+            (config.vocab_size, width),
+            segment_table="embeddings.token_type_embeddings.weight" if segmented else None,
+        )
+    )
+    for source, target, rows in (
+        ("position_embeddings", "position_embd", config.max_position_embeddings),
+        ("token_type_embeddings", "token_types", config.type_vocab_size),
+    ):
+        blueprint.add_weight(f"embeddings.{source}", target, (rows, width), full_precision=True)
+    blueprint.add_weight("embeddings.LayerNorm", "token_embd_norm", (width,), bias=True)
+    for layer in range(config.num_hidden_layers):
+        for source, target, shape in (
+            ("attention.self.query", "attn_q", (width, width)),
+            ("attention.self.key", "attn_k", (width, width)),
+            ("attention.self.value", "attn_v", (width, width)),
+            ("attention.output.dense", "attn_output", (width, width)),
+            ("attention.output.LayerNorm", "attn_output_norm", (width,)),
+            ("intermediate.dense", "ffn_up", (inner, width)),
+            ("output.dense", "ffn_down", (width, inner)),
+            ("output.LayerNorm", "layer_output_norm", (width,)),
+        ):
+            blueprint.add_weight(
+                f"encoder.layer.{layer}.{source}", f"blk.{layer}.{target}", shape, bias=True
+            )
+
+
+def _pooling(folder: Path) -> PoolingType:
+    if not (folder / "modules.json").is_file():
+        return PoolingType.MEAN  # What sentence-transformers gives a bare encoder.
+    for module in read_json(folder / "modules.json", list[_Module]):
+        kind = module.type.rpartition(".")[2]
+        if (kind, module.path) not in (("Transformer", ""), ("Pooling", "1_Pooling")) and (
+            kind != "Normalize"
+        ):
+            raise UnsupportedError(f"the sentence-transformers module {kind} in '{module.path}'")
+    settings = read_json(folder / "1_Pooling" / "config.json", dict[str, Any])
+    flag = "pooling_mode_"
+    modes = [key.removeprefix(flag) for key, on in settings.items() if key.startswith(flag) and on]
+    mode = str(settings.get("pooling_mode") or " + ".join(modes))
+    if mode not in _POOLING:
+        raise UnsupportedError(f"'{mode}' pooling")
+    return _POOLING[mode]
+
+
+def _write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int, segmented: bool) -> None:
+    tokenizer = Tokenizer.read(folder)
+    model, normalizer, splitter = tokenizer.model, tokenizer.normalizer, tokenizer.pre_tokenizer
+    if model.continuing_subword_prefix != "##" or model.merges or not model.unk_token:
+        raise UnsupportedError(f"a BERT with a {model.type or 'non-WordPiece'} tokenizer")
+    first, last = tokenizer.wrapping()
+    if not (
+        (first and last)
+        and (splitter and splitter.type == "BertPreTokenizer")
+        and (normalizer and normalizer.type == "BertNormalizer")
+        and (normalizer.clean_text and normalizer.handle_chinese_chars)
+    ):
+        raise UnsupportedError("a WordPiece tokenizer that treats text differently from BERT's")
+
+    writer.add_tokenizer_model("bert")
+    entries = [(_respell(text, kind), kind) for text, kind in tokenizer.entries(size)]
+    if segmented:
+        entries += [(f"[SECOND{id}]", TokenType.UNUSED) for id in range(size)]
+        writer.add_uint32(SECOND_SEGMENT_OFFSET_KEY, size)
+    ids = write_tokens(writer, entries)
+    sentence = read_optional_json(folder / "sentence_bert_config.json", _SentenceConfig)
+    strips = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents
+    lowers = normalizer.lowercase or sentence.do_lower_case
+    writer.add_bool("tokenizer.ggml.normalizer.lowercase", lowers)
+    writer.add_bool("tokenizer.ggml.normalizer.strip_accents", strips)
+    writer.add_unk_token_id(token_id(ids, model.unk_token))
+    writer.add_bos_token_id(token_id(ids, first))
+    writer.add_sep_token_id(token_id(ids, last))
+    writer.add_eos_token_id(token_id(ids, last))
+    # Read together, these say that a pair is [CLS] a [SEP] b [SEP], with no second separator.
+    writer.add_add_bos_token(True)
+    writer.add_add_eos_token(True)
+    writer.add_add_sep_token(False)
+    for text, add in (("[PAD]", writer.add_pad_token_id), ("[MASK]", writer.add_mask_token_id)):
+        if text in ids:
+            add(ids[text])
+
+
+def _respell(text: str, kind: TokenType) -> str:
+    """WordPiece marks the pieces that continue a word; the engine, those that start one."""
+    if kind != TokenType.NORMAL:
+        return text
+    return text[2:] if text.startswith("##") and len(text) > 2 else f"\u2581{text}"

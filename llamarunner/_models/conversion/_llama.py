@@ -1,0 +1,146 @@
+"""The Llama architecture."""
+
+import math
+from pathlib import Path
+
+import gguf
+import numpy as np
+from msgspec import Struct
+
+from ._blueprint import Blueprint
+from ._byte_pair import write_vocabulary
+from ._reading import Count, DamagedError, Positive, Size, UnsupportedError, read_json
+from ._safetensors import Floats
+
+
+class _Rope(Struct):
+    rope_type: str | None = None
+    type: str | None = None  # The older name of rope_type.
+    rope_theta: Positive | None = None
+    partial_rotary_factor: float = 1.0
+    factor: Positive | None = None
+    low_freq_factor: Positive | None = None
+    high_freq_factor: Positive | None = None
+    original_max_position_embeddings: Size | None = None
+
+
+class _Config(Struct):
+    """Defaults are those of transformers' LlamaConfig."""
+
+    vocab_size: Size
+    hidden_size: Size
+    intermediate_size: Size
+    num_hidden_layers: Count
+    num_attention_heads: Count
+    num_key_value_heads: Count | None = None
+    head_dim: Size | None = None
+    architectures: list[str] | None = None
+    auto_map: dict[str, object] | None = None
+    hidden_act: str = "silu"
+    max_position_embeddings: Size = 2048
+    rms_norm_eps: Positive = 1e-6
+    tie_word_embeddings: bool = False
+    attention_bias: bool = False
+    mlp_bias: bool = False
+    rope_theta: Positive = 10000.0
+    rope_scaling: _Rope | None = None
+    rope_parameters: _Rope | None = None  # Replaces the two above from transformers 5 on.
+    rope_interleaved: bool = False
+    partial_rotary_factor: float = 1.0
+
+
+def describe(folder: Path, name: str) -> Blueprint:
+    config = read_json(folder / "config.json", _Config)
+    if config.architectures not in (None, ["LlamaForCausalLM"]):
+        raise UnsupportedError(f"the architecture {config.architectures}")
+    if config.auto_map:
+        raise UnsupportedError("a model with code of its own")
+    if config.hidden_act != "silu":
+        raise UnsupportedError(f"the activation '{config.hidden_act}'")
+    heads = config.num_attention_heads
+    kv_heads = config.num_key_value_heads or heads
+    head_size = config.head_dim or config.hidden_size // heads
+    if heads % kv_heads or head_size % 2 or not head_size:
+        raise DamagedError(
+            f"config.json describes {heads} heads of size {head_size} over {kv_heads} KV heads"
+        )
+
+    writer = gguf.GGUFWriter(None, "llama")
+    writer.add_name(name.encode(errors="replace").decode())
+    writer.add_vocab_size(config.vocab_size)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(kv_heads)
+    writer.add_key_length(head_size)
+    writer.add_value_length(head_size)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    # With tied embeddings a stored head is only a copy.
+    blueprint = Blueprint(writer, ignored=r".*\.rotary_emb\.inv_freq|lm_head\.weight")
+    _describe_rope(blueprint, config, head_size)
+    _describe_tensors(blueprint, config, head_size, kv_heads)
+    write_vocabulary(writer, folder, config.vocab_size)
+    return blueprint
+
+
+def _describe_tensors(blueprint: Blueprint, config: _Config, head_size: int, kv_heads: int) -> None:
+    width, inner = config.hidden_size, config.intermediate_size
+    queries, keys = config.num_attention_heads * head_size, kv_heads * head_size
+    attention_bias, mlp_bias = config.attention_bias, config.mlp_bias
+    blueprint.add_weight("model.embed_tokens", "token_embd", (config.vocab_size, width))
+    for layer in range(config.num_hidden_layers):
+        for source, target, shape, bias in (
+            ("input_layernorm", "attn_norm", (width,), False),
+            ("self_attn.q_proj", "attn_q", (queries, width), attention_bias),
+            ("self_attn.k_proj", "attn_k", (keys, width), attention_bias),
+            ("self_attn.v_proj", "attn_v", (keys, width), attention_bias),
+            ("self_attn.o_proj", "attn_output", (width, queries), attention_bias),
+            ("post_attention_layernorm", "ffn_norm", (width,), False),
+            ("mlp.gate_proj", "ffn_gate", (inner, width), mlp_bias),
+            ("mlp.up_proj", "ffn_up", (inner, width), mlp_bias),
+            ("mlp.down_proj", "ffn_down", (width, inner), mlp_bias),
+        ):
+            blueprint.add_weight(
+                f"model.layers.{layer}.{source}",
+                f"blk.{layer}.{target}",
+                shape,
+                bias=bias,
+                rotary_head_size=head_size if target in ("attn_q", "attn_k") else None,
+            )
+    blueprint.add_weight("model.norm", "output_norm", (width,))
+    if not config.tie_word_embeddings:
+        blueprint.add_weight("lm_head", "output", (config.vocab_size, width))
+
+
+def _describe_rope(blueprint: Blueprint, config: _Config, head_size: int) -> None:
+    rope = config.rope_scaling or config.rope_parameters or _Rope()
+    if config.rope_interleaved or {config.partial_rotary_factor, rope.partial_rotary_factor} != {1}:
+        raise UnsupportedError("interleaved or partial RoPE")
+    base = rope.rope_theta or config.rope_theta
+    blueprint.writer.add_rope_dimension_count(head_size)
+    blueprint.writer.add_rope_freq_base(base)
+    match rope.rope_type or rope.type or "default":
+        case "default":
+            pass
+        case "linear":
+            if rope.factor is None:
+                raise DamagedError("the linear RoPE scaling in config.json has no factor")
+            blueprint.writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
+            blueprint.writer.add_rope_scaling_factor(rope.factor)
+        case "llama3":
+            blueprint.computed["rope_freqs.weight"] = _llama3_divisors(rope, base, head_size)
+        case other:
+            raise UnsupportedError(f"'{other}' RoPE scaling")
+
+
+def _llama3_divisors(rope: _Rope, base: float, head_size: int) -> Floats:
+    """What each frequency is divided by: 1 if it turned often in training, `factor` if rarely."""
+    few, many = rope.low_freq_factor, rope.high_freq_factor
+    trained_length = rope.original_max_position_embeddings
+    if not (rope.factor and trained_length and few and many and few < many):
+        raise DamagedError("the llama3 RoPE scaling in config.json is incomplete")
+    turns = trained_length * base ** (-np.arange(0, head_size, 2) / head_size) / math.tau
+    kept = np.clip((turns - few) / (many - few), 0, 1)
+    return np.asarray(1 / (kept + (1 - kept) / rope.factor), dtype=np.float32)
