@@ -134,7 +134,9 @@ def _calling_hub(repo: str, job: Job, failure: type[ModelError]) -> Iterator[Non
         _silenced.reset(token)
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: BaseException) -> str:
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
     if isinstance(error, errors.OfflineModeIsEnabled):
         return "it is not cached, and HF_HUB_OFFLINE is set"
     if isinstance(error, errors.GatedRepoError):
