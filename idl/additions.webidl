@@ -1,0 +1,523 @@
+// What llamarunner adds to Firefox's interface.
+
+// ---- Loading
+
+partial dictionary LlamaContextOptions {
+  /** Threads for steps of one token. Left out: the physical cores that affinity and the cgroup quota allow. */
+  [Widens, Min=1, Max=512] long nThreads;
+  /** Threads for steps of several tokens. Left out: as `nThreads`. */
+  [Widens, Min=1, Max=512] long nThreadsBatch;
+  /** With `nCtx` 0, the most that it may come to. 0 sets no bound. */
+  [Max=16777216] unsigned long nCtxAutoMax = 0;
+  /** Tokens of KV cache shared by all streams, at least `nCtx`. When it is full, the newest stream waits. 0 is `nCtx` times `nSeqMax`. */
+  [Max=16777216] unsigned long nCtxTotal = 0;
+  /** MiB of RAM for conversations that lose their place in the KV cache. */
+  unsigned long ramCacheMiB = 0;
+  /** The default of each stream's `speculation`. */
+  boolean speculation = false;
+};
+
+// ---- Sampling
+
+[Widens] enum LlamaSamplerType { "tail-free", "adaptive-p" };
+
+partial dictionary LlamaSamplerConfig {
+  /** Text that no repeat may span. Left out: a line feed, `:`, `"` and `*`. */
+  [MaxLength=64, MaxItemLength=40, ReadBy="dry"] sequence<UTF8String> drySequenceBreakers;
+  /** Cut where this share of the sorted probabilities' curvature is reached. 1 keeps all. */
+  [Min=0, Max=1, ReadBy="tail-free"] float tfsZ = 1.0;
+  /** Prefer tokens of about this probability. Below 0 the stage is a plain `dist`. */
+  [Min=-1, Max=1, ReadBy="adaptive-p"] float adaptiveTarget = -1.0;
+  /** How long past choices steer the target: about 1 / (1 - decay) tokens. */
+  [Min=0, Max=0.99, ReadBy="adaptive-p"] float adaptiveDecay = 0.9;
+};
+
+// ---- Generation
+
+partial dictionary LlamaTokenizationOptions {
+  /** Start and end offsets, in UTF-8 bytes, of marker text that must stay text. The string from `formatChat` brings its own. */
+  sequence<unsigned long> literalSpans = [];
+};
+
+/** What happens when a stream reaches `nCtx`. */
+enum LlamaContextOverflow { "stop", "shift" };
+
+/** Classifier-free guidance. It takes two of the `nSeqMax` sequences. */
+dictionary LlamaGuidance {
+  /** The prompt to steer away from. */
+  [Min=0] required (UTF8String or sequence<long>) negativePrompt;
+  /** How hard to steer. 1 changes nothing. */
+  [Min=-100, Max=100] float scale = 1.5;
+};
+
+/** A LoRA adapter to apply. */
+dictionary LlamaAdapterUse {
+  /** What `loadAdapter` returned. */
+  required unsigned long id;
+  /** The adapter's strength. */
+  [Min=-100, Max=100] float scale = 1.0;
+};
+
+partial dictionary LlamaChatOptions {
+  /** The text, or the token ids, to continue. */
+  [Widens, Min=0] required (UTF8String or sequence<long>) prompt;
+  /** Finish before the first of these strings. */
+  [MaxLength=256, MaxItemLength=1024] (UTF8String or sequence<UTF8String>) stop = [];
+  /** Reuse cached prefixes, and leave this stream's for later ones. False does neither. */
+  boolean cachePrompt = true;
+  /** Finish this many milliseconds after the stream was created, time in the queue included. */
+  [Min=0, Max=1000000000] float maxDurationMs;
+  /** A GBNF grammar, starting at `root`, that the output must follow. */
+  [MinLength=1, MaxLength=1048576] UTF8String grammar;
+  /** A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or msgspec Struct. */
+  [Schema] object jsonSchema;
+  /** Report each token's log-probability and this many of the likeliest tokens, before any sampler. */
+  [Max=256] unsigned long topLogprobs;
+  /** Guess tokens ahead and check them in one step. The output's distribution stays the same. Left out: as the context's option. */
+  boolean speculation;
+  /** Steer away from a second prompt. */
+  LlamaGuidance guidance;
+  /** The adapters to apply. */
+  [MaxLength=64] sequence<LlamaAdapterUse> lora = [];
+  /** `shift` forgets the older half of the context, after `nKeep`, and goes on. */
+  LlamaContextOverflow contextOverflow = "stop";
+  /** How many tokens from the start a shift keeps. -1 is the whole prompt. */
+  [Min=-1] long nKeep = 0;
+};
+
+/** Why generation ended. */
+enum LlamaFinishReason { "eos", "stop", "length", "context", "time", "tool-calls" };
+
+/** The token counts of a stream. */
+[Result] dictionary LlamaUsage {
+  /** Tokens in the prompt. */
+  required long promptTokens;
+  /** How many of those came from the cache. */
+  required long cachedTokens;
+  /** Tokens in the output. */
+  required long generatedTokens;
+};
+
+/** Where a stream's time went. */
+[Result] dictionary LlamaTimings {
+  /** From creation until the first step. */
+  required double queueMs;
+  /** From then until the prompt was read. */
+  required double promptMs;
+  /** From then until the last token. */
+  required double generationMs;
+  /** Spent choosing tokens. */
+  double samplingMs;
+  /** Tokens guessed ahead. */
+  required long draftedTokens;
+  /** How many guesses were right. */
+  required long acceptedTokens;
+};
+
+/** A token and its natural log-probability. */
+[Result] dictionary LlamaScoredToken {
+  /** The token's id. */
+  required long token;
+  /** Its text. Part of a character shows as U+FFFD. */
+  required UTF8String piece;
+  /** The bytes of its text. */
+  required sequence<long> utf8;
+  /** Its log-probability. */
+  required double logprob;
+};
+
+/** A generated token's score, and those of its rivals. */
+[Result] dictionary LlamaTokenLogprobs : LlamaScoredToken {
+  /** The likeliest tokens at this position, likeliest first. */
+  required sequence<LlamaScoredToken> top;
+};
+
+/** A fragment of a tool call. Fragments with one `index` join to the call. */
+[Result] dictionary LlamaToolCallDelta {
+  /** Which call of the reply this continues. */
+  required long index;
+  /** The call's id, in its first fragment. */
+  UTF8String id;
+  /** The tool's name, in its first fragment. */
+  UTF8String name;
+  /** More of the arguments' JSON text. */
+  required UTF8String arguments;
+};
+
+partial dictionary LlamaChatResponse {
+  /** In the last chunk: why generation ended. */
+  LlamaFinishReason finishReason;
+  /** In the last chunk: the stop string that was met, if one was. */
+  UTF8String stopString;
+  /** In the last chunk: token counts. */
+  LlamaUsage usage;
+  /** In the last chunk, unless `noPerf` is set. */
+  LlamaTimings timings;
+  /** With `topLogprobs`: an entry for each of `tokens`. */
+  sequence<LlamaTokenLogprobs> logprobs;
+  /** In a chat stream: new reasoning text. */
+  UTF8String reasoning = "";
+  /** In a chat stream: new fragments of tool calls. */
+  sequence<LlamaToolCallDelta> toolCalls = [];
+};
+
+// ---- Chat
+
+/** The kinds of content part. */
+enum LlamaContentType { "text" };
+
+/** A part of a message. */
+dictionary LlamaContentPart {
+  /** What the part holds. */
+  required LlamaContentType type;
+  /** The text. */
+  required UTF8String text;
+};
+
+/** The kinds of tool. */
+enum LlamaToolType { "function" };
+
+/** The function and arguments of a past call. */
+dictionary LlamaFunctionCall {
+  /** The tool's name. */
+  [MinLength=1, MaxLength=256] required UTF8String name;
+  /** The arguments, as JSON text or as an object. */
+  required (UTF8String or object) arguments;
+};
+
+/** A call that the assistant made. */
+dictionary LlamaToolCall {
+  /** What the answering message gives as `toolCallId`. */
+  UTF8String id = "";
+  /** The kind of tool. */
+  LlamaToolType type = "function";
+  /** What was called. */
+  required LlamaFunctionCall function;
+};
+
+/** A function that the model may call. */
+dictionary LlamaFunction {
+  /** Its name. */
+  [MinLength=1, MaxLength=256] required UTF8String name;
+  /** What it does, for the model to read. */
+  UTF8String description = "";
+  /** The JSON Schema of its arguments. In Python also a pydantic model, dataclass or msgspec Struct. */
+  [Schema] object parameters;
+  /** Refuse a schema that cannot be enforced in full, instead of enforcing what can be. */
+  boolean strict = false;
+};
+
+/** A tool, in OpenAI's shape. */
+dictionary LlamaTool {
+  /** The kind of tool. */
+  LlamaToolType type = "function";
+  /** The function. */
+  required LlamaFunction function;
+};
+
+/** Whether the model may, must not or must call a tool. */
+enum LlamaToolMode { "auto", "none", "required" };
+
+partial dictionary LlamaChatMessage {
+  /** What is said: text, or parts that are joined. Only an assistant's message may leave it out. */
+  [Widens] (UTF8String or sequence<LlamaContentPart>) content;
+  /** The assistant's reasoning, for templates that keep it. */
+  [Alias=reasoningContent] UTF8String reasoning = "";
+  /** The calls that the assistant made. */
+  [MaxLength=1024] sequence<LlamaToolCall> toolCalls = [];
+  /** In a `tool` message: the call that it answers. */
+  UTF8String toolCallId = "";
+  /** In a `tool` message: the tool's name. */
+  UTF8String name = "";
+};
+
+partial dictionary LlamaFormatChatOptions {
+  /** The tools that the model may call. */
+  [MaxLength=1024] sequence<LlamaTool> tools = [];
+  /** A mode, or the one tool that must be called. */
+  (LlamaToolMode or LlamaTool) toolChoice = "auto";
+  /** Allow several calls in one reply. */
+  boolean parallelToolCalls = true;
+  /** More variables for the template, such as `enable_thinking`. */
+  object templateArgs;
+  /** A Jinja template to use instead of the model's. */
+  [MinLength=1, MaxLength=1048576] UTF8String chatTemplate;
+};
+
+/** Options of `createChatStream`. A last message from the assistant is continued. */
+[Includes=LlamaChatOptions, Without="prompt addAssistant"]
+dictionary LlamaChatStreamOptions : LlamaFormatChatOptions {};
+
+/** A formatted conversation. */
+[Result, Private] dictionary LlamaFormattedChat {
+  /** The prompt. */
+  required UTF8String text;
+  /** What to pass as `tokenizationOptions.literalSpans`. */
+  required sequence<unsigned long> literalSpans;
+};
+
+// ---- Tokens and scores
+
+/** Parameters of `tokenize`. */
+[Private] dictionary LlamaTokenizeParams : LlamaTokenizationOptions {
+  /** The text. */
+  required UTF8String text;
+};
+
+/** Parameters of `detokenize`. */
+[Private] dictionary LlamaDetokenizeParams : LlamaDeTokenizationOptions {
+  /** The token ids. */
+  [Min=0] required sequence<long> tokens;
+};
+
+/** Options of `saveState`. */
+dictionary LlamaPromptOptions {
+  /** The text, or the token ids, to read. */
+  [Min=0] required (UTF8String or sequence<long>) prompt;
+  /** How the prompt becomes tokens. */
+  LlamaTokenizationOptions tokenizationOptions = {};
+};
+
+/** What `evaluate` returns. */
+enum LlamaEvaluation { "logits", "all-logits", "logprobs" };
+
+/** Options of `evaluate`. */
+dictionary LlamaEvaluateOptions : LlamaPromptOptions {
+  /** `logits` for the next token, `all-logits` with a row for each position, or `logprobs` of every prompt token but the first. */
+  LlamaEvaluation output = "logits";
+  /** Reuse cached prefixes, and leave this prompt's for later calls. */
+  boolean cachePrompt = true;
+  /** The adapters to apply. */
+  [MaxLength=64] sequence<LlamaAdapterUse> lora = [];
+};
+
+/** How token vectors become one vector. */
+enum LlamaPooling { "mean", "cls", "last", "none" };
+
+/** Options of `embed`. */
+dictionary LlamaEmbedOptions {
+  /** Texts or token lists. */
+  [Min=0] required sequence<(UTF8String or sequence<long>)> inputs;
+  /** Left out: the model's own, or `mean` if it has none. `none` gives a row for every token. */
+  LlamaPooling pooling;
+  /** Scale each vector to length 1. */
+  boolean normalize = true;
+  /** Cut an input that is too long, instead of refusing it. */
+  boolean truncate = false;
+};
+
+/** Options of `rerank`. */
+dictionary LlamaRerankOptions {
+  /** What is asked. */
+  required UTF8String query;
+  /** The texts to rank. */
+  required sequence<UTF8String> documents;
+  /** Return only this many of the best. */
+  unsigned long topN;
+  /** Cut a document that is too long, instead of refusing it. */
+  boolean truncate = false;
+};
+
+/** A ranked document. */
+[Result] dictionary LlamaRanking {
+  /** Its place in `documents`. */
+  required long index;
+  /** The model's raw score. Higher is more relevant. */
+  required double score;
+};
+
+/** The result of `rerank`. */
+[Result, Private] dictionary LlamaRankings {
+  /** Best first. */
+  required sequence<LlamaRanking> rankings;
+  /** Tokens read. */
+  required long promptTokens;
+};
+
+/** An array of little-endian float32, which comes beside this description. */
+[Result, Private] dictionary LlamaArray {
+  /** Its dimensions. */
+  required sequence<unsigned long> shape;
+  /** Tokens read. */
+  required long promptTokens;
+};
+
+/** The candidates that one stage of a sampler stack left. */
+[Result, Private] dictionary LlamaStageTrace {
+  /** The stage's place in `samplers`. -1 is the model's own distribution. */
+  required long index;
+  /** How many candidates are left. */
+  required long candidates;
+  /** The likeliest of them. */
+  required sequence<LlamaScoredToken> top;
+};
+
+// ---- State and facts
+
+/** What `loadState` put into the cache. */
+[Result] dictionary LlamaLoadedState {
+  /** The saved prompt. */
+  required sequence<long> tokens;
+  /** True if the saved cache did not suit this runner, and was computed again from the tokens. */
+  required boolean rebuilt;
+};
+
+/** Token ids with a special meaning. One that the model lacks is absent. */
+[Result] dictionary LlamaSpecialTokens {
+  /** Beginning of text. */
+  long bos;
+  /** End of text. */
+  long eos;
+  /** End of turn. */
+  long eot;
+  /** Separator. */
+  long sep;
+  /** Padding. */
+  long pad;
+  /** Line feed. */
+  long newline;
+  /** Fill-in-the-middle: the prefix follows. */
+  long fimPrefix;
+  /** Fill-in-the-middle: the suffix follows. */
+  long fimSuffix;
+  /** Fill-in-the-middle: the middle follows. */
+  long fimMiddle;
+  /** Every token that ends generation. */
+  required sequence<long> endOfGeneration;
+};
+
+/** The context settings in force, as the engine reports them. */
+[Result] dictionary LlamaContextInfo {
+  /** The most tokens in one stream. */
+  required long nCtx;
+  /** Tokens of KV cache for all streams. */
+  required long nCtxTotal;
+  /** The most tokens handed to the engine in one step. */
+  required long nBatch;
+  /** The most tokens computed at once. */
+  required long nUbatch;
+  /** How many streams run at once. */
+  required long nSeqMax;
+  /** Threads for steps of one token. */
+  required long nThreads;
+  /** Threads for steps of several tokens. */
+  required long nThreadsBatch;
+  /** Whether the fused attention kernel is used. */
+  required boolean flashAttn;
+  /** Whether offloaded layers keep their KV cache on the GPU. */
+  required boolean offloadKqv;
+  /** Whether the GPU may run operations on host weights. */
+  required boolean opOffload;
+  /** Whether streams speculate unless told not to. */
+  required boolean speculation;
+  /** The size of the KV cache. */
+  required long long kvCacheBytes;
+};
+
+/** The engine and the machine. */
+[Result] dictionary LlamaSystemInfo {
+  /** The llama.cpp commit that was built. */
+  required UTF8String engineCommit;
+  /** The instruction sets and libraries in use. */
+  required UTF8String features;
+  /** The names of the compute devices. */
+  required sequence<UTF8String> devices;
+  /** Whether `useMmap` can take effect. */
+  required boolean supportsMmap;
+  /** Whether `useMlock` can take effect. */
+  required boolean supportsMlock;
+  /** Whether `nGpuLayers` can take effect. */
+  required boolean supportsGpu;
+};
+
+/** What `info` returns. */
+[Result] dictionary LlamaInfo {
+  /** The GGUF architecture, such as `llama`. */
+  required UTF8String architecture;
+  /** Architecture, size and quantization in a few words. */
+  required UTF8String description;
+  /** A hash of samples of the model's bytes, which saved states are tied to. */
+  required UTF8String fingerprint;
+  /** The number of weights. */
+  required long long nParams;
+  /** Their size. */
+  required long long sizeBytes;
+  /** Tokens in the vocabulary. */
+  required long nVocab;
+  /** The width of an embedding. */
+  required long nEmbd;
+  /** The number of layers. */
+  required long nLayers;
+  /** The context length that the model was trained with. */
+  required long long nCtxTrain;
+  /** False for models that only embed or rerank. */
+  required boolean canGenerate;
+  /** Whether prompts get a BOS token. */
+  required boolean addsBos;
+  /** The model's Jinja template, if it has one. */
+  UTF8String chatTemplate;
+  /** Token ids with a special meaning. */
+  required LlamaSpecialTokens specialTokens;
+  /** The GGUF's metadata, without its arrays. */
+  required record<DOMString, UTF8String> metadata;
+  /** The context settings in force. */
+  required LlamaContextInfo context;
+  /** The engine and the machine. */
+  required LlamaSystemInfo system;
+};
+
+/** One of the `nSeqMax` sequences. */
+[Result] dictionary LlamaSlot {
+  /** Whether a stream is using it. */
+  required boolean busy;
+  /** Tokens that it holds in the KV cache. A shared prefix counts in every slot that has it. */
+  required long tokens;
+};
+
+/** What `metrics` returns. Totals run from `initialize`. */
+[Result] dictionary LlamaMetrics {
+  /** Streams running now. */
+  required long activeStreams;
+  /** Streams waiting their turn. */
+  required long queuedStreams;
+  /** The KV cache's occupancy. */
+  required sequence<LlamaSlot> slots;
+  /** RAM held by conversations that lost their slot. */
+  required long long ramCacheBytes;
+  /** Prompt tokens computed. */
+  required long long promptTokens;
+  /** Prompt tokens taken from the cache. */
+  required long long cachedTokens;
+  /** Tokens generated. */
+  required long long generatedTokens;
+  /** Tokens guessed ahead. */
+  required long long draftedTokens;
+  /** How many guesses were right. */
+  required long long acceptedTokens;
+  /** Batches computed. */
+  required long long steps;
+  /** Times that a stream had to wait because `nCtxTotal` was used up. */
+  required long long preemptions;
+  /** Engine time spent on prompts. */
+  required double promptMs;
+  /** Engine time spent generating. */
+  required double generationMs;
+};
+
+// `Wire` names a result's JSON form, where that differs from what Python returns.
+partial interface LlamaRunner {
+  [Widens, Wire=LlamaFormattedChat] Promise<UTF8String> formatChat(LlamaFormatChatOptions options);
+  ReadableStream createChatStream(LlamaChatStreamOptions options);
+  [Params=LlamaTokenizeParams] Promise<sequence<long>> tokenize(UTF8String text, optional LlamaTokenizationOptions options = {});
+  [Params=LlamaDetokenizeParams] Promise<UTF8String> detokenize(sequence<long> tokens, optional LlamaDeTokenizationOptions options = {});
+  [Wire=LlamaArray] Promise<Float32Array> evaluate(LlamaEvaluateOptions options);
+  [Wire=LlamaArray] Promise<Float32Array> embed(LlamaEmbedOptions options);
+  [Wire=LlamaRankings] Promise<sequence<LlamaRanking>> rerank(LlamaRerankOptions options);
+  [Wire=undefined] Promise<Blob> saveState(LlamaPromptOptions options);
+  Promise<LlamaLoadedState> loadState(Blob data);
+  Promise<unsigned long> loadAdapter(Blob source);
+  Promise<undefined> loadDraftModel(Blob source);
+  Promise<LlamaInfo> info();
+  Promise<LlamaMetrics> metrics();
+  [Private] Promise<sequence<LlamaStageTrace>> traceSamplers(LlamaChatOptions options);
+};

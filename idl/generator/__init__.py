@@ -1,0 +1,1 @@
+"""Turns idl/*.webidl into Python, C++, JSON Schema and Markdown."""
