@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(llamarunner LANGUAGES C CXX)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+include(cmake/Engine.cmake)
+
+# The core knows nothing of Python.
+file(GLOB core_sources CONFIGURE_DEPENDS csrc/*/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/csrc/python/")
+add_library(core STATIC ${core_sources})
+target_compile_features(core PUBLIC cxx_std_20)
+target_compile_options(core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
+# GCC 12 raises these inside its own string and vector.
+target_compile_options(core PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overflow>)
+target_compile_definitions(core PRIVATE LLAMARUNNER_ENGINE_COMMIT="${LLAMARUNNER_ENGINE_COMMIT}")
+target_include_directories(core PUBLIC csrc)
+# llama.h leaves out the grammar's state, the cache's kind and the model's shape.
+target_include_directories(core SYSTEM PRIVATE "${LLAMARUNNER_ENGINE_SOURCE}/src"
+                                               "${LLAMARUNNER_ENGINE_SOURCE}/vendor")
+target_link_libraries(core PRIVATE llama-common)
+set_target_properties(core PROPERTIES CXX_SCAN_FOR_MODULES OFF EXPORT_COMPILE_COMMANDS ON)
+
+pybind11_add_module(_native NO_EXTRAS csrc/python/bindings.cpp)
+target_link_libraries(_native PRIVATE core)
+set_target_properties(_native PROPERTIES CXX_SCAN_FOR_MODULES OFF EXPORT_COMPILE_COMMANDS ON)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  # Hidden symbols cannot clash with another llama.cpp in the process. See source.cpp for the wrap.
+  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--wrap=ggml_fopen)
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION llamarunner)
+install(FILES "${LLAMARUNNER_ENGINE_SOURCE}/LICENSE" DESTINATION llamarunner/licenses RENAME llama.cpp)
+install(FILES "${LLAMARUNNER_ENGINE_SOURCE}/licenses/LICENSE-jsonhpp" DESTINATION llamarunner/licenses
+        RENAME nlohmann-json)
+install(FILES "${LLAMARUNNER_ENGINE_SOURCE}/vendor/cpp-httplib/LICENSE" DESTINATION llamarunner/licenses
+        RENAME cpp-httplib)
+# xxHash's licence is the comment that opens its header.
+file(READ "${LLAMARUNNER_ENGINE_SOURCE}/vendor/hash/xxhash/xxhash.h" xxhash_header LIMIT 4096)
+string(FIND "${xxhash_header}" "*/" xxhash_licence_end)
+string(SUBSTRING "${xxhash_header}" 0 ${xxhash_licence_end} xxhash_licence)
+file(WRITE "${CMAKE_BINARY_DIR}/xxHash" "${xxhash_licence}*/\n")
+install(FILES "${CMAKE_BINARY_DIR}/xxHash" DESTINATION llamarunner/licenses)

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/doorbell.h"
+#include "base/types.h"
+
+namespace llamarunner {
+
+struct Reply {
+  std::string body;  // JSON, or an error's message
+  Bytes blob;
+  bool last = true;
+  const char* errorCode = nullptr;
+};
+
+// The thread-safe channel between one method call and the engine.
+class Call {
+ public:
+  // The engine's side. Nothing is delivered after the last reply.
+  void send(std::string json) { push({std::move(json), {}, false, nullptr}); }
+  void finish(std::string json = "null", Bytes blob = {}) {
+    push({std::move(json), std::move(blob), true, nullptr});
+  }
+  void fail(const std::exception& error);
+  bool isCancelled() const { return cancelled_.load(std::memory_order_relaxed); }
+  size_t unreadReplies() const;
+  Clock::time_point created() const { return created_; }
+
+  // The caller's side.
+  std::optional<Reply> poll();
+  // Rings once, as soon as there is a reply to poll or the call is cancelled.
+  void watch(std::shared_ptr<Doorbell> doorbell, uint64_t ticket);
+  void cancel();
+
+ private:
+  void push(Reply reply);
+  void ringWatcher();
+
+  const Clock::time_point created_ = Clock::now();
+  std::atomic<bool> cancelled_ = false;
+  mutable std::mutex mutex_;
+  std::deque<Reply> replies_;
+  bool ended_ = false;
+  std::shared_ptr<Doorbell> doorbell_;
+  uint64_t ticket_ = 0;
+};
+
+using CallPtr = std::shared_ptr<Call>;
+
+// Runs `work`, and turns an exception into the call's error. Returns whether it succeeded.
+template <class Work>
+bool guarded(Call& call, const Work& work) {
+  try {
+    work();
+    return true;
+  } catch (const std::exception& error) {
+    call.fail(error);
+    return false;
+  }
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,77 @@
+#include "base/log.h"
+
+#include <llama.h>
+#include <log.h>
+#include <pthread.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+namespace llamarunner {
+namespace {
+
+constexpr size_t kMaxQueuedLines = 4096;
+
+struct LogQueue {
+  std::mutex mutex;
+  std::vector<std::pair<int, std::string>> lines;
+};
+
+LogQueue& logQueue() {
+  static auto* queue = new LogQueue;  // never destroyed: a thread may log while the process exits
+  return *queue;
+}
+
+thread_local std::string firstError;
+
+int pythonLevel(ggml_log_level level) {
+  if (level == GGML_LOG_LEVEL_ERROR) return 40;
+  if (level == GGML_LOG_LEVEL_WARN) return 30;
+  return 10;
+}
+
+void onEngineLog(ggml_log_level level, const char* text, void* /*user*/) {
+  thread_local std::string line;
+  thread_local ggml_log_level lineLevel = GGML_LOG_LEVEL_INFO;
+  if (level == GGML_LOG_LEVEL_DEBUG) return;
+  if (level != GGML_LOG_LEVEL_CONT) lineLevel = level;
+  line += text;
+  if (line.empty() || (line.back() != '\n' && lineLevel != GGML_LOG_LEVEL_ERROR)) return;
+  while (!line.empty() && line.back() == '\n') line.pop_back();
+
+  if (lineLevel == GGML_LOG_LEVEL_ERROR && firstError.empty()) {
+    // Drop the name of the engine's function, which means nothing to a user.
+    const size_t colon = line.find(": ");
+    firstError = colon < line.find(' ') ? line.substr(colon + 2) : line;
+  }
+  LogQueue& queue = logQueue();
+  const std::scoped_lock lock(queue.mutex);
+  if (queue.lines.size() < kMaxQueuedLines) queue.lines.emplace_back(pythonLevel(lineLevel), line);
+  line.clear();
+}
+
+// ggml forks a debugger when it aborts, and hooks std::terminate as it loads, unless this is set.
+__attribute__((constructor(101))) void forbidBacktraces() { setenv("GGML_NO_BACKTRACE", "1", 0); }
+
+}  // namespace
+
+void startEngineLibrary() {
+  const auto unlock = [] { logQueue().mutex.unlock(); };
+  pthread_atfork([] { logQueue().mutex.lock(); }, unlock, unlock);
+  llama_log_set(onEngineLog, nullptr);
+  // The `common` library would start a thread of its own to print to stderr.
+  common_log_set_verbosity_thold(-1);
+  ggml_set_abort_callback([](const char* message) { std::fprintf(stderr, "%s\n", message); });
+  llama_backend_init();
+}
+
+std::vector<std::pair<int, std::string>> drainLog() {
+  LogQueue& queue = logQueue();
+  const std::scoped_lock lock(queue.mutex);
+  return std::exchange(queue.lines, {});
+}
+
+std::string takeEngineError() { return std::exchange(firstError, {}); }
+
+}  // namespace llamarunner

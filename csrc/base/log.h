@@ -1,0 +1,20 @@
+// llama.cpp's log lines wait here until Python collects them, so no engine thread needs the GIL.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace llamarunner {
+
+// Starts llama.cpp, with its log and its abort message redirected. Call once.
+void startEngineLibrary();
+
+// Complete lines, each with a level of Python's logging module.
+std::vector<std::pair<int, std::string>> drainLog();
+
+// The first error that the engine logged on this thread since the last call. The first is the
+// cause; those that follow only report that a caller gave up.
+std::string takeEngineError();
+
+}  // namespace llamarunner

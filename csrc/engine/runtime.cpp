@@ -1,0 +1,113 @@
+#include "engine/runtime.h"
+
+#include <llama-context.h>
+
+#include <array>
+#include <cinttypes>
+
+namespace llamarunner {
+namespace {
+
+SpecialTokens specialTokensOf(const Vocabulary& vocabulary) {
+  const auto find = [&](Token (*getter)(const llama_vocab*)) -> std::optional<Token> {
+    const Token token = getter(vocabulary.get());
+    return token == LLAMA_TOKEN_NULL ? std::nullopt : std::optional(token);
+  };
+  SpecialTokens tokens{.bos = find(llama_vocab_bos),
+                       .eos = find(llama_vocab_eos),
+                       .eot = find(llama_vocab_eot),
+                       .sep = find(llama_vocab_sep),
+                       .pad = find(llama_vocab_pad),
+                       .newline = find(llama_vocab_nl),
+                       .fimPrefix = find(llama_vocab_fim_pre),
+                       .fimSuffix = find(llama_vocab_fim_suf),
+                       .fimMiddle = find(llama_vocab_fim_mid)};
+  for (Token token = 0; std::cmp_less(token, vocabulary.size()); ++token) {
+    if (vocabulary.endsGeneration(token)) tokens.endOfGeneration.push_back(token);
+  }
+  return tokens;
+}
+
+ContextInfo contextInfoOf(const ContextSettings& settings, const ContextOptions& options,
+                          const Batcher* batcher) {
+  const llama_context_params& asked = settings.params;
+  ContextInfo info{.nCtx = static_cast<int32_t>(settings.nCtx),
+                   .nBatch = static_cast<int32_t>(options.nBatch),
+                   .nUbatch = static_cast<int32_t>(settings.stepLimit),
+                   .nSeqMax = static_cast<int32_t>(asked.n_seq_max),
+                   .nThreads = asked.n_threads,
+                   .nThreadsBatch = asked.n_threads_batch,
+                   .flashAttn = options.flashAttn,
+                   .offloadKqv = asked.offload_kqv,
+                   .opOffload = asked.op_offload};
+  if (!batcher) return info;
+  const llama_cparams& actual = batcher->context().get()->get_cparams();
+  info.nCtxTotal = static_cast<int32_t>(actual.n_ctx);
+  info.nBatch = std::min(info.nBatch, static_cast<int32_t>(actual.n_batch));
+  info.nThreads = actual.n_threads;
+  info.nThreadsBatch = actual.n_threads_batch;
+  info.flashAttn = actual.flash_attn;
+  info.offloadKqv = actual.offload_kqv;
+  info.opOffload = actual.op_offload;
+  info.speculation = options.speculation && batcher->context().canRewind();
+  info.kvCacheBytes = static_cast<int64_t>(batcher->context().cacheBytes());
+  return info;
+}
+
+// Asked once, because the engine builds its answer in a static buffer.
+const SystemInfo& systemInfo() {
+  static const SystemInfo* const kInfo = [] {
+    auto* info = new SystemInfo{.engineCommit = LLAMARUNNER_ENGINE_COMMIT,
+                                .features = llama_print_system_info(),
+                                .supportsMmap = llama_supports_mmap(),
+                                .supportsMlock = llama_supports_mlock(),
+                                .supportsGpu = llama_supports_gpu_offload()};
+    for (size_t index = 0; index < ggml_backend_dev_count(); ++index) {
+      info->devices.emplace_back(ggml_backend_dev_name(ggml_backend_dev_get(index)));
+    }
+    return info;
+  }();
+  return *kInfo;
+}
+
+Info describe(const Model& model, const ContextInfo& context) {
+  std::array<char, 256> description{};
+  llama_model_desc(model.get(), description.data(), description.size());
+  std::array<char, 17> fingerprint{};
+  std::snprintf(fingerprint.data(), fingerprint.size(), "%016" PRIx64, model.fingerprint());
+  Info info{.description = description.data(),
+            .fingerprint = fingerprint.data(),
+            .nParams = static_cast<int64_t>(llama_model_n_params(model.get())),
+            .sizeBytes = static_cast<int64_t>(llama_model_size(model.get())),
+            .nVocab = static_cast<int32_t>(model.vocabulary().size()),
+            .nEmbd = llama_model_n_embd_out(model.get()),
+            .nLayers = llama_model_n_layer(model.get()),
+            .nCtxTrain = static_cast<uint32_t>(llama_model_n_ctx_train(model.get())),
+            .canGenerate = model.canGenerate(),
+            .addsBos = llama_vocab_get_add_bos(model.vocabulary().get()),
+            .specialTokens = specialTokensOf(model.vocabulary()),
+            .metadata = model.metadata(),
+            .context = context,
+            .system = systemInfo()};
+  info.architecture = info.metadata["general.architecture"];
+  if (const char* source = llama_model_chat_template(model.get(), nullptr))
+    info.chatTemplate = source;
+  return info;
+}
+
+}  // namespace
+
+Runtime::Runtime(const Source& source, ModelOptions modelOptions,
+                 const std::atomic<bool>& closingFlag)
+    : closing(closingFlag),
+      options(modelOptions),
+      model(source, options, [this] { return closing.load(); }),
+      settings(model, options.context),
+      batcher(model.canGenerate()
+                  ? std::make_unique<Batcher>(model, settings,
+                                              size_t{options.context.ramCacheMiB} << 20, closing)
+                  : nullptr),
+      info(describe(model, contextInfoOf(settings, options.context, batcher.get()))),
+      embedder(model, settings) {}
+
+}  // namespace llamarunner

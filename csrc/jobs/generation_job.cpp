@@ -1,0 +1,251 @@
+#include "jobs/generation_job.h"
+
+#include "sampling/schema_grammar.h"
+
+namespace llamarunner {
+namespace {
+
+std::vector<std::string> stopStrings(const ChatOptions& options, std::vector<std::string> stops) {
+  if (const auto* one = std::get_if<std::string>(&options.stop)) {
+    stops.push_back(*one);
+  } else {
+    const auto& several = std::get<1>(options.stop);
+    stops.insert(stops.end(), several.begin(), several.end());
+  }
+  std::erase(stops, "");
+  return stops;
+}
+
+}  // namespace
+
+std::optional<Grammar> requestedGrammar(const Vocabulary& vocabulary, const ChatOptions& options) {
+  if (!options.grammar && !options.jsonSchema) return std::nullopt;
+  GrammarSpec spec;
+  spec.text = options.jsonSchema ? grammarForSchema(options.jsonSchema->text)
+                                 : options.grammar.value_or("");
+  if (options.jsonSchema) spec.path = "jsonSchema";
+  return Grammar(vocabulary, std::move(spec));
+}
+
+GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
+                             const GenerationLimits& limits, ChatOptions options, PreparedChat chat)
+    : Job(std::move(call), options.lora),
+      vocabulary_(vocabulary),
+      limits_(limits),
+      options_(std::move(options)),
+      prompt_(vocabulary.promptTokens(options_.prompt, options_.tokenizationOptions, limits.nCtx,
+                                      "prompt")),
+      stopTokens_(options_.stopTokens.begin(), options_.stopTokens.end()),
+      samplers_(vocabulary, options_.samplers, limits.nCtx, prompt_),
+      grammar_(chat.grammar ? Grammar(vocabulary, std::move(*chat.grammar))
+                            : requestedGrammar(vocabulary, options_)),
+      output_(stopStrings(options_, std::move(chat.stops))),
+      reply_(std::move(chat.reply)) {
+  vocabulary.check(options_.stopTokens, "stopTokens");
+  usesCache = options_.cachePrompt;
+  addLane(prompt_);
+  if (options_.guidance) {
+    if (limits.slots < 2) throw optionError("guidance", "needs context.nSeqMax of 2 or more");
+    TokenizationOptions tokenization = options_.tokenizationOptions;
+    tokenization.literalSpans.clear();
+    addLane(vocabulary.promptTokens(options_.guidance->negativePrompt, tokenization, limits.nCtx,
+                                    "guidance.negativePrompt"));
+  } else if (options_.speculation.value_or(limits.speculation)) {
+    speculator_.emplace(vocabulary);
+  }
+
+  if (options_.nKeep < 0) options_.nKeep = static_cast<int32_t>(prompt_.size());
+  if (options_.nKeep == 0 && prompt_[0] == llama_vocab_bos(vocabulary.get())) options_.nKeep = 1;
+  if (options_.contextOverflow == ContextOverflow::Shift &&
+      options_.nKeep + size_t{2} > limits.nCtx) {
+    throw optionError("nKeep",
+                      "leaves nothing to shift in the context of " + std::to_string(limits.nCtx));
+  }
+  if (options_.maxDurationMs) {
+    const std::chrono::duration<double, std::milli> duration(*options_.maxDurationMs);
+    setDeadline(this->call().created() + std::chrono::duration_cast<Clock::duration>(duration));
+  }
+  const auto& stages = options_.samplers;
+  if (std::none_of(stages.begin(), stages.end(), [](const auto& stage) { return stage.noPerf; })) {
+    timings_.samplingMs = 0;
+  }
+}
+
+void GenerationJob::reportPrompt(bool completed) {
+  if (promptRead_) return;
+  // Guidance may leave this lane complete while the other is still being read.
+  const size_t reached =
+      completed ? prompt_.size() : std::min(lanes[0].computed, prompt_.size() - 1);
+  const size_t computedSince =
+      reached - std::min(reached, std::max(reportedPrompt_, lanes[0].reused.value_or(0)));
+  if (!completed && computedSince < limits_.stepLimit) return;
+
+  ChatResponse chunk;
+  chunk.phase = ChatPhase::Prompt;
+  chunk.isPhaseCompleted = completed;
+  chunk.tokens.assign(prompt_.data() + std::exchange(reportedPrompt_, reached),
+                      prompt_.data() + reached);
+  if (completed) {
+    auto* text = std::get_if<std::string>(&options_.prompt);
+    const bool special = options_.deTokenizationOptions.renderSpecialTokens;
+    chunk.piece = text ? std::move(*text) : vocabulary_.detokenize(prompt_, special);
+    promptRead_ = Clock::now();
+  }
+  call().send(toJson(chunk));
+}
+
+void GenerationJob::onLogits(size_t lane, Logits logits, StepContext& step) {
+  if (options_.guidance) {
+    guidanceLogits_.at(lane).assign(logits.begin(), logits.end());
+  } else if (!draftFailed_) {
+    generate(logits, logits, step);
+  }
+}
+
+void GenerationJob::afterStep(StepContext& step) {
+  if (!started_) started_ = step.started;
+  auto& [positive, negative] = guidanceLogits_;
+  if (options_.guidance && !positive.empty() && !negative.empty()) {
+    generate(positive, guide(positive, negative, options_.guidance->scale), step);
+    guidanceLogits_ = {};
+  }
+  if (isFinished()) return;
+  reportPrompt(false);
+  proposeDraft(step);
+}
+
+void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepContext& step) {
+  if (!started_) started_ = step.started;
+  reportPrompt(true);
+  if (const auto reason = sampled_ == 0 ? reasonToStop() : std::nullopt) return end(*reason);
+
+  const Clock::time_point before = Clock::now();
+  const Token token = samplers_.sample(sampledLogits, grammar_ ? &*grammar_ : nullptr);
+  if (timings_.samplingMs) *timings_.samplingMs += milliseconds(Clock::now() - before);
+  if (options_.topLogprobs) {
+    unsentLogprobs_.push_back(scoreChoice(vocabulary_, modelLogits, token, *options_.topLogprobs));
+  }
+
+  if (speculator_) speculator_->observe(token);
+  const Tokens& draft = lanes[0].draft;
+  if (draftsChecked_ == 0) {
+    timings_.draftedTokens += static_cast<int32_t>(draft.size());
+    step.metrics.draftedTokens += std::ssize(draft);
+  }
+  // The rows after a wrong guess continue a text that was not chosen.
+  draftFailed_ = draftsChecked_ == draft.size() || draft[draftsChecked_++] != token;
+  if (!draftFailed_) {
+    ++timings_.acceptedTokens;
+    ++step.metrics.acceptedTokens;
+  }
+
+  const size_t sampledBefore = sampled_;
+  const auto reason = addToken(token);
+  step.metrics.generatedTokens += static_cast<int64_t>(sampled_ - sampledBefore);
+  if (reason) return end(*reason);
+  if (auto released = output_.release(options_.minOutputBufferSize); !released.tokens.empty()) {
+    call().send(toJson(chunkOf(std::move(released), std::nullopt)));
+  }
+}
+
+std::optional<FinishReason> GenerationJob::addToken(Token token) {
+  const bool isConstrained = grammar_ && grammar_->isActive();
+  if (vocabulary_.endsGeneration(token) &&
+      (options_.stopOnEndOfGenerationTokens || isConstrained)) {
+    return FinishReason::Eos;
+  }
+  if (stopTokens_.contains(token)) return FinishReason::Stop;
+
+  ++sampled_;
+  samplers_.accept(token);
+  if (grammar_) grammar_->accept(token);
+  for (Lane& lane : lanes) lane.append(token);
+  const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
+                       !vocabulary_.isControl(token) || (reply_ && reply_->needs(token));
+  stopString_ = output_.push(token, isShown ? std::string_view(vocabulary_.piece(token)) : "");
+  return stopString_ ? FinishReason::Stop : reasonToStop();
+}
+
+std::optional<FinishReason> GenerationJob::reasonToStop() {
+  // Only an end token could follow, so there is no need to ask the model.
+  if (grammar_ && grammar_->isFinished()) return FinishReason::Eos;
+  if (std::cmp_equal(sampled_, options_.maxGeneratedTokens)) return FinishReason::Length;
+  for (Lane& lane : lanes) {
+    // A prompt that fills the context has its logits already, so it shifts after its first token.
+    if (lane.tokens.size() < limits_.nCtx) continue;
+    if (options_.contextOverflow == ContextOverflow::Stop) return FinishReason::Context;
+    if (sampled_ > 0) shiftContext(lane);
+  }
+  return std::nullopt;
+}
+
+// The scheduler computes the moved half again. Moving its cells instead would corrupt the streams
+// that share them, leave values that no fresh run gives, and not work on every architecture.
+void GenerationJob::shiftContext(Lane& lane) const {
+  const auto kept = lane.tokens.begin() + options_.nKeep;
+  lane.tokens.erase(kept, kept + ((lane.tokens.end() - kept + 1) / 2));
+  lane.firstOutput = lane.tokens.size() - 1;
+}
+
+void GenerationJob::proposeDraft(const StepContext& step) {
+  Lane& lane = lanes[0];
+  lane.draft.clear();
+  draftsChecked_ = 0;
+  const bool sampledInThisStep = std::exchange(draftFailed_, false);
+  if (!speculator_ || !sampledInThisStep || !step.memory.canRewind()) return;
+  size_t limit = limits_.nCtx - lane.tokens.size() - 1;
+  if (options_.maxGeneratedTokens >= 0)
+    limit = std::min(limit, options_.maxGeneratedTokens - sampled_ - 1);
+  lane.draft = speculator_->propose(lane.tokens, lane.slot.value_or(0),
+                                    grammar_ ? &*grammar_ : nullptr, limit, step.drafting);
+}
+
+ChatResponse GenerationJob::chunkOf(OutputText::Released released,
+                                    std::optional<FinishReason> reason) {
+  ChatResponse chunk;
+  chunk.phase = ChatPhase::Generation;
+  chunk.isPhaseCompleted = reason.has_value();
+  chunk.piece = std::move(released.text);
+  chunk.tokens = std::move(released.tokens);
+  usage_.generatedTokens += static_cast<int32_t>(chunk.tokens.size());
+  if (options_.topLogprobs) {
+    const auto sent = unsentLogprobs_.begin() + std::ssize(chunk.tokens);
+    chunk.logprobs.emplace(std::move_iterator(unsentLogprobs_.begin()), std::move_iterator(sent));
+    unsentLogprobs_.erase(unsentLogprobs_.begin(), sent);
+  }
+  if (reply_) reply_->split(chunk, reason == FinishReason::Eos || reason == FinishReason::Stop);
+  return chunk;
+}
+
+void GenerationJob::end(FinishReason reason) {
+  ChatResponse chunk = chunkOf(output_.flush(), reason);
+  const bool calledTools = reason == FinishReason::Eos && reply_ && reply_->hasToolCalls();
+  chunk.finishReason = calledTools ? FinishReason::ToolCalls : reason;
+  chunk.stopString = stopString_;
+  usage_.promptTokens = static_cast<int32_t>(prompt_.size());
+  usage_.cachedTokens = static_cast<int32_t>(lanes[0].reused.value_or(0));
+  chunk.usage = usage_;
+  if (!limits_.noPerf) {
+    const Clock::time_point now = Clock::now();
+    const Clock::time_point promptRead = promptRead_.value_or(now);
+    const Clock::time_point started = started_.value_or(promptRead);
+    timings_.queueMs = milliseconds(started - call().created());
+    timings_.promptMs = milliseconds(promptRead - started);
+    timings_.generationMs = milliseconds(now - promptRead);
+    chunk.timings = timings_;
+  }
+  finish(toJson(chunk));
+}
+
+void GenerationJob::cutShort(FinishReason reason) {
+  reportPrompt(true);
+  end(reason);
+}
+
+// Only a shifting stream can outrun the bound that the context puts on its unread chunks.
+bool GenerationJob::isAheadOfReader() const {
+  return options_.contextOverflow == ContextOverflow::Shift &&
+         call().unreadReplies() > limits_.nCtx;
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "jobs/job.h"
+#include "sampling/sampler_stack.h"
+#include "text/chat_formatter.h"
+#include "text/output_text.h"
+
+namespace llamarunner {
+
+// What a generation needs to know about the loaded runner.
+struct GenerationLimits {
+  size_t nCtx;
+  size_t stepLimit;
+  size_t slots;
+  bool speculation;
+  bool noPerf;
+};
+
+// The grammar that `grammar` or `jsonSchema` asks for.
+std::optional<Grammar> requestedGrammar(const Vocabulary& vocabulary, const ChatOptions& options);
+
+// One stream: samples tokens, decides when to stop, and sends chunks.
+class GenerationJob final : public Job {
+ public:
+  // Of `chat`, the prompt is not read: it has to be in `options` already.
+  GenerationJob(CallPtr call, const Vocabulary& vocabulary, const GenerationLimits& limits,
+                ChatOptions options, PreparedChat chat = {});
+
+  void onLogits(size_t lane, Logits logits, StepContext& step) override;
+  void afterStep(StepContext& step) override;
+  void cutShort(FinishReason reason) override;
+  bool isAheadOfReader() const override;
+
+ private:
+  void reportPrompt(bool completed);
+  void generate(Logits modelLogits, Logits sampledLogits, StepContext& step);
+  std::optional<FinishReason> addToken(Token token);
+  std::optional<FinishReason> reasonToStop();
+  void shiftContext(Lane& lane) const;
+  void proposeDraft(const StepContext& step);
+  ChatResponse chunkOf(OutputText::Released released, std::optional<FinishReason> reason);
+  void end(FinishReason reason);
+
+  const Vocabulary& vocabulary_;
+  const GenerationLimits limits_;
+  ChatOptions options_;
+  const Tokens prompt_;
+  const std::unordered_set<Token> stopTokens_;
+  SamplerStack samplers_;
+  std::optional<Grammar> grammar_;
+  std::optional<Speculator> speculator_;
+  OutputText output_;
+  std::unique_ptr<ChatReply> reply_;
+
+  std::array<std::vector<float>, 2> guidanceLogits_;
+  std::deque<TokenLogprobs> unsentLogprobs_;
+  std::optional<std::string> stopString_;
+  size_t reportedPrompt_ = 0;
+  size_t sampled_ = 0;
+  size_t draftsChecked_ = 0;  // in this step
+  bool draftFailed_ = false;
+
+  Usage usage_;
+  Timings timings_;
+  std::optional<Clock::time_point> started_;
+  std::optional<Clock::time_point> promptRead_;
+};
+
+}  // namespace llamarunner

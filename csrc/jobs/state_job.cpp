@@ -1,0 +1,63 @@
+#include "jobs/state_job.h"
+
+#include "base/hash.h"
+
+namespace llamarunner {
+namespace {
+
+uint64_t cacheLayout(const llama_context_params& params) {
+  std::string facts = LLAMARUNNER_ENGINE_COMMIT;
+  for (const int fact :
+       std::initializer_list<int>{params.type_k, params.type_v, params.flash_attn_type}) {
+    facts += " " + std::to_string(fact);
+  }
+  return hashBytes(Bytes(facts.begin(), facts.end()));
+}
+
+}  // namespace
+
+StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& settings,
+                   bool canRewind, const PromptOptions& options)
+    : Job(std::move(call), {}), saves_(true) {
+  state_.modelFingerprint = model.fingerprint();
+  state_.cacheLayout = cacheLayout(settings.params);
+  state_.tokens = model.vocabulary().promptTokens(options.prompt, options.tokenizationOptions,
+                                                  settings.nCtx, "prompt");
+  state_.cachedTokens = addCachedPart(canRewind).tokens.size();
+}
+
+StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& settings,
+                   bool canRewind, const Source& source)
+    : Job(std::move(call), {}), state_(StateFile::decode(source)), saves_(false) {
+  if (state_.modelFingerprint != model.fingerprint()) {
+    throw modelError(source.name() + " is a state that was saved with another model");
+  }
+  state_.tokens = model.vocabulary().promptTokens(state_.tokens, {}, settings.nCtx, "state");
+  Lane& lane = addCachedPart(canRewind);
+  if (state_.cacheLayout == cacheLayout(settings.params)) {
+    Tokens covered(state_.tokens.begin(), state_.tokens.begin() + state_.cachedTokens);
+    lane.seed =
+        std::make_shared<const Snapshot>(Snapshot{std::move(covered), {}, std::move(state_.cache)});
+  }
+}
+
+Lane& StateJob::addCachedPart(bool canRewind) {
+  Lane& lane = addLane(state_.tokens);
+  // To continue this very prompt, a model needs to read its last token, and some cannot step back.
+  if (!canRewind && lane.tokens.size() > 1) lane.tokens.pop_back();
+  lane.firstOutput = lane.tokens.size();
+  return lane;
+}
+
+void StateJob::afterStep(StepContext& step) {
+  const Lane& lane = lanes[0];
+  if (lane.remaining() > 0 || !lane.slot) return;
+  if (saves_) {
+    state_.cache = step.memory.save(*lane.slot);
+    finish("null", state_.encode());
+  } else {
+    finish(toJson(LoadedState{std::move(state_.tokens), lane.reused < lane.tokens.size()}));
+  }
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,107 @@
+#include "model/context.h"
+
+#include <llama-ext.h>
+#include <llama-kv-cache-iswa.h>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace llamarunner {
+namespace {
+
+llama_seq_id sequence(size_t slot) { return static_cast<llama_seq_id>(slot); }
+
+// Recurrent, hybrid and compressed caches refuse, ignore or abort on a range of positions.
+bool keepsEveryPosition(llama_memory_t memory) {
+  return dynamic_cast<llama_kv_cache*>(memory) || dynamic_cast<llama_kv_cache_iswa*>(memory);
+}
+
+}  // namespace
+
+Context::Context(const Model& model, const llama_context_params& params)
+    : context_(createContext(model, params)),
+      batch_(llama_batch_ext_init(get())),
+      memory_(llama_get_memory(get())),
+      processType_(llama_model_has_encoder(model.get()) ? LLAMA_PROCESS_TYPE_ENCODE
+                                                        : LLAMA_PROCESS_TYPE_DECODE),
+      vocabularySize_(model.vocabulary().size()),
+      window_(llama_model_n_swa(model.get())),
+      canRewind_(keepsEveryPosition(memory_)),
+      // A small sliding-window cache cannot recycle cells that two sequences share.
+      canShare_(canRewind_ && (window_ == 0 || params.swa_full)) {
+  const auto poll = [](void* self) {
+    const auto& interrupt = static_cast<Context*>(self)->interrupt_;
+    return interrupt && interrupt();
+  };
+  llama_set_abort_callback(get(), poll, this);
+}
+
+size_t Context::cacheBytes() const {
+  size_t bytes = 0;
+  for (const auto& [bufferType, use] : llama_get_memory_breakdown(get())) bytes += use.context;
+  return bytes;
+}
+
+int32_t Context::add(size_t slot, Token token, size_t position, bool wantsOutput) {
+  const int32_t row = llama_batch_ext_add_token(batch_.get(), sequence(slot), token);
+  if (row < 0) throw engineError("the batch refused a token, with code " + std::to_string(row));
+  const auto at = static_cast<llama_pos>(position);
+  llama_batch_ext_set_pos(batch_.get(), row, &at);
+  llama_batch_ext_set_output_logits(batch_.get(), row, wantsOutput);
+  return row;
+}
+
+Context::Outcome Context::process(std::function<bool()> interrupt) {
+  interrupt_ = std::move(interrupt);
+  takeEngineError();
+  const int32_t code = llama_process(get(), processType_, batch_.get());
+  if (code == 0) llama_synchronize(get());
+  interrupt_ = nullptr;
+  if (code == 0) return Outcome::Done;
+  if (code == 1) return Outcome::NoRoom;
+  if (code == 2) return Outcome::Interrupted;
+  throw engineError("the engine failed with code " + std::to_string(code) + ": " +
+                    takeEngineError());
+}
+
+Logits Context::logits(int32_t row) const {
+  const float* values = llama_get_logits_ith(get(), row);
+  if (!values) throw modelError("this model gives no logits");
+  return {values, vocabularySize_};
+}
+
+bool Context::canResumeAt(size_t slot, size_t length) const {
+  const size_t held = llama_memory_seq_pos_max(memory_, sequence(slot)) + 1;
+  if (length == 0) return true;
+  if (!canRewind_ || length > held) return length == held;
+  // Cells behind a sliding window may have been recycled, and trimming does not say so.
+  const size_t firstNeeded = window_ > 0 && length >= window_ ? length - window_ + 1 : 0;
+  return static_cast<size_t>(llama_memory_seq_pos_min(memory_, sequence(slot))) <= firstNeeded;
+}
+
+void Context::truncate(size_t slot, size_t length) {
+  llama_memory_seq_rm(memory_, sequence(slot), length == 0 ? -1 : static_cast<llama_pos>(length),
+                      -1);
+}
+
+void Context::share(size_t from, size_t to, size_t length) {
+  llama_memory_seq_cp(memory_, sequence(from), sequence(to), 0, static_cast<llama_pos>(length));
+}
+
+size_t Context::savedSize(size_t slot) const {
+  return llama_state_seq_get_size(get(), sequence(slot));
+}
+
+Bytes Context::save(size_t slot) const {
+  Bytes saved(savedSize(slot));
+  saved.resize(llama_state_seq_get_data(get(), saved.data(), saved.size(), sequence(slot)));
+  return saved;
+}
+
+bool Context::restore(size_t slot, const Bytes& saved) {
+  if (llama_state_seq_set_data(get(), saved.data(), saved.size(), sequence(slot)) > 0) return true;
+  truncate(slot, 0);
+  return false;
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "model/context_settings.h"
+#include "schedule/sequence_memory.h"
+
+namespace llamarunner {
+
+// A llama context with its batch. One thread uses it.
+class Context final : public SequenceMemory {
+ public:
+  enum class Outcome : uint8_t { Done, NoRoom, Interrupted };
+
+  Context(const Model& model, const llama_context_params& params);
+
+  llama_context* get() const { return context_.get(); }
+  size_t cacheBytes() const;
+
+  void clearBatch() { llama_batch_ext_clear(batch_.get()); }
+  // Returns the row, by which its logits are asked for.
+  int32_t add(size_t slot, Token token, size_t position, bool wantsOutput);
+  // `interrupt` is polled between graph nodes. Throws on any other failure.
+  Outcome process(std::function<bool()> interrupt = nullptr);
+  Logits logits(int32_t row) const;
+
+  bool canRewind() const override { return canRewind_; }
+  bool canShare() const override { return canShare_; }
+  bool canResumeAt(size_t slot, size_t length) const override;
+  void truncate(size_t slot, size_t length) override;
+  void share(size_t from, size_t to, size_t length) override;
+  size_t savedSize(size_t slot) const override;
+  Bytes save(size_t slot) const override;
+  bool restore(size_t slot, const Bytes& saved) override;
+
+ private:
+  llama_context_ptr context_;
+  llama_batch_ext_ptr batch_;
+  llama_memory_t memory_;
+  std::function<bool()> interrupt_;
+  llama_process_type processType_;
+  size_t vocabularySize_;
+  size_t window_;  // of sliding-window layers, or 0
+  bool canRewind_;
+  bool canShare_;
+};
+
+}  // namespace llamarunner

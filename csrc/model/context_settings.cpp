@@ -1,0 +1,105 @@
+#include "model/context_settings.h"
+
+#include <llama-ext.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace llamarunner {
+namespace {
+
+ggml_type cacheType(const Model& model, KVCacheDtype dtype, bool values) {
+  constexpr std::array kTypes = {GGML_TYPE_F32,  GGML_TYPE_F16,  GGML_TYPE_Q8_0, GGML_TYPE_Q5_1,
+                                 GGML_TYPE_Q5_0, GGML_TYPE_Q4_1, GGML_TYPE_Q4_0};
+  const ggml_type type = kTypes.at(static_cast<size_t>(dtype));
+  // Without flash attention the engine skips this check, and computes NaN.
+  if (!model.headsDivideInto(type, values)) {
+    throw optionError(values ? "context.vCacheDtype" : "context.kCacheDtype",
+                      std::string(ggml_type_name(type)) +
+                          " needs a head size that is a multiple of " +
+                          std::to_string(ggml_blck_size(type)) + ", and this model's is not");
+  }
+  return type;
+}
+
+size_t streamLimit(const Model& model, const ContextOptions& options) {
+  const size_t trained = static_cast<uint32_t>(llama_model_n_ctx_train(model.get()));
+  size_t limit = options.nCtx;
+  if (limit == 0) {
+    limit = options.nCtxAutoMax > 0 ? std::min<size_t>(trained, options.nCtxAutoMax) : trained;
+  }
+  // A position past a learned table aborts the engine.
+  if (model.hasLearnedPositions()) limit = std::min(limit, trained);
+  if (limit == 0)
+    throw optionError("context.nCtx", "is needed: the model gives no training length");
+  return limit;
+}
+
+// The kernel would grant the memory, and then kill the process for using it.
+void requireMemory(double bytes, const char* what) {
+  const double installed =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (installed <= 0 || bytes < installed * 0.9) return;
+  const auto mebibytes = [](double size) {
+    return std::to_string(static_cast<int64_t>(size) >> 20) + " MiB";
+  };
+  throw optionError("context", std::string(what) + " would need " + mebibytes(bytes) +
+                                   " and this machine has " + mebibytes(installed) +
+                                   "; lower nCtx, nSeqMax, nCtxTotal or nUbatch");
+}
+
+}  // namespace
+
+ContextSettings::ContextSettings(const Model& model, const ContextOptions& options)
+    : nCtx(streamLimit(model, options)), params(llama_context_default_params()) {
+  size_t total = nCtx * options.nSeqMax;
+  if (options.nCtxTotal > 0) total = std::clamp<size_t>(options.nCtxTotal, nCtx, total);
+  constexpr size_t kMostCells = size_t{1} << 26;
+  if (total > kMostCells) {
+    throw optionError("context", "nCtx times nSeqMax is over " + std::to_string(kMostCells) +
+                                     "; lower one, or set nCtxTotal");
+  }
+  // The engine aborts unless its context and batches have room for a token of every sequence.
+  params.n_seq_max = options.nSeqMax;
+  params.n_ctx = std::max<uint32_t>(total, options.nSeqMax);
+  params.n_batch = std::max(options.nBatch, options.nSeqMax);
+  params.n_ubatch = std::max(options.nUbatch, options.nSeqMax);
+  stepLimit = std::min<size_t>({options.nBatch, options.nUbatch, total});
+
+  params.n_threads = options.nThreads.value_or(1);
+  params.n_threads_batch = options.nThreadsBatch.value_or(params.n_threads);
+  params.type_k = cacheType(model, options.kCacheDtype, false);
+  params.type_v = cacheType(model, options.vCacheDtype, true);
+  params.flash_attn_type =
+      options.flashAttn ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
+  params.offload_kqv = options.offloadKqv;
+  params.op_offload = options.opOffload;
+  params.swa_full = options.swaFull;
+  params.no_perf = true;  // we time each stream ourselves
+  // One pool lets streams share a prefix's cells, and puts any mix of them in one batch.
+  params.kv_unified = options.nSeqMax > 1;
+}
+
+llama_context_ptr createContext(const Model& model, const llama_context_params& params) {
+  const bool onHost = llama_model_n_devices(model.get()) == 0 || !params.offload_kqv;
+  if (onHost && model.isCausal()) {
+    requireMemory(
+        model.cacheBytesPerToken(params.type_k, params.type_v, params.swa_full) * params.n_ctx,
+        "the KV cache");
+  }
+  takeEngineError();
+  llama_context_ptr context(llama_init_from_model(model.get(), params));
+  if (!context) throw optionError("context", "the engine refused it: " + takeEngineError());
+
+  size_t hostBytes = 0;
+  for (const auto& [bufferType, use] : llama_get_memory_breakdown(context.get())) {
+    if (ggml_backend_buft_is_host(bufferType)) hostBytes += use.context + use.compute;
+  }
+  requireMemory(static_cast<double>(hostBytes), "the KV cache and a full batch");
+  return context;
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,58 @@
+#include "model/diagnosis.h"
+
+#include <ggml-cpp.h>
+
+#include "base/log.h"
+
+namespace llamarunner {
+namespace {
+
+std::string describeOtherFormat(std::string_view head) {
+  const size_t firstVisible = head.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  const char first = firstVisible == std::string_view::npos ? ' ' : head[firstVisible];
+  if (head.empty()) return "is empty";
+  if (std::string_view("GGUF").starts_with(head)) return "is truncated";
+  if (head.starts_with("version https://git-lfs")) {
+    return "is a Git LFS pointer, not the model; run `git lfs pull`";
+  }
+  if (head.size() > 8 && head[8] == '{' && head.substr(5, 3) == std::string(3, '\0')) {
+    return "is a safetensors file, not a GGUF; give its folder to load() or `llamarunner convert`";
+  }
+  if (first == '<') return "is an HTML page, not a GGUF; the download probably failed";
+  if (first == '{') return "is JSON, not a GGUF";
+  if (head.starts_with("PK")) return "is a zip archive or a PyTorch checkpoint, not a GGUF";
+  if (head.starts_with("tjgg") || head.starts_with("lmgg") || head.starts_with("fmgg")) {
+    return "is in the old GGML format, not GGUF";
+  }
+  return "is not a GGUF file";
+}
+
+}  // namespace
+
+void requireGguf(const Source& source) {
+  const Bytes bytes = source.read(0, 64);
+  const std::string head(bytes.begin(), bytes.end());
+  if (!head.starts_with("GGUF")) throw modelError(source.name() + " " + describeOtherFormat(head));
+}
+
+Error loadFailure(const Source& source) {
+  const std::string reason = takeEngineError();
+  const bool truncated = reason.find("not within the file bounds") != std::string::npos;
+  bool lacksParts = false;
+  source.withFile([&](FILE* file) {
+    const gguf_context_ptr header(gguf_init_from_file_ptr(file, {true, nullptr}));
+    lacksParts = header && source.partCount() == 1 && gguf_find_key(header.get(), "split.no") >= 0;
+    if (!header) {
+      throw modelError(source.name() + " is truncated or has a damaged header (" +
+                       std::to_string(source.size()) + " bytes): " + reason);
+    }
+  });
+  if (truncated) {
+    return modelError(source.name() + " is truncated: its tensors end past its " +
+                      std::to_string(source.size()) + " bytes");
+  }
+  return modelError(source.name() + " cannot be loaded: " + reason +
+                    (lacksParts ? " (it is one part of a split model; give its path)" : ""));
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,102 @@
+#include "model/model.h"
+
+#include <llama-model.h>
+
+#include "base/log.h"
+#include "model/diagnosis.h"
+
+namespace llamarunner {
+namespace {
+
+llama_load_mode loadMode(bool map, bool lock) {
+  if (map) return lock ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MMAP;
+  return lock ? LLAMA_LOAD_MODE_MLOCK : LLAMA_LOAD_MODE_NONE;
+}
+
+llama_model_ptr loadWeights(const Source& source, const ModelOptions& options,
+                            std::function<bool()> cancelled) {
+  requireGguf(source);
+  const bool map = options.useMmap && source.isMappable();
+  ggml_backend_dev_t noDevices = nullptr;
+
+  llama_model_params params = llama_model_default_params();
+  params.load_mode = loadMode(map, options.useMlock);
+  // Lazy tensors are mapped whatever the load mode is.
+  if (!map) params.lazy_mode = LLAMA_LAZY_MODE_OFF;
+  params.check_tensors = options.checkTensors;
+  params.n_gpu_layers = options.nGpuLayers;
+  // Zero layers alone would still start the GPUs.
+  if (options.nGpuLayers == 0) params.devices = &noDevices;
+  params.progress_callback_user_data = &cancelled;
+  params.progress_callback = [](float /*progress*/, void* data) {
+    return !(*static_cast<std::function<bool()>*>(data))();
+  };
+
+  takeEngineError();
+  llama_model_ptr model;
+  if (source.partCount() > 1) {
+    source.withPartPaths([&](std::vector<const char*> paths) {
+      model.reset(llama_model_load_from_splits(paths.data(), paths.size(), params));
+    });
+  } else {
+    source.withFile([&](FILE* file) { model.reset(llama_model_load_from_file_ptr(file, params)); });
+  }
+  if (cancelled()) throw stateError("the runner was closed while it was loading");
+  if (!model) throw loadFailure(source);
+  if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {
+    throw modelError(source.name() + " has no tokenizer");
+  }
+  return model;
+}
+
+bool hasAttentionCache(const llama_hparams& shape, uint32_t layer) {
+  return shape.has_kv(layer) && !shape.is_recr(layer);
+}
+
+}  // namespace
+
+Model::Model(const Source& source, const ModelOptions& options,
+             const std::function<bool()>& cancelled)
+    : model_(loadWeights(source, options, cancelled)),
+      vocabulary_(llama_model_get_vocab(model_.get())),
+      fingerprint_(source.fingerprint()) {}
+
+std::map<std::string, std::string> Model::metadata() const {
+  return {model_->gguf_kv.begin(), model_->gguf_kv.end()};
+}
+
+bool Model::canGenerate() const {
+  return isCausal() && !llama_model_has_encoder(get()) && llama_model_has_decoder(get()) &&
+         !llama_model_is_diffusion(get()) && ownPooling() != LLAMA_POOLING_TYPE_RANK;
+}
+
+bool Model::isCausal() const { return model_->hparams.causal_attn; }
+
+bool Model::hasLearnedPositions() const { return model_->pos_embd != nullptr; }
+
+enum llama_pooling_type Model::ownPooling() const { return model_->hparams.pooling_type; }
+
+bool Model::headsDivideInto(ggml_type type, bool values) const {
+  const llama_hparams& shape = model_->hparams;
+  for (uint32_t layer = 0; layer < shape.n_layer(); ++layer) {
+    const uint32_t size = values ? shape.n_embd_head_v(layer) : shape.n_embd_head_k(layer);
+    if (size % ggml_blck_size(type) != 0) return false;
+  }
+  return true;
+}
+
+double Model::cacheBytesPerToken(ggml_type keys, ggml_type values, bool withSlidingLayers) const {
+  const auto bytesEach = [](ggml_type type) {
+    return static_cast<double>(ggml_type_size(type)) / static_cast<double>(ggml_blck_size(type));
+  };
+  const llama_hparams& shape = model_->hparams;
+  double bytes = 0;
+  for (uint32_t layer = 0; layer < shape.n_layer(); ++layer) {
+    if (!hasAttentionCache(shape, layer) || (shape.is_swa(layer) && !withSlidingLayers)) continue;
+    bytes += shape.n_embd_k_gqa(layer) * bytesEach(keys);
+    if (!shape.is_mla()) bytes += shape.n_embd_v_gqa(layer) * bytesEach(values);
+  }
+  return bytes;
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/types.h"
+
+namespace llamarunner {
+
+// Binary input: a model, an adapter or a saved state. It never opens a path.
+class Source {
+ public:
+  Source() = default;
+  // Keeps duplicates of the descriptors. The data starts at `offset` of the first; any others are
+  // the later parts of a split model.
+  Source(std::string name, const std::vector<int>& descriptors, int64_t offset);
+  Source(std::string name, Bytes bytes) : name_(std::move(name)), bytes_(std::move(bytes)) {}
+  ~Source();
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+
+  const std::string& name() const { return name_; }
+  bool isMappable() const { return !descriptors_.empty(); }
+  size_t partCount() const { return std::max<size_t>(descriptors_.size(), 1); }
+  size_t size(size_t part = 0) const;
+  // Shorter than `count` at the end of the data.
+  Bytes read(size_t position, size_t count, size_t part = 0) const;
+
+  // The engine reads through a FILE, which moves the position that we share with the caller's
+  // file. These take turns at it, and put it back.
+  void withFile(const std::function<void(FILE*)>& use) const;
+  void withPartPaths(const std::function<void(std::vector<const char*>)>& use) const;
+
+  // A hash of the sizes and of evenly spaced samples. Saved states hold it, so it can never change.
+  uint64_t fingerprint() const;
+
+ private:
+  std::string name_;
+  std::vector<int> descriptors_;
+  int64_t offset_ = 0;
+  Bytes bytes_;
+};
+
+}  // namespace llamarunner

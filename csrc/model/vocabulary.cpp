@@ -1,0 +1,218 @@
+#include "model/vocabulary.h"
+
+#include <cctype>
+#include <utility>
+
+#include "base/error.h"
+
+namespace llamarunner {
+namespace {
+
+constexpr int kControl = LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN;
+constexpr std::string_view kSpaces = " \t\n\r\f\v";
+// The engine's regexes recurse once per character of a word, so a longer one is cut.
+constexpr size_t kLongestWord = 32768;
+
+// Calls an engine function that returns minus the size it needs when its buffer is too small.
+template <class Buffer, class Fill>
+Buffer filled(size_t guess, const Fill& fill) {
+  Buffer buffer(guess, 0);
+  int32_t size = fill(buffer.data(), static_cast<int32_t>(buffer.size()));
+  if (size < 0) {
+    buffer.resize(-static_cast<int64_t>(size));
+    size = fill(buffer.data(), static_cast<int32_t>(buffer.size()));
+  }
+  buffer.resize(std::max(size, 0));
+  return buffer;
+}
+
+void addLongWordCuts(std::string_view text, std::vector<size_t>& cuts) {
+  size_t wordStart = 0;
+  for (size_t at = 1; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    if (byte < 0x80 && std::isalnum(byte) && kSpaces.find(text[at - 1]) != std::string_view::npos) {
+      wordStart = at;
+    } else if (at - wordStart >= kLongestWord && (byte & 0xC0) != 0x80) {
+      cuts.push_back(at);
+      wordStart = at;
+    }
+  }
+}
+
+void checkSpans(const std::vector<uint32_t>& spans, size_t textSize) {
+  if (spans.size() % 2 != 0 || !std::is_sorted(spans.begin(), spans.end()) ||
+      (!spans.empty() && spans.back() > textSize)) {
+    throw optionError("literalSpans", "must be ascending pairs of offsets into the text");
+  }
+}
+
+bool overlapsSpan(const std::vector<uint32_t>& spans, const Marker& marker) {
+  const auto next = std::upper_bound(spans.begin(), spans.end(), marker.start);
+  return (next - spans.begin()) % 2 == 1 || (next != spans.end() && *next < marker.end);
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary(const llama_vocab* vocab) : vocab_(vocab) {
+  pieces_.resize(llama_vocab_n_tokens(vocab));
+  for (Token token = 0; token < static_cast<Token>(pieces_.size()); ++token) {
+    pieces_[token] = filled<std::string>(15, [&](char* buffer, int32_t capacity) {
+      return llama_token_to_piece(vocab, token, buffer, capacity, 0, true);
+    });
+    longestPiece_ = std::max(longestPiece_, pieces_[token].size());
+    const std::string_view text = llama_vocab_get_text(vocab, token);
+    const int attributes = llama_vocab_get_attr(vocab, token);
+    if (!text.empty() && (attributes & (kControl | LLAMA_TOKEN_ATTR_USER_DEFINED)) != 0) {
+      markers_.emplace(text, token);
+      markerLengths_.insert(text.size());
+      markerFirstBytes_.set(static_cast<unsigned char>(text[0]));
+    }
+  }
+}
+
+bool Vocabulary::isControl(Token token) const {
+  return (llama_vocab_get_attr(vocab_, token) & kControl) != 0;
+}
+
+void Vocabulary::check(Token token, const std::string& path) const {
+  if (static_cast<size_t>(token) >= size()) {
+    throw optionError(path, "token " + std::to_string(token) + " is outside the vocabulary (0 to " +
+                                std::to_string(size() - 1) + ")");
+  }
+}
+
+void Vocabulary::check(const Tokens& tokens, const std::string& path) const {
+  for (size_t index = 0; index < tokens.size(); ++index) {
+    if (static_cast<size_t>(tokens[index]) >= size()) check(tokens[index], itemPath(path, index));
+  }
+}
+
+std::vector<Marker> Vocabulary::findMarkers(std::string_view text) const {
+  std::vector<Marker> found;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (!markerFirstBytes_[static_cast<unsigned char>(text[at])]) continue;
+    for (const size_t length : markerLengths_) {
+      const auto match = markers_.find(text.substr(at, length));
+      if (match == markers_.end()) continue;
+      found.push_back({at, at + match->first.size(), match->second, isControl(match->second)});
+      at = found.back().end - 1;
+      break;
+    }
+  }
+  return found;
+}
+
+Tokens Vocabulary::callEngine(std::string_view text) const {
+  return filled<Tokens>(text.size() + 4, [&](Token* buffer, int32_t capacity) {
+    return llama_tokenize(vocab_, text.data(), static_cast<int32_t>(text.size()), buffer, capacity,
+                          false, false);
+  });
+}
+
+Tokens Vocabulary::tokenizeContinuation(std::string_view text) const {
+  // A control character takes the leading space, and merges with nothing that follows it.
+  const Tokens lead = callEngine("\x02");
+  Tokens tokens = callEngine("\x02" + std::string(text));
+  if (commonPrefix(lead, tokens) < lead.size()) return callEngine(text);
+  tokens.erase(tokens.begin(), tokens.begin() + std::ssize(lead));
+  return tokens;
+}
+
+void Vocabulary::appendPlain(std::string_view text, std::vector<size_t> cuts,
+                             Tokens& tokens) const {
+  if (text.empty()) return;
+  addLongWordCuts(text, cuts);
+  cuts.push_back(text.size());
+  std::sort(cuts.begin(), cuts.end());
+  size_t start = 0;
+  for (const size_t end : cuts) {
+    const std::string_view part = text.substr(start, end - start);
+    const Tokens more = start == 0 ? callEngine(part) : tokenizeContinuation(part);
+    tokens.insert(tokens.end(), more.begin(), more.end());
+    start = end;
+  }
+}
+
+// The markers are found here and not by the engine, which cannot leave some as text, and whose
+// search takes time that grows with the square of their number.
+Tokens Vocabulary::tokenize(std::string_view text, const TokenizationOptions& options) const {
+  checkSpans(options.literalSpans, text.size());
+  Tokens tokens;
+  size_t start = 0;
+  std::vector<size_t> cuts;
+  for (const Marker& marker : findMarkers(text)) {
+    if (marker.start < start) continue;
+    if (overlapsSpan(options.literalSpans, marker)) {
+      // The engine cannot match a marker that is split between two calls.
+      size_t cut = marker.start + 1;
+      while (cut < marker.end && (text[cut] & 0xC0) == 0x80) ++cut;
+      if (!marker.isControl) cuts.push_back(cut - start);
+      continue;
+    }
+    if (marker.isControl && !options.parseSpecilControlTokens) continue;
+
+    const int attributes = llama_vocab_get_attr(vocab_, marker.token);
+    std::string_view before = text.substr(start, marker.start - start);
+    if ((attributes & LLAMA_TOKEN_ATTR_LSTRIP) != 0) {
+      before = before.substr(0, before.find_last_not_of(kSpaces) + 1);
+    }
+    std::erase_if(cuts, [&](size_t cut) { return cut >= before.size(); });
+    appendPlain(before, std::exchange(cuts, {}), tokens);
+    tokens.push_back(marker.token);
+    start = marker.end;
+    if ((attributes & LLAMA_TOKEN_ATTR_RSTRIP) != 0) {
+      start = std::min(text.find_first_not_of(kSpaces, start), text.size());
+    }
+  }
+  appendPlain(text.substr(start), std::move(cuts), tokens);
+  if (options.addBosAndEos) addBosAndEos(tokens);
+  return tokens;
+}
+
+void Vocabulary::addBosAndEos(Tokens& tokens) const {
+  const bool wordPiece = llama_vocab_type(vocab_) == LLAMA_VOCAB_TYPE_WPM;
+  const Token bos = llama_vocab_bos(vocab_);
+  const Token eos = wordPiece ? llama_vocab_sep(vocab_) : llama_vocab_eos(vocab_);
+  if ((wordPiece || llama_vocab_get_add_bos(vocab_)) && bos != LLAMA_TOKEN_NULL &&
+      (tokens.empty() || tokens.front() != bos)) {
+    tokens.insert(tokens.begin(), bos);
+  }
+  if ((wordPiece || llama_vocab_get_add_eos(vocab_)) && eos != LLAMA_TOKEN_NULL &&
+      (tokens.empty() || tokens.back() != eos)) {
+    tokens.push_back(eos);
+  }
+}
+
+std::string Vocabulary::detokenize(const Tokens& tokens, bool renderSpecial) const {
+  std::string text;
+  for (const Token token : tokens) {
+    if (renderSpecial || !isControl(token)) text += piece(token);
+  }
+  // Undo the space that the tokenizer put first. The engine's own function also "tidies" the
+  // spaces before punctuation, which would change the text.
+  const Tokens probe = callEngine("a");
+  const bool addsSpace = !probe.empty() && piece(probe[0]).starts_with(' ');
+  if (addsSpace && text.starts_with(' ')) text.erase(0, 1);
+  return text;
+}
+
+Tokens Vocabulary::promptTokens(const Prompt& prompt, const TokenizationOptions& options,
+                                size_t limit, const std::string& path) const {
+  Tokens tokens;
+  if (const auto* text = std::get_if<std::string>(&prompt)) {
+    // Counting the tokens of a huge text takes seconds; it is enough to know there are too many.
+    constexpr size_t kQuickToCount = size_t{256} << 10;
+    if (text->size() > kQuickToCount && text->size() / longestPiece_ > limit) {
+      throw overflowError(path, "at least " + std::to_string(text->size() / longestPiece_), limit);
+    }
+    tokens = tokenize(*text, options);
+  } else {
+    tokens = std::get<Tokens>(prompt);
+    check(tokens, path);
+  }
+  if (tokens.empty()) throw optionError(path, "is empty, so the model has nothing to continue");
+  if (tokens.size() > limit) throw overflowError(path, std::to_string(tokens.size()), limit);
+  return tokens;
+}
+
+}  // namespace llamarunner

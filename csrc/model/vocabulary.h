@@ -1,0 +1,65 @@
+#pragma once
+
+#include <llama.h>
+
+#include <bitset>
+#include <set>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/types.h"
+#include "generated/idl.h"
+
+namespace llamarunner {
+
+using Prompt = std::variant<std::string, Tokens>;
+
+// An occurrence, in text, of a token that the tokenizer matches as a whole.
+struct Marker {
+  size_t start;
+  size_t end;
+  Token token;
+  bool isControl;  // otherwise user-defined, which the engine matches even in plain text
+};
+
+// Text to tokens and back, with the checks that the engine leaves out. Thread-safe.
+class Vocabulary {
+ public:
+  explicit Vocabulary(const llama_vocab* vocab);
+
+  const llama_vocab* get() const { return vocab_; }
+  size_t size() const { return pieces_.size(); }
+  size_t longestPiece() const { return longestPiece_; }
+  bool endsGeneration(Token token) const { return llama_vocab_is_eog(vocab_, token); }
+  bool isControl(Token token) const;
+  // The token's bytes, a control token's text included.
+  const std::string& piece(Token token) const { return pieces_[token]; }
+
+  // These throw an OptionError at `path`.
+  void check(Token token, const std::string& path) const;
+  void check(const Tokens& tokens, const std::string& path) const;
+
+  std::vector<Marker> findMarkers(std::string_view text) const;
+  Tokens tokenize(std::string_view text, const TokenizationOptions& options) const;
+  // Plain text that follows other text, so without the space that some tokenizers put first.
+  Tokens tokenizeContinuation(std::string_view text) const;
+  std::string detokenize(const Tokens& tokens, bool renderSpecial) const;
+
+  // The prompt's checked tokens. Throws if there are none, or more than `limit`.
+  Tokens promptTokens(const Prompt& prompt, const TokenizationOptions& options, size_t limit,
+                      const std::string& path) const;
+
+ private:
+  Tokens callEngine(std::string_view text) const;
+  void appendPlain(std::string_view text, std::vector<size_t> cuts, Tokens& tokens) const;
+  void addBosAndEos(Tokens& tokens) const;
+
+  const llama_vocab* vocab_;
+  std::vector<std::string> pieces_;
+  size_t longestPiece_ = 1;
+  std::unordered_map<std::string_view, Token> markers_;
+  std::set<size_t, std::greater<>> markerLengths_;
+  std::bitset<256> markerFirstBytes_;
+};
+
+}  // namespace llamarunner

@@ -1,0 +1,80 @@
+#include "sampling/candidates.h"
+
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+
+namespace llamarunner {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+void selectLikeliest(Logits logits, size_t count, const TokenFilter& filter, Candidates& result) {
+  result.clear();
+  if (count == 0) return;
+  const auto cut = [&] {
+    std::nth_element(result.begin(), result.begin() + static_cast<ptrdiff_t>(count - 1),
+                     result.end(), isLikelier);
+    result.resize(count);
+  };
+  // After the first few hundred tokens, nearly all fail the one comparison with the threshold.
+  float threshold = -kInfinity;
+  for (Token token = 0; token < std::ssize(logits); ++token) {
+    const float logit = logits[token];
+    if (!(logit > threshold) || logit == kInfinity || (filter && !filter(token))) continue;
+    result.push_back({token, logit, 0});
+    if (result.size() == 2 * count) {
+      cut();
+      threshold = result.back().logit;
+    }
+  }
+  if (result.size() > count) cut();
+  std::sort(result.begin(), result.end(), isLikelier);
+}
+
+void selectAll(Logits logits, const TokenFilter& filter, Candidates& result) {
+  result.clear();
+  for (Token token = 0; token < std::ssize(logits); ++token) {
+    if (std::isfinite(logits[token]) && (!filter || filter(token))) {
+      result.push_back({token, logits[token], 0});
+    }
+  }
+}
+
+double logSumExp(Logits logits) {
+  const float largest = *std::max_element(logits.begin(), logits.end());
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit - largest);
+  if (!std::isfinite(sum)) throw modelError("the model computed NaN; its weights are damaged");
+  return largest + std::log(sum);
+}
+
+ScoredToken scoredToken(const Vocabulary& vocabulary, Token token, double logprob) {
+  // JSON has no infinity.
+  ScoredToken scored{token, vocabulary.piece(token), {}, std::max(logprob, -1e30)};
+  for (const char byte : scored.piece) scored.utf8.push_back(static_cast<uint8_t>(byte));
+  return scored;
+}
+
+TokenLogprobs scoreChoice(const Vocabulary& vocabulary, Logits logits, Token chosen,
+                          size_t rivals) {
+  const double total = logSumExp(logits);
+  TokenLogprobs scores{scoredToken(vocabulary, chosen, logits[chosen] - total), {}};
+  Candidates likeliest;
+  selectLikeliest(logits, rivals, nullptr, likeliest);
+  for (const auto& rival : likeliest) {
+    scores.top.push_back(scoredToken(vocabulary, rival.id, rival.logit - total));
+  }
+  return scores;
+}
+
+std::vector<float> guide(Logits logits, Logits negative, float scale) {
+  const auto offset = static_cast<float>(logSumExp(logits) - logSumExp(negative));
+  std::vector<float> guided(logits.size());
+  for (size_t token = 0; token < guided.size(); ++token) {
+    guided[token] = logits[token] + ((scale - 1) * (logits[token] - negative[token] - offset));
+  }
+  return guided;
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,157 @@
+#include "sampling/sampler_stack.h"
+
+#include <cmath>
+
+#include "base/error.h"
+
+namespace llamarunner {
+namespace {
+
+// Past this, selecting from the logits is no faster than sorting candidates.
+constexpr size_t kLongestShortlist = 2048;
+constexpr size_t kTracedTokens = 20;
+
+SamplerConfig configOf(SamplerType type) {
+  SamplerConfig config;
+  config.type = type;
+  return config;
+}
+
+// The model's own list of tokens that it must never produce.
+SamplerConfig suppression(const Vocabulary& vocabulary) {
+  SamplerConfig config = configOf(SamplerType::LogitBias);
+  int32_t count = 0;
+  const Token* tokens = llama_vocab_get_suppress_tokens(vocabulary.get(), &count);
+  for (const Token token : std::span(tokens, count)) {
+    if (static_cast<size_t>(token) < vocabulary.size())
+      config.logitBias.push_back({token, -INFINITY});
+  }
+  return config;
+}
+
+void gatherAll(Logits logits, const Grammar* grammar, Candidates& candidates) {
+  selectAll(logits, grammar ? grammar->quickFilter() : nullptr, candidates);
+  if (grammar) grammar->removeForbidden(candidates);
+}
+
+void gatherLikeliest(Logits logits, size_t count, const Grammar* grammar, Candidates& candidates) {
+  selectLikeliest(logits, count, nullptr, candidates);
+  if (!grammar) return;
+  grammar->removeForbidden(candidates);
+  if (candidates.size() == count) return;
+  const TokenFilter filter = grammar->quickFilter();
+  for (size_t tried = 8 * count;; tried *= 8) {
+    selectLikeliest(logits, tried, filter, candidates);
+    const bool triedAll = candidates.size() < tried;
+    grammar->removeForbidden(candidates);
+    if (triedAll || candidates.size() >= count) break;
+  }
+  candidates.resize(std::min(count, candidates.size()));
+}
+
+void requireCandidates(const Candidates& candidates, Logits modelLogits, const Grammar* grammar) {
+  if (!candidates.empty()) return;
+  logSumExp(modelLogits);  // blames the model, if it is at fault
+  throw grammar ? optionError("grammar", "allows no token that is not banned")
+                : optionError("samplers", "every token is banned");
+}
+
+}  // namespace
+
+SamplerStack::SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConfig> configs,
+                           size_t nCtx, const Tokens& prompt)
+    : vocabulary_(vocabulary) {
+  if (configs.empty()) configs.emplace_back(configOf(SamplerType::TopK)).topK = 1;
+  configs.insert(configs.begin(), suppression(vocabulary));
+  configs.push_back(configOf(SamplerType::Dist));
+  for (int at = 0; stages_.empty() || !stages_.back().selects(); ++at) {
+    if (auto stage = Stage::create(configs[at], at - 1, vocabulary, nCtx)) {
+      stages_.push_back(std::move(*stage));
+    }
+  }
+
+  for (; stages_[sparseHead_].isSparse(); ++sparseHead_) {
+    for (const auto& [token, bias] : stages_[sparseHead_].biases()) touched_.insert(token);
+  }
+  size_t next = sparseHead_;
+  while (stages_[next].keepsOrder() && !stages_[next].shortlist()) ++next;
+  if (stages_[next].shortlist() <= kLongestShortlist) shortlist_ = stages_[next].shortlist();
+  for (const Token token : prompt) accept(token);
+}
+
+void SamplerStack::accept(Token token) {
+  for (const Stage& stage : stages_) stage.accept(token);
+  if (sparseHead_ > 0) touched_.insert(token);
+}
+
+Logits SamplerStack::applySparseHead(Logits logits) const {
+  if (sparseHead_ == 0) return logits;
+  thread_local std::vector<float> adjusted;
+  adjusted.assign(logits.begin(), logits.end());
+  Candidates few;
+  for (const Token token : touched_) {
+    if (std::isfinite(logits[token])) few.push_back({token, logits[token], 0});
+    adjusted[token] = -INFINITY;
+  }
+  llama_token_data_array array{few.data(), few.size(), -1, false};
+  for (size_t at = 0; at < sparseHead_ && array.size > 0; ++at) stages_[at].apply(array);
+  for (const auto& each : std::span(array.data, array.size)) adjusted[each.id] = each.logit;
+  return adjusted;
+}
+
+void SamplerStack::applyStage(const Stage& stage, llama_token_data_array& candidates) const {
+  stage.apply(candidates);
+  if (candidates.size == 0) {
+    throw optionError(itemPath("samplers", stage.index()), "bans every token that was left");
+  }
+}
+
+Token SamplerStack::sample(Logits logits, const Grammar* grammar) {
+  if (grammar && !grammar->isActive()) grammar = nullptr;
+  thread_local Candidates candidates;
+  const Logits adjusted = applySparseHead(logits);
+  if (shortlist_) {
+    gatherLikeliest(adjusted, *shortlist_, grammar, candidates);
+  } else {
+    gatherAll(adjusted, grammar, candidates);
+  }
+  requireCandidates(candidates, logits, grammar);
+
+  llama_token_data_array array{candidates.data(), candidates.size(), -1, shortlist_.has_value()};
+  for (size_t at = sparseHead_; at < stages_.size(); ++at) applyStage(stages_[at], array);
+  const Token chosen = array.data[array.selected].id;
+  // Infill can put in an end token of its own.
+  if (!vocabulary_.endsGeneration(chosen) || !grammar || grammar->allows(chosen)) return chosen;
+  gatherLikeliest(adjusted, 1, grammar, candidates);
+  return candidates[0].id;
+}
+
+std::vector<StageTrace> SamplerStack::trace(Logits logits, const Grammar* grammar) {
+  Candidates candidates;
+  gatherAll(logits, grammar, candidates);
+  requireCandidates(candidates, logits, grammar);
+  llama_token_data_array array{candidates.data(), candidates.size(), -1, false};
+
+  std::vector<StageTrace> traces;
+  const auto report = [&](int index) {
+    Candidates sorted(array.data, array.data + array.size);
+    std::sort(sorted.begin(), sorted.end(), isLikelier);
+    std::vector<float> values(sorted.size());
+    std::transform(sorted.begin(), sorted.end(), values.begin(),
+                   [](auto each) { return each.logit; });
+    const double total = logSumExp(values);
+    StageTrace& trace =
+        traces.emplace_back(StageTrace{index, static_cast<int32_t>(sorted.size()), {}});
+    for (const auto& each : std::span(sorted).first(std::min(kTracedTokens, sorted.size()))) {
+      trace.top.push_back(scoredToken(vocabulary_, each.id, each.logit - total));
+    }
+  };
+  if (stages_[0].index() >= 0) report(-1);
+  for (const Stage& stage : stages_) {
+    applyStage(stage, array);
+    report(stage.index());
+  }
+  return traces;
+}
+
+}  // namespace llamarunner

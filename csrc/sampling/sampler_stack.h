@@ -1,0 +1,37 @@
+// Chooses tokens: the grammar first, then the stages in order.
+//
+// The plain way builds a candidate for every token. Where the stack's order allows, the same result
+// comes cheaper: leading biases and penalties touch only their own tokens, and a top-k or greedy
+// stage after them takes its few straight from the logits, asking the grammar about those alone.
+#pragma once
+
+#include <unordered_set>
+
+#include "sampling/grammar.h"
+#include "sampling/stage.h"
+
+namespace llamarunner {
+
+class SamplerStack {
+ public:
+  // Penalties see the prompt too.
+  SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConfig> configs, size_t nCtx,
+               const Tokens& prompt);
+
+  Token sample(Logits logits, const Grammar* grammar);
+  void accept(Token token);
+  // Runs the plain way, and reports what each stage leaves.
+  std::vector<StageTrace> trace(Logits logits, const Grammar* grammar);
+
+ private:
+  Logits applySparseHead(Logits logits) const;
+  void applyStage(const Stage& stage, llama_token_data_array& candidates) const;
+
+  const Vocabulary& vocabulary_;
+  std::vector<Stage> stages_;  // the last selects
+  size_t sparseHead_ = 0;
+  std::optional<size_t> shortlist_;
+  std::unordered_set<Token> touched_;  // all that the sparse head may change
+};
+
+}  // namespace llamarunner

@@ -1,0 +1,167 @@
+#include "schedule/prefix_cache.h"
+
+namespace llamarunner {
+
+PrefixCache::Match PrefixCache::bestSlot(const Request& request, const Lane& lane) const {
+  Match best;
+  if (!request.usesCache) return best;
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    const Slot& slot = slots_[index];
+    if (slot.isPrivate || slot.adapters != request.adapters) continue;
+    if (slot.isBusy && !memory_.canShare()) continue;
+    const size_t common = commonPrefix(slot.tokens, lane.tokens);
+    const bool hasScores = slot.scoredLength == common && common == lane.tokens.size() &&
+                           common == lane.firstOutput + 1;
+    const size_t length = hasScores ? common : std::min(common, lane.firstOutput);
+    const bool better = length > best.length || (length == best.length && !slot.isBusy);
+    if (length > 0 && better && memory_.canResumeAt(index, length)) best = {index, length};
+  }
+  return best;
+}
+
+std::pair<SnapshotStore::Entry, size_t> PrefixCache::bestSnapshot(const Request& request,
+                                                                  const Lane& lane) const {
+  std::pair<SnapshotStore::Entry, size_t> best;
+  const auto consider = [&](const SnapshotStore::Entry& entry) {
+    const size_t length = std::min(commonPrefix(entry->tokens, lane.tokens), lane.firstOutput);
+    const bool usable = memory_.canRewind() || length == entry->tokens.size();
+    if (usable && length > best.second && entry->adapters == request.adapters)
+      best = {entry, length};
+  };
+  if (lane.seed) consider(lane.seed);
+  if (request.usesCache) std::for_each(store_.entries().begin(), store_.entries().end(), consider);
+  return best;
+}
+
+size_t PrefixCache::available(const Request& request, const Lane& lane) const {
+  return bestSlot(request, lane).length;
+}
+
+std::optional<size_t> PrefixCache::leastRecentlyUsed(bool mustHoldTokens) const {
+  std::optional<size_t> oldest;
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    const Slot& slot = slots_[index];
+    if (slot.isBusy || (mustHoldTokens && slot.tokens.empty())) continue;
+    if (slot.tokens.empty()) return index;
+    if (!oldest || slot.lastUsed < slots_[*oldest].lastUsed) oldest = index;
+  }
+  return oldest;
+}
+
+size_t PrefixCache::acquire(const Request& request, const Lane& lane) {
+  const size_t index = fill(request, lane);
+  Slot& slot = slots_[index];
+  slot.adapters = request.adapters;
+  slot.isBusy = true;
+  slot.isPrivate = !request.usesCache;
+  return index;
+}
+
+size_t PrefixCache::fill(const Request& request, const Lane& lane) {
+  const size_t spare = leastRecentlyUsed(false).value();
+  const auto [snapshot, restorable] = bestSnapshot(request, lane);
+  Match match = bestSlot(request, lane);
+  if (snapshot && restorable >= match.length + (snapshot == lane.seed ? 1 : kWorthwhile)) {
+    // Once the slot holds nearly all of it, the snapshot only takes up room.
+    if (snapshot->tokens.size() < restorable + kWorthwhile) store_.remove(snapshot.get());
+    vacate(spare, 0);
+    if (restore(spare, *snapshot, restorable)) return spare;
+    match = bestSlot(request, lane);
+  }
+
+  const Slot& source = slots_[match.slot];
+  if (match.length > 0 && !source.isBusy) {
+    const bool losesLittle = source.tokens.size() < match.length + kWorthwhile;
+    const bool gainsLittle = match.length < kWorthwhile && !losesLittle;
+    if (losesLittle || match.slot == spare || (!memory_.canShare() && !gainsLittle)) {
+      vacate(match.slot, match.length);
+      return match.slot;
+    }
+  }
+  vacate(spare, 0);
+  if (match.length > 0 && memory_.canShare()) {
+    memory_.share(match.slot, spare, match.length);
+    append(spare, std::span(source.tokens).first(match.length));
+    if (source.scoredLength <= match.length) {
+      slots_[spare].scores = source.scores;
+      slots_[spare].scoredLength = source.scoredLength;
+    }
+  }
+  return spare;
+}
+
+bool PrefixCache::restore(size_t slot, const Snapshot& snapshot, size_t length) {
+  while (!memory_.restore(slot, snapshot.saved)) {
+    if (!evictIdle()) return false;
+  }
+  slots_[slot].tokens = snapshot.tokens;
+  if (!memory_.canResumeAt(slot, length)) length = 0;
+  rewind(slot, length);
+  return length > 0;
+}
+
+// Cuts the slot to `keep` tokens, after copying it to RAM if that would save real work later.
+void PrefixCache::vacate(size_t slot, size_t keep) {
+  const Slot& leaving = slots_[slot];
+  size_t keptElsewhere = keep;
+  const auto compare = [&](const Tokens& tokens, const AdapterSet& adapters) {
+    if (adapters != leaving.adapters || !memory_.canRewind()) return;
+    keptElsewhere = std::max(keptElsewhere, commonPrefix(tokens, leaving.tokens));
+  };
+  for (const Slot& other : slots_) {
+    if (&other != &leaving && !other.isPrivate) compare(other.tokens, other.adapters);
+  }
+  for (const auto& entry : store_.entries()) compare(entry->tokens, entry->adapters);
+
+  // Computing a token takes far more than 32 times as long as copying one.
+  const size_t lost = leaving.tokens.size() - keptElsewhere;
+  if (store_.capacity() > 0 && lost >= std::max(kWorthwhile, leaving.tokens.size() / 32) &&
+      memory_.savedSize(slot) <= store_.capacity()) {
+    store_.add({leaving.tokens, leaving.adapters, memory_.save(slot)});
+  }
+  rewind(slot, keep);
+}
+
+void PrefixCache::release(size_t slot) {
+  if (slots_[slot].isPrivate) rewind(slot, 0);
+  slots_[slot].isBusy = false;
+  slots_[slot].isPrivate = false;
+  slots_[slot].lastUsed = ++clock_;
+}
+
+void PrefixCache::append(size_t slot, std::span<const Token> tokens) {
+  slots_[slot].tokens.insert(slots_[slot].tokens.end(), tokens.begin(), tokens.end());
+}
+
+void PrefixCache::remember(size_t slot, Logits logits) {
+  slots_[slot].scores = std::make_shared<const std::vector<float>>(logits.begin(), logits.end());
+  slots_[slot].scoredLength = slots_[slot].tokens.size();
+}
+
+void PrefixCache::rewind(size_t slot, size_t length) {
+  Slot& cut = slots_[slot];
+  if (length == cut.tokens.size()) return;
+  if (!memory_.canResumeAt(slot, length)) length = 0;
+  memory_.truncate(slot, length);
+  cut.tokens.resize(length);
+  if (cut.scoredLength > length) {
+    cut.scores.reset();
+    cut.scoredLength = 0;
+  }
+}
+
+void PrefixCache::rollBack(size_t slot) {
+  // A recurrent state may be half overwritten, whatever position it reports.
+  const size_t length = slots_[slot].tokens.size();
+  const bool intact = memory_.canRewind() && memory_.canResumeAt(slot, length);
+  memory_.truncate(slot, intact ? length : 0);
+  if (!intact) rewind(slot, 0);
+}
+
+bool PrefixCache::evictIdle() {
+  const std::optional<size_t> oldest = leastRecentlyUsed(true);
+  if (oldest) vacate(*oldest, 0);
+  return oldest.has_value();
+}
+
+}  // namespace llamarunner

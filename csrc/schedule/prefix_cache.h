@@ -1,0 +1,71 @@
+// Knows which tokens each slot of the KV cache holds, and gives a new lane the slot and the
+// longest prefix that it can have: its own old slot, cells shared with another slot (live or idle),
+// or a snapshot from RAM. Every change to the KV cache's layout goes through here.
+#pragma once
+
+#include "schedule/sequence_memory.h"
+#include "schedule/snapshot_store.h"
+
+namespace llamarunner {
+
+class PrefixCache {
+ public:
+  struct Slot {
+    Tokens tokens;
+    AdapterSet adapters;
+    bool isBusy = false;
+    bool isPrivate = false;
+    uint64_t lastUsed = 0;
+    // The logits after the first `scoredLength` tokens. A repeated prompt starts from the very same
+    // numbers, so a seed repeats, where computing its last token alone would round differently.
+    SharedLogits scores;
+    size_t scoredLength = 0;
+  };
+
+  // Copying or waiting for fewer tokens than this saves less than it costs.
+  static constexpr size_t kWorthwhile = 16;
+
+  PrefixCache(SequenceMemory& memory, size_t slotCount, size_t ramBytes)
+      : memory_(memory), slots_(slotCount), store_(ramBytes) {}
+
+  const std::vector<Slot>& slots() const { return slots_; }
+  const SequenceMemory& memory() const { return memory_; }
+  size_t ramBytes() const { return store_.bytes(); }
+
+  // How many of the lane's tokens the slots could supply now.
+  size_t available(const Request& request, const Lane& lane) const;
+  // Needs an idle slot. The slot then holds a prefix of the lane's tokens: at most `firstOutput`
+  // of them, or all if it has their scores.
+  size_t acquire(const Request& request, const Lane& lane);
+  void release(size_t slot);
+
+  void append(size_t slot, std::span<const Token> tokens);
+  void remember(size_t slot, Logits logits);
+  // Cuts the slot to `length`, or to nothing if the memory cannot resume from there.
+  void rewind(size_t slot, size_t length);
+  // Undoes a step that did not finish.
+  void rollBack(size_t slot);
+  // Frees the cells of the least recently used idle slot. False if none has any.
+  bool evictIdle();
+
+ private:
+  struct Match {
+    size_t slot = 0;
+    size_t length = 0;
+  };
+
+  Match bestSlot(const Request& request, const Lane& lane) const;
+  std::pair<SnapshotStore::Entry, size_t> bestSnapshot(const Request& request,
+                                                       const Lane& lane) const;
+  std::optional<size_t> leastRecentlyUsed(bool mustHoldTokens) const;
+  size_t fill(const Request& request, const Lane& lane);
+  bool restore(size_t slot, const Snapshot& snapshot, size_t length);
+  void vacate(size_t slot, size_t keep);
+
+  SequenceMemory& memory_;
+  std::vector<Slot> slots_;
+  SnapshotStore store_;
+  uint64_t clock_ = 0;
+};
+
+}  // namespace llamarunner

@@ -1,0 +1,58 @@
+// What the scheduler is given. A request says which tokens it has and from where on it wants
+// logits; the scheduler makes the KV cache catch up. Generating, rejecting a draft, shifting the
+// context and recovering from preemption are then all just changes to `tokens`.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "base/types.h"
+
+namespace llamarunner {
+
+// Adapter ids with their scales, sorted. Work is shared only between equal sets.
+using AdapterSet = std::vector<std::pair<uint32_t, float>>;
+using SharedLogits = std::shared_ptr<const std::vector<float>>;
+
+// A slot's contents, kept outside the KV cache.
+struct Snapshot {
+  Tokens tokens;
+  AdapterSet adapters;
+  Bytes saved;
+};
+
+// One sequence of a request.
+struct Lane {
+  Tokens tokens;
+  // The first position whose logits are still wanted. It advances as they are computed.
+  size_t firstOutput = 0;
+  // Guesses at what follows `tokens`, to be checked in the next step.
+  Tokens draft;
+  bool isGenerating = false;
+  // Offered to the cache when the lane first takes a slot.
+  std::shared_ptr<const Snapshot> seed;
+
+  // The scheduler's.
+  std::optional<size_t> slot;
+  size_t computed = 0;
+  std::optional<size_t> reused;  // how much of its prompt the cache had
+
+  size_t remaining() const { return tokens.size() - computed; }
+
+  void append(Token token) {
+    tokens.push_back(token);
+    firstOutput = tokens.size() - 1;
+    isGenerating = true;
+  }
+};
+
+struct Request {
+  std::vector<Lane> lanes;
+  AdapterSet adapters;
+  bool usesCache = true;
+  // Keeps its slots, but gets no work.
+  bool isPaused = false;
+};
+
+}  // namespace llamarunner

@@ -1,0 +1,51 @@
+// Guesses a stream's next tokens: from text that the grammar forces, from what followed the same
+// tokens earlier, or from a draft model. The stream's own sampler then chooses each token as it
+// always does, so a wrong guess costs time and nothing else.
+//
+// How far to guess follows from how often each kind of guess has been right in this stream. No
+// clock takes part, so the same request gives the same batches, and a seed repeats.
+#pragma once
+
+#include <array>
+
+#include "sampling/grammar.h"
+#include "speculation/draft_model.h"
+
+namespace llamarunner {
+
+struct DraftBudget {
+  size_t streams;    // how many share the next step
+  double tokenCost;  // of one more token in a step, as a fraction of a one-token step
+  DraftModel* model;
+};
+
+class Speculator {
+ public:
+  explicit Speculator(const Vocabulary& vocabulary);
+
+  Tokens propose(Tokens history, size_t slot, const Grammar* grammar, size_t limit,
+                 const DraftBudget& budget);
+  // Every sampled token, in order. Guesses too unsure to be sent are scored as well, for free.
+  void observe(Token token);
+
+ private:
+  // Kinds below these are n-gram matches, by length.
+  static constexpr size_t kForced = 6;
+  static constexpr size_t kLastForced = 7;
+  static constexpr size_t kFromModel = 8;
+
+  struct Guess {
+    Token token;
+    size_t kind;
+  };
+
+  std::vector<Guess> nextGuesses(const Tokens& history, const Grammar* grammar) const;
+
+  const Vocabulary& vocabulary_;
+  std::array<double, kFromModel + 1> hitRates_;
+  std::vector<Guess> guesses_;
+  size_t observed_ = 0;
+  size_t proposals_ = 0;
+};
+
+}  // namespace llamarunner

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "base/types.h"
+
+namespace llamarunner {
+
+// Turns generated tokens into text. It holds tokens back while they end inside a character or
+// could be the start of a stop string, so a chunk's text and tokens always belong together.
+class OutputText {
+ public:
+  struct Released {
+    Tokens tokens;
+    std::string text;
+  };
+
+  explicit OutputText(std::vector<std::string> stops) : stops_(std::move(stops)) {}
+
+  // Returns the stop string that this token completes, if any. It and what follows are dropped.
+  std::optional<std::string> push(Token token, std::string_view piece);
+  // Nothing unless at least `fewest` tokens are safe.
+  Released release(size_t fewest);
+  // Everything. An unfinished character becomes U+FFFD.
+  Released flush();
+
+ private:
+  Released take(size_t count);
+  size_t safeLength() const;
+
+  std::vector<std::string> stops_;
+  std::string text_;
+  Tokens tokens_;
+  std::vector<size_t> ends_;  // of each token in the text
+};
+
+}  // namespace llamarunner
