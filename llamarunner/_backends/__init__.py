@@ -1,0 +1,1 @@
+"""What runs a model for `LlamaRunner`: this process's engine, or a worker's."""

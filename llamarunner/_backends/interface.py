@@ -1,0 +1,39 @@
+"""What `LlamaRunner` needs of a backend. Nothing here blocks, except `join`."""
+
+from typing import Protocol
+
+from typing_extensions import Buffer
+
+from .._native import Doorbell
+from .source import Source
+
+RawReply = tuple[bytes, Buffer | None, bool]
+"""JSON, the bytes that go with it, and whether it is the call's last reply."""
+
+
+class Channel(Protocol):
+    """The replies to one call. Any thread may use it, and so may a finalizer."""
+
+    def poll(self) -> RawReply | None:
+        """The next reply, if it has come. Raises the call's `LlamaError` in its turn."""
+
+    def watch(self, doorbell: Doorbell, ticket: int, /) -> None:
+        """Ring once, as soon as there is something to poll or the call is cancelled."""
+
+    def cancel(self) -> None: ...
+
+
+class Backend(Protocol):
+    """One model, which starts loading when the backend is made."""
+
+    def loading(self) -> Channel:
+        """Answered when the model is ready."""
+
+    def submit(self, method: str, params: bytes, source: Source | None) -> Channel:
+        """`params` is validated JSON. Calls start in the order of submission."""
+
+    def close(self) -> Channel:
+        """Fail what is unfinished. Answered when everything has been freed."""
+
+    def join(self) -> None:
+        """Close, and block until that is done."""

@@ -1,0 +1,49 @@
+"""The engine in this process."""
+
+import logging
+
+from .. import _native
+from .interface import Channel, RawReply
+from .source import Source
+
+_logger = logging.getLogger("llamarunner.engine")
+# Otherwise `logging` prints warnings to stderr in a program that has not set it up.
+logging.getLogger("llamarunner").addHandler(logging.NullHandler())
+
+
+def _native_source(source: Source) -> _native.Source:
+    if source.data is not None:
+        return _native.Source(source.name, source.data)
+    return _native.Source(source.name, source.descriptors, source.offset)
+
+
+class _LoggingChannel:
+    """Engine threads never take the GIL, so their log is collected whenever a caller looks in."""
+
+    def __init__(self, call: _native.Call) -> None:
+        self._call = call
+        self.watch = call.watch
+        self.cancel = call.cancel
+
+    def poll(self) -> RawReply | None:
+        for level, line in _native.drain_log():
+            _logger.log(level, "%s", line)
+        return self._call.poll()
+
+
+class LocalBackend:
+    def __init__(self, options: bytes, source: Source) -> None:
+        self._engine = _native.Engine(options, _native_source(source))
+
+    def loading(self) -> Channel:
+        return _LoggingChannel(self._engine.loading())
+
+    def submit(self, method: str, params: bytes, source: Source | None) -> Channel:
+        native_source = _native_source(source) if source else None
+        return _LoggingChannel(self._engine.submit(method, params, native_source))
+
+    def close(self) -> Channel:
+        return _LoggingChannel(self._engine.close())
+
+    def join(self) -> None:
+        self._engine.join()

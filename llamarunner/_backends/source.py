@@ -1,0 +1,136 @@
+"""Turns every form of binary input into descriptors that the engine can map."""
+
+import contextlib
+import fcntl
+import io
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+from typing_extensions import Buffer
+
+from .._errors import ModelError, OptionError
+
+ModelSource = Buffer | IO[bytes] | int | str | os.PathLike[str]
+
+_COPY_BLOCK = 16 * 2**20
+_MAP_ALIGNMENT = 32
+_SPLIT_NAME = re.compile(r"(.*)-\d{5}-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)
+
+
+class Source:
+    """Owns its descriptors. `data` stands in for them where memory cannot be given one."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name.encode(errors="replace").decode()
+        self.descriptors: list[int] = []
+        self.offset = 0
+        self.data: bytes | None = None
+
+    def close(self) -> None:
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
+    __del__ = close
+
+
+def _from_blocks(name: str, blocks: Iterable[Buffer]) -> Source:
+    source = Source(name)
+    try:
+        descriptor = os.memfd_create("llamarunner", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    except (AttributeError, OSError):
+        source.data = b"".join(blocks)
+        return source
+    source.descriptors.append(descriptor)
+    with open(descriptor, "wb", closefd=False) as memory:
+        memory.writelines(blocks)
+    # Not F_SEAL_WRITE, under which kernels before 6.7 refuse even a read-only shared map.
+    future_write = 0x10
+    with contextlib.suppress(OSError):
+        fcntl.fcntl(
+            descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | future_write
+        )
+    return source
+
+
+def _blocks_at(descriptor: int, offset: int) -> Iterator[bytes]:
+    while block := os.pread(descriptor, _COPY_BLOCK, offset):
+        offset += len(block)
+        yield block
+
+
+def _from_descriptor(name: str, descriptor: int, position: int | None = None) -> Source:
+    mode = os.fstat(descriptor).st_mode
+    if stat.S_ISDIR(mode):
+        raise ModelError(f"{name} is a folder; load() can find or convert the model in it")
+    if stat.S_ISCHR(mode):
+        raise ModelError(f"{name} is a device, not a file")
+    if not stat.S_ISREG(mode):
+        return _from_blocks(name, iter(lambda: os.read(descriptor, _COPY_BLOCK), b""))
+    if position is None:
+        position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    # A model inside a larger file starts at the position. Otherwise the whole file is meant.
+    offset = position if os.pread(descriptor, 4, position) == b"GGUF" else 0
+    if offset % _MAP_ALIGNMENT:
+        return _from_blocks(name, _blocks_at(descriptor, offset))
+    source = Source(name)
+    source.descriptors.append(os.dup(descriptor))
+    source.offset = offset
+    return source
+
+
+def _from_path(path: str) -> Source:
+    path = os.path.expanduser(path)
+    parts = [path]
+    if split := _SPLIT_NAME.fullmatch(path):
+        stem, count, suffix = split.groups()
+        parts = [f"{stem}-{n + 1:05}-of-{count}{suffix}" for n in range(int(count))] or parts
+    with open(parts[0], "rb", buffering=0) as first:
+        source = _from_descriptor(path, first.fileno())
+    for part in parts[1:]:
+        source.descriptors.append(os.open(part, os.O_RDONLY))
+    return source
+
+
+def _from_file(file: Any) -> Source:
+    given_name = getattr(file, "name", None)
+    name = given_name if isinstance(given_name, str) and given_name else "the file object"
+    if isinstance(file, tempfile._TemporaryFileWrapper):
+        file = file.file
+    if isinstance(file, io.TextIOBase):
+        raise OptionError(f"model: {name} is open as text; open it with 'rb'")
+    if isinstance(file, io.BytesIO):
+        position, whole = file.tell(), file.getbuffer()
+        return _from_blocks(name, [whole[position:] if whole[position:][:4] == b"GGUF" else whole])
+    # A wrapper such as gzip's has a descriptor too, but not of the bytes that it reads.
+    if isinstance(getattr(file, "raw", file), io.FileIO) and file.seekable():
+        file.flush()
+        return _from_descriptor(name, file.fileno(), file.tell())
+    return _from_blocks(name, iter(lambda: file.read(_COPY_BLOCK), b""))
+
+
+def open_source(given: object) -> Source:
+    """Blocks, so call it in a thread. The caller may drop or close `given` afterwards."""
+    try:
+        if isinstance(given, str | os.PathLike):
+            return _from_path(os.fsdecode(given))
+        if isinstance(given, int) and not isinstance(given, bool):
+            return _from_descriptor(f"descriptor {given}", given)
+        with contextlib.suppress(TypeError), memoryview(given) as view:  # type: ignore[arg-type]
+            return _from_blocks("the data", [view if view.c_contiguous else view.tobytes()])
+        if hasattr(given, "read"):
+            return _from_file(given)
+    except IsADirectoryError as error:
+        folder = error.filename
+        raise ModelError(f"{folder} is a folder; load() can find the model in it") from error
+    except OptionError:
+        raise
+    except (OSError, ValueError, OverflowError) as error:
+        name = getattr(error, "filename", None) or "the model"
+        reason = getattr(error, "strerror", None) or error
+        raise ModelError(f"{name} cannot be read: {reason}") from error
+    kinds = "bytes, a buffer, a binary file, a descriptor or a path"
+    raise OptionError(f"model: expected {kinds}, got {type(given).__name__}")

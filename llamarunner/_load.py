@@ -1,0 +1,78 @@
+"""`load`: from a model's name to a tuned, running `LlamaRunner`."""
+
+import os
+import sys
+import threading
+from collections.abc import Generator
+from functools import partial
+from typing import Any
+
+import anyio.to_thread
+
+from ._backends.source import ModelSource
+from ._models import resolve_model
+from ._options import METHODS
+from ._runner import LlamaRunner
+from .types import LlamaContextOptions, LlamaModelOptions
+
+TUNED_CONTEXT: LlamaContextOptions = {
+    "nCtx": 0,
+    "nCtxAutoMax": 8192,
+    "nCtxTotal": 8192,
+    "nSeqMax": 8,
+    "flashAttn": True,
+    "ramCacheMiB": 512,
+    "speculation": True,
+}
+
+
+def tuned_options(options: object) -> LlamaModelOptions:
+    given = METHODS["initialize"].params.check({} if options is None else options, "")
+    tuned: LlamaModelOptions = {"nGpuLayers": -1} | given
+    tuned["context"] = TUNED_CONTEXT | given.get("context", {})
+    return tuned
+
+
+async def resolve(model: ModelSource) -> ModelSource:
+    if not isinstance(model, str | os.PathLike):
+        return model
+    cancelled = threading.Event()
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    find = partial(resolve_model, model, progress=on_terminal, cancelled=cancelled.is_set)
+    try:
+        return await anyio.to_thread.run_sync(find, abandon_on_cancel=True)
+    finally:
+        cancelled.set()
+
+
+class _Loading:
+    def __init__(self, runner: LlamaRunner, model: ModelSource, options: LlamaModelOptions) -> None:
+        self._runner = runner
+        self._model: ModelSource = model
+        self._options = options
+
+    def __await__(self) -> Generator[Any, None, LlamaRunner]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> LlamaRunner:
+        # An `async with` keeps this object, which must not keep a model's bytes.
+        model, self._model = self._model, b""
+        try:
+            await self._runner.initialize(self._options, await resolve(model))
+        except BaseException:
+            await self._runner.aclose()
+            raise
+        return self._runner
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._runner.aclose()
+
+
+def load(model: ModelSource, options: LlamaModelOptions | None = None) -> _Loading:
+    """Find a model, and load it with the fastest safe settings. Use `async with`, or `await` it.
+
+    `model` is whatever `LlamaRunner.initialize` takes, a hub name such as `owner/repo:Q4_K_M`, or a
+    safetensors folder. `options` override the tuned ones, key by key. Raises `ModelError` and
+    `OptionError`.
+    """
+    return _Loading(LlamaRunner(), model, tuned_options(options))

@@ -1,0 +1,92 @@
+"""Checks that span several keys. They read canonical options, and need no model."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from .rules import hint, refusal
+from .tables import SAMPLERS_READING
+
+Options = dict[str, Any]
+
+
+def _warn_at_caller(message: str) -> None:
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("llamarunner."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def _selects(stage: Options) -> bool:
+    return stage["type"] in ("dist", "adaptive-p") or (
+        stage["type"] == "mirostat" and stage.get("mirostat", 0) > 0
+    )
+
+
+def _check_samplers(options: Options) -> None:
+    selector = None
+    for index, stage in enumerate(options.get("samplers", ())):
+        path, kind = f"samplers[{index}]", stage["type"]
+        if selector and kind != "dist":
+            raise refusal(path, f"{kind} comes after {selector}, which has chosen the token")
+        if not selector and _selects(stage):
+            selector = f"{kind} at {path}"
+        for key in stage:
+            if kind not in SAMPLERS_READING.get(key, (kind,)):
+                _warn_at_caller(f"{path}.{key}: a {kind} stage does not read this key")
+        if any("\0" in breaker for breaker in stage.get("drySequenceBreakers", ())):
+            raise refusal(f"{path}.drySequenceBreakers", "must not hold a NUL character")
+
+
+def _check_constraint(options: Options) -> None:
+    if "grammar" in options and "jsonSchema" in options:
+        raise refusal("jsonSchema", "cannot be combined with grammar")
+
+
+def _check_context(options: Options) -> None:
+    context = options.get("context", {})
+    dtype = context.get("vCacheDtype", "f16")
+    if dtype.startswith("q") and not context.get("flashAttn"):
+        raise refusal("context.vCacheDtype", f"{dtype} needs context.flashAttn to be true")
+
+
+def _check_messages(options: Options) -> None:
+    for index, message in enumerate(options["messages"]):
+        if "content" not in message and message["role"] != "assistant":
+            raise refusal(f"messages[{index}].content", "is required")
+
+
+def _check_tools(options: Options) -> None:
+    names: set[str] = set()
+    for index, tool in enumerate(options.get("tools", ())):
+        if (name := tool["function"]["name"]) in names:
+            raise refusal(f"tools[{index}].function.name", f"{name} is given twice")
+        names.add(name)
+    choice = options.get("toolChoice")
+    if choice == "required" and not names:
+        raise refusal("toolChoice", "requires a call, but there are no tools")
+    if isinstance(choice, dict) and (name := choice["function"]["name"]) not in names:
+        raise refusal("toolChoice", f"there is no tool {name}" + hint(name, names))
+
+
+def _check_chat_constraint(options: Options) -> None:
+    constraint = next((key for key in ("grammar", "jsonSchema") if key in options), None)
+    if constraint and options.get("tools") and options.get("toolChoice") != "none":
+        raise refusal(constraint, 'cannot be combined with tools, unless toolChoice is "none"')
+    last = options["messages"][-1]
+    if "jsonSchema" in options and last["role"] == "assistant" and last.get("content"):
+        raise refusal("jsonSchema", "cannot be combined with a prefilled assistant message")
+
+
+_GENERATION = (_check_samplers, _check_constraint)
+_CHAT = (_check_messages, _check_tools)
+CHECKS: dict[str, tuple[Callable[[Options], None], ...]] = {
+    "initialize": (_check_context,),
+    "formatChat": _CHAT,
+    "createGenerationStream": _GENERATION,
+    "traceSamplers": _GENERATION,
+    "createChatStream": (*_GENERATION, *_CHAT, _check_chat_constraint),
+}

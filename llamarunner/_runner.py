@@ -1,0 +1,170 @@
+"""The public runner: typed methods over a `Session`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import anyio.to_thread
+from typing_extensions import Self
+
+from . import types
+from ._backends.local import LocalBackend
+from ._backends.session import Session, read_source
+from ._backends.source import ModelSource
+from ._errors import LlamaError, OptionError
+from ._files import write_atomically
+from ._options import METHODS
+from ._options.formatted_prompt import FormattedPrompt
+from ._stream import ChatStream, GenerationStream
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+def _with_argument(name: str, value: object, options: object) -> dict[str, Any]:
+    if options is not None and not isinstance(options, Mapping):
+        raise OptionError(f"options: expected a dictionary, got {type(options).__name__}")
+    if options and name in options:
+        raise OptionError(f"{name}: unknown key; it is the first argument")
+    return {**(options or {}), name: value}
+
+
+class LlamaRunner:
+    """Runs one model. Use it with `async with`, or call `aclose`.
+
+    Every method raises `OptionError` for bad options, and `InvalidStateError` before `initialize`,
+    after closing, or in a forked child. None of them blocks the event loop.
+    """
+
+    def __init__(self) -> None:
+        self._session = Session(LocalBackend)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        """Stop all work and free the model. Unfinished calls raise `InvalidStateError`."""
+        await self._session.aclose()
+
+    async def initialize(self, options: types.LlamaModelOptions, model: ModelSource) -> None:
+        """Load a GGUF from bytes, a buffer, a binary file, a descriptor or a path.
+
+        A second call replaces the model, and keeps the old one if it fails. Raises `ModelError`
+        for a model that cannot be loaded, and `InvalidStateError` while a stream is live.
+        """
+        await self._session.initialize(options, model)
+
+    async def formatChat(self, options: types.LlamaFormatChatOptions) -> str:
+        """Apply the model's chat template. Raises `ModelError` if it has none.
+
+        Marker text inside a message stays text, as long as the result is passed on unchanged.
+        """
+        chat: types.LlamaFormattedChat = await self._ask("formatChat", options)
+        prompt = FormattedPrompt(chat.text)
+        prompt.literal_spans = chat.literalSpans
+        return prompt
+
+    def createGenerationStream(self, options: types.LlamaChatOptions) -> GenerationStream:
+        """Start continuing a prompt. Raises `QueueFullError` if too many calls are unfinished."""
+        return GenerationStream(self._session.call("createGenerationStream", options))
+
+    def createChatStream(self, options: types.LlamaChatStreamOptions) -> ChatStream:
+        """Start the assistant's reply to a conversation. Raises as `createGenerationStream`."""
+        return ChatStream(self._session.call("createChatStream", options))
+
+    async def tokenize(
+        self, text: str, options: types.LlamaTokenizationOptions | None = None
+    ) -> list[int]:
+        """The token ids that `text` has as a prompt."""
+        tokens: list[int] = await self._ask("tokenize", _with_argument("text", text, options))
+        return tokens
+
+    async def detokenize(
+        self, tokens: Sequence[int], options: types.LlamaDeTokenizationOptions | None = None
+    ) -> str:
+        """The text of `tokens`. Bytes that make no character become U+FFFD."""
+        text: str = await self._ask("detokenize", _with_argument("tokens", tokens, options))
+        return text
+
+    async def evaluate(self, options: types.LlamaEvaluateOptions) -> NDArray[np.float32]:
+        """Logits or log-probabilities for a prompt. Raises `ContextOverflowError`."""
+        return await self._ask_for_array("evaluate", options)
+
+    async def embed(self, options: types.LlamaEmbedOptions) -> NDArray[np.float32]:
+        """A row for each input. Raises `ContextOverflowError` unless `truncate` is set."""
+        return await self._ask_for_array("embed", options)
+
+    async def rerank(self, options: types.LlamaRerankOptions) -> list[types.LlamaRanking]:
+        """Documents by relevance, best first. Raises `ModelError` unless the model is a reranker."""
+        result: types.LlamaRankings = await self._ask("rerank", options)
+        return result.rankings
+
+    async def saveState(self, options: types.LlamaPromptOptions) -> bytes:
+        """Read a prompt, and return the model's state after it. Raises `ContextOverflowError`."""
+        reply = await self._session.call("saveState", options).result()
+        # Unlike bytes(), join lets go of the GIL for a large copy.
+        return await anyio.to_thread.run_sync(b"".join, [reply.blob or b"", b""])
+
+    async def saveStateFile(
+        self, options: types.LlamaPromptOptions, path: str | os.PathLike[str]
+    ) -> None:
+        """`saveState` into a file, which is replaced whole or not at all. Raises `OSError` too."""
+        reply = await self._session.call("saveState", options).result()
+        await anyio.to_thread.run_sync(write_atomically, path, reply.blob or b"")
+
+    async def loadState(self, data: ModelSource) -> types.LlamaLoadedState:
+        """Put a saved state into the cache, where prompts that start with it find it.
+
+        Takes what `initialize` takes. Raises `ModelError` for a damaged state or another model's.
+        """
+        loaded: types.LlamaLoadedState = await self._ask("loadState", {}, data)
+        return loaded
+
+    async def loadAdapter(self, source: ModelSource) -> int:
+        """Load a LoRA adapter in GGUF form, and return its id for `lora`. Raises `ModelError`."""
+        adapter: int = await self._ask("loadAdapter", {}, source)
+        return adapter
+
+    async def loadDraftModel(self, source: ModelSource) -> None:
+        """Load a small model with the same vocabulary, for speculation. Raises `ModelError`."""
+        await self._ask("loadDraftModel", {}, source)
+
+    async def info(self) -> types.LlamaInfo:
+        """Facts about the model, the context and the system."""
+        info: types.LlamaInfo = await self._ask("info", {})
+        return info
+
+    async def metrics(self) -> types.LlamaMetrics:
+        """Load, cache occupancy and running totals, as of the end of the current step."""
+        metrics: types.LlamaMetrics = await self._ask("metrics", {})
+        return metrics
+
+    format_chat = formatChat
+    create_generation_stream = createGenerationStream
+    create_chat_stream = createChatStream
+    save_state = saveState
+    save_state_file = saveStateFile
+    load_state = loadState
+    load_adapter = loadAdapter
+    load_draft_model = loadDraftModel
+
+    async def _ask(self, method: str, params: object, blob: object = None) -> Any:
+        source = await read_source(blob) if METHODS[method].takes_blob else None
+        reply = await self._session.call(method, params, source).result()
+        return reply.decode(METHODS[method].result)
+
+    async def _ask_for_array(self, method: str, params: object) -> NDArray[np.float32]:
+        import numpy as np
+
+        reply = await self._session.call(method, params).result()
+        shape = reply.decode(types.LlamaArray).shape
+        try:
+            return np.frombuffer(reply.blob or bytearray(), "<f4").reshape(shape)
+        except ValueError as error:
+            raise LlamaError(f"the engine's reply is malformed: {error}") from error

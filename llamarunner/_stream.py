@@ -1,0 +1,105 @@
+"""Streams of chunks."""
+
+from collections.abc import AsyncIterator
+
+import anyio.lowlevel
+from typing_extensions import Self
+
+from ._backends.call import Call
+from .types import LlamaChatMessage, LlamaChatResponse, LlamaToolCall
+
+
+class GenerationStream:
+    """An async iterator of `LlamaChatResponse` chunks: the prompt's, then the generated ones.
+
+    The work starts when the stream is made, and is buffered for a slow reader. It stops, and
+    frees its slot, however the stream is left: by `break`, an exception, cancellation of the
+    reading task, or garbage collection.
+
+    Reading raises what only the model can tell: `ContextOverflowError`, `OptionError` (a token id
+    or a grammar), `ModelError`, `WorkerCrashedError`, or `InvalidStateError` if the runner closes.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def __aiter__(self) -> AsyncIterator[LlamaChatResponse]:
+        return _Reader(self)
+
+    async def __anext__(self) -> LlamaChatResponse:
+        reply = await self._call.next()
+        if reply is None:
+            raise StopAsyncIteration
+        chunk: LlamaChatResponse = reply.decode(LlamaChatResponse)
+        return chunk
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.cancel()
+
+    def cancel(self) -> None:
+        """Stop the work and drop unread chunks. Iteration then ends, without a last chunk."""
+        self._call.cancel()
+
+    async def aclose(self) -> None:
+        """The same as `cancel`."""
+        self.cancel()
+        await anyio.lowlevel.checkpoint()
+
+    async def text(self) -> str:
+        """Read the rest of the stream, and return its generated text."""
+        return "".join([chunk.piece async for chunk in self if chunk.phase == "generation"])
+
+
+class _Reader:
+    """`async for` drops this at once on `break`, even while the stream is still referred to."""
+
+    def __init__(self, stream: GenerationStream) -> None:
+        self._stream = stream
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> LlamaChatResponse:
+        return await self._stream.__anext__()
+
+    def __del__(self) -> None:
+        self._stream.cancel()
+
+
+class ChatStream(GenerationStream):
+    """A stream whose chunks keep content (`piece`), `reasoning` and `toolCalls` apart."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._content: list[str] = []
+        self._reasoning: list[str] = []
+        self._tool_calls: dict[int, LlamaToolCall] = {}
+
+    async def __anext__(self) -> LlamaChatResponse:
+        chunk = await super().__anext__()
+        if chunk.phase == "generation":
+            self._content.append(chunk.piece)
+            self._reasoning.append(chunk.reasoning)
+        for delta in chunk.toolCalls:
+            opened: LlamaToolCall = {
+                "id": delta.id or "",
+                "type": "function",
+                "function": {"name": delta.name or "", "arguments": ""},
+            }
+            function = self._tool_calls.setdefault(delta.index, opened)["function"]
+            function["arguments"] = f"{function['arguments']}{delta.arguments}"
+        return chunk
+
+    async def message(self) -> LlamaChatMessage:
+        """Read the rest of the stream, and return the whole reply, ready to add to `messages`."""
+        async for _ in self:
+            pass
+        message: LlamaChatMessage = {"role": "assistant", "content": "".join(self._content)}
+        if reasoning := "".join(self._reasoning):
+            message["reasoning"] = reasoning
+        if self._tool_calls:
+            message["toolCalls"] = list(self._tool_calls.values())
+        return message

@@ -1,0 +1,41 @@
+import inspect
+
+import pytest
+import pytest_asyncio
+
+from llamarunner._models import resolve_model
+from tests.support import tiny_models
+from tests.support.running import SMOL, starter
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector, name, obj):
+    """The contract suite runs under anyio on several event loops, the rest under pytest-asyncio."""
+    if inspect.iscoroutinefunction(obj) and collector.istestfunction(obj, name):
+        in_contract = collector.path.parent.name == "contract"
+        (pytest.mark.anyio if in_contract else pytest.mark.asyncio)(obj)
+
+
+def _tiny_fixture(name, write):
+    @pytest.fixture(scope="session", name=name)
+    def fixture(tmp_path_factory):
+        return write(tmp_path_factory.mktemp(name) / f"{name}.gguf")
+
+    return fixture
+
+
+_tiny = _tiny_fixture("tiny", tiny_models.write_llama)
+_sliding = _tiny_fixture("sliding", tiny_models.write_sliding_window)
+_recurrent = _tiny_fixture("recurrent", tiny_models.write_recurrent)
+
+
+@pytest.fixture(scope="session")
+def smol():
+    """A real model, in Q8_0."""
+    return resolve_model(SMOL)
+
+
+@pytest_asyncio.fixture
+async def start(tiny):
+    async with starter(tiny) as start:
+        yield start
