@@ -101,7 +101,7 @@ class LlamaRunner:
         return await self._ask_for_array("embed", options)
 
     async def rerank(self, options: types.LlamaRerankOptions) -> list[types.LlamaRanking]:
-        """Documents by relevance, best first. Raises `ModelError` unless the model is a reranker."""
+        """Documents by relevance, best first. Raises `ModelError` unless the model reranks."""
         result: types.LlamaRankings = await self._ask("rerank", options)
         return result.rankings
 
@@ -165,6 +165,6 @@ class LlamaRunner:
         reply = await self._session.call(method, params).result()
         shape = reply.decode(types.LlamaArray).shape
         try:
-            return np.frombuffer(reply.blob or bytearray(), "<f4").reshape(shape)
+            return np.frombuffer(memoryview(reply.blob or bytearray()), np.float32).reshape(shape)
         except ValueError as error:
             raise LlamaError(f"the engine's reply is malformed: {error}") from error

@@ -104,7 +104,8 @@ def _from_file(file: Any) -> Source:
         raise OptionError(f"model: {name} is open as text; open it with 'rb'")
     if isinstance(file, io.BytesIO):
         position, whole = file.tell(), file.getbuffer()
-        return _from_blocks(name, [whole[position:] if whole[position:][:4] == b"GGUF" else whole])
+        is_embedded = bytes(whole[position : position + 4]) == b"GGUF"
+        return _from_blocks(name, [whole[position:] if is_embedded else whole])
     # A wrapper such as gzip's has a descriptor too, but not of the bytes that it reads.
     if isinstance(getattr(file, "raw", file), io.FileIO) and file.seekable():
         file.flush()
