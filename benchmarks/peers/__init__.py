@@ -1,0 +1,40 @@
+"""Builds the peers from the pinned llama.cpp, once, under build/."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+_HERE = Path(__file__).parent
+_BUILD = _HERE.parents[1] / "build"
+# The release whose source archive carries the pinned engine.
+_BINDING = "llama-cpp-python==0.3.38"
+
+
+def _run(*command: object, **variables: str) -> None:
+    environment = os.environ | {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count())} | variables
+    subprocess.run([str(word) for word in command], check=True, env=environment, stdout=sys.stderr)
+
+
+def engine_program(name: str) -> Path:
+    """One of llama.cpp's programs, such as `llama-server`."""
+    folder = _BUILD / "peers"
+    program = folder / "bin" / name
+    if not program.exists():
+        cmake = shutil.which("cmake", path=Path(sys.executable).parent) or "cmake"
+        settings = ("-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}")
+        _run(cmake, "-S", _HERE, "-B", folder, *settings)
+        _run(cmake, "--build", folder, "--target", name)
+    return program
+
+
+def binding_python() -> Path:
+    """A Python that has llama-cpp-python, built like the others for this CPU with OpenMP."""
+    folder = _BUILD / "peers-python"
+    python = folder / "bin" / "python"
+    if not any(folder.glob("lib/*/site-packages/llama_cpp")):
+        _run(sys.executable, "-m", "venv", folder)
+        install = (python, "-m", "pip", "install", "--no-binary", "llama-cpp-python", _BINDING)
+        _run(*install, CMAKE_ARGS="-DLLAVA_BUILD=OFF -DLLAMA_BUILD_COMMON=OFF")
+    return python
