@@ -1,0 +1,153 @@
+"""Which fields exist, and how each value is checked and converted."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._options import tables
+from .._options.rules import Boolean, Choice, Integer, JsonObject, Number, refusal
+
+SAMPLING_FIELDS = {
+    "temperature": "temp",
+    "dynatemp_range": "dynatempRange",
+    "dynatemp_exponent": "dynatempExponent",
+    "top_k": "topK",
+    "top_p": "topP",
+    "min_p": "minP",
+    "typical_p": "typP",
+    "top_n_sigma": "topNSigma",
+    "xtc_probability": "xtcProbability",
+    "xtc_threshold": "xtcThreshold",
+    "repeat_penalty": "penaltyRepeat",
+    "repeat_last_n": "penaltyLastN",
+    "presence_penalty": "penaltyPresent",
+    "frequency_penalty": "penaltyFreq",
+    "dry_multiplier": "dryMultiplier",
+    "dry_base": "dryBase",
+    "dry_allowed_length": "dryAllowedLength",
+    "dry_penalty_last_n": "dryPenaltyLastN",
+    "dry_sequence_breakers": "drySequenceBreakers",
+    "mirostat": "mirostat",
+    "mirostat_tau": "mirostatTau",
+    "mirostat_eta": "mirostatEta",
+    "adaptive_target": "adaptiveTarget",
+    "adaptive_decay": "adaptiveDecay",
+    "tfs_z": "tfsZ",
+    "min_keep": "minKeep",
+}
+"""Each field that sets a sampler's key, and that key."""
+
+# llama-server's features that we lack, with the value that leaves each one off.
+_UNSUPPORTED: dict[str, object] = {
+    "backend_sampling": False,
+    "grammar_lazy": False,
+    "grammar_triggers": [],
+    "id_slot": -1,
+    "image_data": [],
+    "n_cache_reuse": 0,
+    "n_cmpl": 1,
+    "n_discard": 0,
+    "n_indent": 0,
+    "post_sampling_probs": False,
+    "preserved_tokens": [],
+    "reasoning_budget_tokens": -1,
+}
+
+_SAMPLER_RULES = {key.name: key.rule for key in tables.LlamaSamplerConfig.keys}
+_OPTIONS = {key.name: key for key in tables.LlamaChatOptions.keys if key.name != "prompt"}
+
+Reader = Callable[[Any, str], Any]
+"""Takes a value and its name as given. Returns None for a value that means "off"."""
+
+
+def _option(name: str) -> Reader:
+    return _OPTIONS[name].rule.check
+
+
+def _unchecked(value: Any, path: str) -> Any:
+    return value
+
+
+def _seed(value: Any, path: str) -> int | None:
+    seed: int = Integer(-(2**63), 2**64 - 1).check(value, path) % 2**32
+    return None if seed == 2**32 - 1 else seed
+
+
+def _stop(value: Any, path: str) -> Any:
+    if isinstance(value, list):
+        return _option("stop")([text for text in value if text != ""], path)
+    return _option("stop")(value, path) if value != "" else []
+
+
+def _grammar(value: Any, path: str) -> Any:
+    return _option("grammar")(value, path) if value != "" else None
+
+
+def _schema(value: Any, path: str) -> Any:
+    return _option("jsonSchema")(value, path) or {"type": "object"}
+
+
+def _response_format(value: Any, path: str) -> Any:
+    given = JsonObject().check(value, path)
+    kind = Choice("text", "json_object", "json_schema").check(
+        given.get("type") or "text", f"{path}.type"
+    )
+    if kind == "json_schema":
+        path += ".json_schema"
+        given = JsonObject().check(given.get("json_schema"), path)
+    return None if kind == "text" else _schema(given.get("schema") or {}, f"{path}.schema")
+
+
+def _time_limit(value: Any, path: str) -> Any:
+    milliseconds = Number(-1, 1e9).check(value, path)
+    return milliseconds if milliseconds > 0 else None
+
+
+def _probabilities(value: Any, path: str) -> Any:
+    return _option("topLogprobs")(value, path) or None
+
+
+# Each spelling's destination (an option, or a field that the sampler stack reads) and reader.
+_FIELDS: dict[str, tuple[str, Reader]] = {
+    **{name: (key.name, key.rule.check) for key in _OPTIONS.values() for name in key.spellings},
+    **{name: (name, _SAMPLER_RULES[key].check) for name, key in SAMPLING_FIELDS.items()},
+    **dict.fromkeys(
+        ("n", "n_predict", "max_tokens", "max_completion_tokens"),
+        ("maxGeneratedTokens", _option("maxGeneratedTokens")),
+    ),
+    "temp": ("temperature", _SAMPLER_RULES["temp"].check),
+    "seed": ("seed", _seed),
+    "samplers": ("samplers", _unchecked),
+    "logit_bias": ("logit_bias", _unchecked),
+    "ignore_eos": ("ignore_eos", Boolean().check),
+    "stop": ("stop", _stop),
+    "grammar": ("grammar", _grammar),
+    "json_schema": ("jsonSchema", _schema),
+    "response_format": ("jsonSchema", _response_format),
+    "t_max_predict_ms": ("maxDurationMs", _time_limit),
+    "n_probs": ("topLogprobs", _probabilities),
+}
+
+FIELD_NAMES = tuple(_FIELDS)
+"""Every field that takes effect, with underscores."""
+
+
+def read_fields(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Checked values by destination, and the fields that are not ours."""
+    values: dict[str, Any] = {}
+    given_as: dict[str, str] = {}
+    rest = {}
+    for spelling, given in fields.items():
+        name = spelling.replace("-", "_")
+        if name in _UNSUPPORTED:
+            if given is not None and given != _UNSUPPORTED[name]:
+                raise refusal(spelling, "is not supported")
+        elif name not in _FIELDS:
+            rest[spelling] = given
+        elif given is not None:
+            destination, read = _FIELDS[name]
+            value = read(given, spelling)
+            if values.get(destination) is None:
+                values[destination], given_as[destination] = value, spelling
+            elif value is not None and value != values[destination]:
+                raise refusal(spelling, f"disagrees with {given_as[destination]}; give one")
+    return values, rest
