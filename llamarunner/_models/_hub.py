@@ -8,13 +8,14 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, constants, errors
+from huggingface_hub import HfApi, constants, errors, hf_hub_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from .._errors import LlamaError, ModelError
 from ._job import Job
 from ._sources import DESCRIPTION_FILES, digest
 
+_CLIENT = "llamarunner"
 # How long a dead network may delay the fall back to a cached model.
 _LISTING_TIMEOUT_SECONDS = 10.0
 
@@ -52,10 +53,9 @@ class Repository(Snapshot):
     """The newest commit of a repository, whose files are downloaded on demand."""
 
     def __init__(self, repo: str, job: Job) -> None:
-        self._api = HfApi(library_name="llamarunner")
         self._job = job
         with _calling_hub(repo, job, HubUnavailableError):
-            info = self._api.model_info(repo, timeout=_LISTING_TIMEOUT_SECONDS)
+            info = HfApi(library_name=_CLIENT).model_info(repo, timeout=_LISTING_TIMEOUT_SECONDS)
             if not info.sha or not info.sha.isalnum():
                 raise ValueError("its reply names no commit")
         super().__init__(repo, info.sha, [file.rfilename for file in info.siblings or []])
@@ -72,8 +72,12 @@ class Repository(Snapshot):
     def _download(self, name: str, revision: str | None) -> None:
         self._job.checkpoint()
         with _calling_hub(self.label, self._job, ModelError):
-            self._api.hf_hub_download(
-                self.label, name, revision=revision, tqdm_class=_progress_bar(self._job)
+            hf_hub_download(
+                self.label,
+                name,
+                revision=revision,
+                library_name=_CLIENT,
+                tqdm_class=_progress_bar(self._job),
             )
 
 
