@@ -1,0 +1,89 @@
+"""The command line. docs/cli.md describes it.
+
+A command is a function that Typer can read, whose parameters may also be groups of flags such as
+`ModelFlags`. It raises `LlamaError` or `OSError`, and `main` makes that one line and a status.
+"""
+
+import os
+import signal
+import sys
+import warnings
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from .._errors import LlamaError, OptionError
+from .flag_groups import expand_groups
+from .models import convert, pull, quantize
+from .run import run
+from .terminal import report, write
+
+_FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
+_COMMANDS = (run, pull, convert, quantize)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        write(f"llamarunner {version('llamarunner')}\n")
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run language models."""
+
+
+def _application() -> typer.Typer:
+    application = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    application.callback()(_root)
+    for command in _COMMANDS:
+        application.command()(expand_groups(command))
+    return application
+
+
+def _report_warnings() -> None:
+    seen: set[str] = set()
+
+    def show(message: object, *details: object, **more: object) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            report("warning", message)
+
+    warnings.showwarning = show
+
+
+def _status(arguments: list[str]) -> int:
+    try:
+        return _application()(arguments, prog_name="llamarunner", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        report("error", error.format_message())
+        return _MISUSED
+    except LlamaError as error:
+        report("error", error)
+        return _MISUSED if isinstance(error, OptionError) else _FAILED
+    except OSError as error:
+        reason = error.strerror or error
+        report("error", f"{error.filename}: {reason}" if error.filename else reason)
+        return _FAILED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+
+
+def main() -> int:
+    _report_warnings()
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="replace")
+    status = _status(sys.argv[1:] or ["--help"])
+    if status == _INTERRUPTED:
+        # Only dying of the signal tells a shell script that it should stop too.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGINT)
+    return status

@@ -1,0 +1,69 @@
+"""The files that commands read. `-` is standard input."""
+
+import os
+import re
+import sys
+from typing import Any
+
+from .._decoding import decode_text, parse_json, parse_json_values, parse_toml, without_blank_ends
+from .._errors import OptionError
+from .._options import tables
+from .._options.rules import Dictionary, Key, List, Rule
+
+MAX_FILE_BYTES = 64 * 2**20
+
+_STARTS_AS_JSON = re.compile(r"\s*(\{|\[\s*[{\]\"])")
+
+
+def _name(path: str) -> str:
+    return "stdin" if path == "-" else path
+
+
+def read_text(path: str) -> str:
+    if path == "-":
+        data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
+    else:
+        with open(os.path.expanduser(path), "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise OptionError(f"{_name(path)} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return decode_text(data, _name(path))
+
+
+def read_prose(path: str) -> str:
+    text = without_blank_ends(read_text(path))
+    if not text:
+        raise OptionError(f"{_name(path)} is empty")
+    return text
+
+
+def read_json(path: str) -> Any:
+    return parse_json(read_text(path), _name(path))
+
+
+def _checked_list(document: object, key: str, rule: Rule, path: str) -> list[dict[str, Any]]:
+    """The list that the document is, or that it holds as its only key."""
+    table = document if isinstance(document, dict) else {key: document}
+    try:
+        items: list[dict[str, Any]] = Dictionary(Key(key, rule, required=True)).check(table, "")[
+            key
+        ]
+    except OptionError as error:
+        raise OptionError(f"{_name(path)}: {error}") from None
+    return items
+
+
+def read_samplers(path: str) -> list[dict[str, Any]]:
+    text = read_text(path)
+    is_json = path.lower().endswith(".json") or _STARTS_AS_JSON.match(text)
+    document = (parse_json if is_json else parse_toml)(text, _name(path))
+    stack = _checked_list(document, "samplers", List(tables.LlamaSamplerConfig, 0, 62), path)
+    # An empty stack is greedy, but llama-server's empty list is not.
+    return stack or [{"type": "top-k", "topK": 1}]
+
+
+def read_messages(path: str) -> list[dict[str, Any]]:
+    values = parse_json_values(read_text(path), _name(path))
+    is_lines = len(values) > 1 or (isinstance(values[0], dict) and "role" in values[0])
+    rule = List(tables.LlamaChatMessage, 0, sys.maxsize)
+    return _checked_list(values if is_lines else values[0], "messages", rule, path)

@@ -1,0 +1,115 @@
+"""The flags that choose and load a model, under llama-server's names."""
+
+import logging
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, cast
+
+import typer
+
+from .. import sync
+from .._load import load, resolve
+from .._runner import LlamaRunner
+from ..types import LlamaModelOptions
+from .flag_groups import present
+
+MODEL_HELP = "A GGUF file, a safetensors folder, owner/repo or owner/repo:TYPE."
+
+
+def _flag(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Model")
+
+
+def _count(*names: str, help: str) -> Any:
+    return _flag(*names, help=help, metavar="N")
+
+
+@dataclass
+class ModelFlags:
+    """Flags that are left out keep the settings of `load`."""
+
+    model: Annotated[str, _flag("--model", "-m", metavar="MODEL", help=MODEL_HELP)]
+    ctx_size: Annotated[
+        int | None, _count("--ctx-size", "-c", help="The most tokens in one stream.")
+    ] = None
+    parallel: Annotated[
+        int | None, _count("--parallel", "-np", help="How many streams run at once.")
+    ] = None
+    threads: Annotated[int | None, _count("--threads", "-t", help="Threads to generate.")] = None
+    threads_batch: Annotated[
+        int | None, _count("--threads-batch", "-tb", help="Threads to read prompts.")
+    ] = None
+    batch_size: Annotated[
+        int | None, _count("--batch-size", "-b", help="The most tokens in a step.")
+    ] = None
+    ubatch_size: Annotated[
+        int | None, _count("--ubatch-size", "-ub", help="The most tokens computed at once.")
+    ] = None
+    gpu_layers: Annotated[
+        int | None,
+        _count("--gpu-layers", "--n-gpu-layers", "-ngl", help="Layers on the GPU; -1 is all."),
+    ] = None
+    flash_attn: Annotated[
+        Literal["on", "off", "auto"], _flag("--flash-attn", "-fa", help="Fused attention.")
+    ] = "auto"
+    cache_type_k: Annotated[
+        str | None, _flag("--cache-type-k", "-ctk", metavar="TYPE", help="f16, q8_0, q4_0, ...")
+    ] = None
+    cache_type_v: Annotated[
+        str | None, _flag("--cache-type-v", "-ctv", metavar="TYPE", help="As --cache-type-k.")
+    ] = None
+    cache_ram: Annotated[
+        int | None, _count("--cache-ram", "-cram", help="MiB for idle conversations.")
+    ] = None
+    no_mmap: Annotated[bool, _flag("--no-mmap", help="Read the weights instead.")] = False
+    mlock: Annotated[bool, _flag("--mlock", help="Lock the weights in RAM.")] = False
+    check_tensors: Annotated[bool, _flag("--check-tensors", help="Refuse NaN weights.")] = False
+    model_draft: Annotated[
+        str | None,
+        _flag("--model-draft", "-md", metavar="MODEL", help="A small model to guess ahead with."),
+    ] = None
+    no_speculation: Annotated[bool, _flag("--no-speculation", help="Never guess ahead.")] = False
+    sandbox: Annotated[bool, _flag("--sandbox", help="Run in a confined process.")] = False
+    verbose: Annotated[bool, _flag("--verbose", "-v", help="Log to stderr.")] = False
+
+    def options(self) -> LlamaModelOptions:
+        context = {
+            "nCtx": self.ctx_size,
+            "nCtxAutoMax": 0 if self.ctx_size == 0 else None,
+            "nSeqMax": self.parallel,
+            "nThreads": self.threads,
+            "nThreadsBatch": self.threads_batch,
+            "nBatch": self.batch_size,
+            "nUbatch": self.ubatch_size,
+            "flashAttn": {"on": True, "off": False}.get(self.flash_attn),
+            "kCacheDtype": self.cache_type_k,
+            "vCacheDtype": self.cache_type_v,
+            "ramCacheMiB": self.cache_ram,
+            "speculation": False if self.no_speculation else None,
+        }
+        options = {
+            "useMmap": not self.no_mmap,
+            "useMlock": self.mlock,
+            "checkTensors": self.check_tensors,
+            "nGpuLayers": self.gpu_layers,
+            "context": present(context),
+        }
+        return cast(LlamaModelOptions, present(options))
+
+    async def load(self) -> LlamaRunner:
+        """Use it as `async with await flags.load() as runner`."""
+        if self.verbose:
+            logging.basicConfig(format="%(message)s")
+            logging.getLogger("llamarunner").setLevel(logging.INFO)
+        runner = await load(
+            self.model, self.options(), **({"sandbox": True} if self.sandbox else {})
+        )
+        try:
+            if self.model_draft is not None:
+                await runner.loadDraftModel(await resolve(self.model_draft))
+        except BaseException:
+            await runner.aclose()
+            raise
+        return runner
+
+    def load_blocking(self) -> sync.LlamaRunner:
+        return sync.LlamaRunner._from(self.load)

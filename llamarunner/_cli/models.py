@@ -1,0 +1,90 @@
+"""`llamarunner pull`, `convert` and `quantize`."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from .. import _models
+from .._models._output import remove_leftovers
+from .model_flags import MODEL_HELP
+from .terminal import is_terminal, write_text
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
+
+
+def _interruptibly(work: Callable[[], Path], destination: str | None = None) -> Path:
+    """The engine's quantizer cannot be stopped, so Ctrl-C leaves it to end with the process."""
+    outcome: Future[Path] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        threading.Thread(target=run, daemon=True).start()
+        return outcome.result()
+    except KeyboardInterrupt:
+        if destination:
+            with contextlib.suppress(OSError):
+                remove_leftovers(Path(os.path.expanduser(destination)).absolute())
+        raise
+
+
+def find(model: str) -> Path:
+    return _interruptibly(partial(_models.resolve_model, model, progress=is_terminal(sys.stderr)))
+
+
+def pull(model: Model) -> None:
+    """Download a model, convert it if need be, and print its path."""
+    write_text(f"{find(model)}\n")
+
+
+def convert(
+    model: Model,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="What to write.")],
+    quantize: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="F16, Q8_0, Q4_K_M and so on.")
+    ] = None,
+) -> None:
+    """Write a safetensors model as a GGUF file."""
+    progress = is_terminal(sys.stderr)
+    work = partial(_models.convert_model, model, output, quantize=quantize, progress=progress)
+    write_text(f"{_interruptibly(work, output)}\n")
+
+
+def quantize(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A GGUF file.")],
+    destination: Annotated[str, typer.Argument(metavar="DESTINATION", help="What to write.")],
+    type: Annotated[str, typer.Argument(metavar="TYPE", help="Q8_0, Q4_K_M and so on.")],
+    allow_requantize: Annotated[
+        bool, typer.Option("--allow-requantize", help="Accept a source that is quantized.")
+    ] = False,
+    threads: Annotated[
+        int | None, typer.Option("--threads", "-t", metavar="N", help="Threads to use.")
+    ] = None,
+) -> None:
+    """Write a GGUF file again, with smaller weights."""
+    work = partial(
+        _models.quantize,
+        source,
+        destination,
+        type,
+        allow_requantize=allow_requantize,
+        threads=threads,
+    )
+    with Console(stderr=True, quiet=not is_terminal(sys.stderr)).status(
+        "Quantizing", spinner="line"
+    ):
+        written = _interruptibly(work, destination)
+    write_text(f"{written}\n")

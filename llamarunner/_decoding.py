@@ -1,0 +1,112 @@
+"""Reads text, JSON and TOML as people's editors and shells save them."""
+
+import codecs
+import json
+import re
+import sys
+from typing import Any
+
+from ._errors import OptionError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+# UTF-32's little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "UTF-32-LE"),
+    (codecs.BOM_UTF32_BE, "UTF-32-BE"),
+    (codecs.BOM_UTF16_LE, "UTF-16-LE"),
+    (codecs.BOM_UTF16_BE, "UTF-16-BE"),
+)
+_SPACE = re.compile(r"\s*")
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows by the zero half of its Latin characters.
+    sample = data[:4096]
+    high_first, low_first = sample[0::2].count(0), sample[1::2].count(0)
+    if abs(high_first - low_first) > len(sample) // 4:
+        return "UTF-16-BE" if high_first > low_first else "UTF-16-LE"
+    return "UTF-8"
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refusal(name: str, before: str, reason: str) -> OptionError:
+    line = _with_line_feeds(before).count("\n") + 1
+    return OptionError(f"{name}, line {line}: {reason}")
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """The text without a byte order mark, and with line feeds. `name` is for errors."""
+    encoding = _encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = data[: error.start].decode(encoding, "replace")
+        reason = f"byte 0x{data[error.start]:02X} is not valid {encoding}; save the file as UTF-8"
+        raise _refusal(name, before, reason) from None
+    if "\0" in text:
+        raise _refusal(name, text.partition("\0")[0], "has a NUL character, so this is not text")
+    return _with_line_feeds(text.lstrip("\ufeff"))
+
+
+def without_blank_ends(text: str) -> str:
+    """Drops blank lines at both ends and the last line feed, but no space within a line."""
+    lines = text.split("\n")
+    filled = [index for index, line in enumerate(lines) if line.strip()]
+    return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"the key {key[:100]!r} is given twice in one object")
+        result[key] = value
+    return result
+
+
+def parse_json_values(text: str, name: str) -> list[Any]:
+    """Each JSON value of the text: one for a JSON file, and one a line for JSON lines."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
+    values: list[Any] = []
+    at = 0
+    while (space := _SPACE.match(text, at)) and (at := space.end()) < len(text):
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            place = f"{name}, line {error.lineno}, column {error.colno}"
+            raise OptionError(f"{place}: not valid JSON: {error.msg.removesuffix(' at')}") from None
+        except RecursionError:
+            raise _refusal(name, text[:at], "the JSON is nested too deeply") from None
+        except ValueError as error:
+            raise OptionError(f"{name}: {error}") from None
+        values.append(value)
+    if not values:
+        raise OptionError(f"{name} is empty")
+    return values
+
+
+def parse_json(text: str, name: str) -> Any:
+    first, *rest = parse_json_values(text, name)
+    if rest:
+        raise OptionError(f"{name} holds {len(rest) + 1} JSON values, where one is expected")
+    return first
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    try:
+        table: dict[str, Any] = tomllib.loads(text)
+    except ValueError as error:
+        raise OptionError(f"{name}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise OptionError(f"{name}: the TOML is nested too deeply") from None
+    return table

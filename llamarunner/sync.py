@@ -1,0 +1,150 @@
+"""The same API for scripts and notebooks: every call blocks. docs/sync.md is the guide."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Concatenate, Literal, ParamSpec, TypeVar
+
+from typing_extensions import Self
+
+from . import _load, _runner, _stream, types
+from ._backends.source import ModelSource
+from ._blocking import block_on
+
+__all__ = ["ChatStream", "GenerationStream", "LlamaRunner", "load"]
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class GenerationStream:
+    """An iterator of `LlamaChatResponse` chunks. It raises what the async stream raises.
+
+    The work stops however the stream is left: by `break`, an exception, Ctrl-C or garbage
+    collection.
+    """
+
+    def __init__(self, stream: _stream.GenerationStream) -> None:
+        self._stream = stream
+
+    def __iter__(self) -> Iterator[types.LlamaChatResponse]:
+        # `for` drops a generator at once on `break`, even while the stream is still referred to.
+        try:
+            while (chunk := next(self, None)) is not None:
+                yield chunk
+        finally:
+            self.cancel()
+
+    def __next__(self) -> types.LlamaChatResponse:
+        chunk = self._read(lambda: anext(self._stream, None))
+        if chunk is None:
+            raise StopIteration
+        return chunk
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.cancel()
+
+    def cancel(self) -> None:
+        """Stop the work and drop unread chunks. Any thread may call it."""
+        self._stream.cancel()
+
+    def close(self) -> None:
+        """The same as `cancel`."""
+        self.cancel()
+
+    def text(self) -> str:
+        """Read the rest of the stream, and return its generated text."""
+        return self._read(self._stream.text)
+
+    def _read(self, read: Callable[[], Awaitable[_T]]) -> _T:
+        try:
+            return block_on(read)
+        except KeyboardInterrupt:
+            self.cancel()  # the read may have taken a chunk that nobody got
+            raise
+
+
+class ChatStream(GenerationStream):
+    """A stream whose chunks keep content (`piece`), `reasoning` and `toolCalls` apart."""
+
+    _stream: _stream.ChatStream
+
+    def message(self) -> types.LlamaChatMessage:
+        """Read the rest of the stream, and return the whole reply, ready to add to `messages`."""
+        return self._read(self._stream.message)
+
+
+def _blocking(
+    method: Callable[Concatenate[_runner.LlamaRunner, _P], Awaitable[_T]],
+) -> Callable[Concatenate[LlamaRunner, _P], _T]:
+    @functools.wraps(method)
+    def call(self: LlamaRunner, /, *arguments: _P.args, **keywords: _P.kwargs) -> _T:
+        return block_on(lambda: method(self._runner, *arguments, **keywords))
+
+    return call
+
+
+class LlamaRunner:
+    """`llamarunner.LlamaRunner` without `await`. Use it with `with`, or call `close`.
+
+    Several threads may share one, and their streams are batched. Ctrl-C cancels the call that it
+    interrupts, and leaves the runner usable.
+    """
+
+    def __init__(self, *, sandbox: bool | Literal["process"] = False) -> None:
+        self._runner = _runner.LlamaRunner(**({"sandbox": sandbox} if sandbox else {}))
+
+    @classmethod
+    def _from(cls, start: Callable[[], Awaitable[_runner.LlamaRunner]]) -> Self:
+        runner = cls.__new__(cls)
+        runner._runner = block_on(start)
+        return runner
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def createGenerationStream(self, options: types.LlamaChatOptions) -> GenerationStream:
+        """Start continuing a prompt. Raises `QueueFullError` if too many calls are unfinished."""
+        return GenerationStream(block_on(lambda: self._runner.createGenerationStream(options)))
+
+    def createChatStream(self, options: types.LlamaChatStreamOptions) -> ChatStream:
+        """Start the assistant's reply to a conversation. Raises as `createGenerationStream`."""
+        return ChatStream(block_on(lambda: self._runner.createChatStream(options)))
+
+    close = _blocking(_runner.LlamaRunner.aclose)
+    initialize = _blocking(_runner.LlamaRunner.initialize)
+    formatChat = format_chat = _blocking(_runner.LlamaRunner.formatChat)
+    tokenize = _blocking(_runner.LlamaRunner.tokenize)
+    detokenize = _blocking(_runner.LlamaRunner.detokenize)
+    evaluate = _blocking(_runner.LlamaRunner.evaluate)
+    embed = _blocking(_runner.LlamaRunner.embed)
+    rerank = _blocking(_runner.LlamaRunner.rerank)
+    saveState = save_state = _blocking(_runner.LlamaRunner.saveState)
+    saveStateFile = save_state_file = _blocking(_runner.LlamaRunner.saveStateFile)
+    loadState = load_state = _blocking(_runner.LlamaRunner.loadState)
+    loadAdapter = load_adapter = _blocking(_runner.LlamaRunner.loadAdapter)
+    loadDraftModel = load_draft_model = _blocking(_runner.LlamaRunner.loadDraftModel)
+    info = _blocking(_runner.LlamaRunner.info)
+    metrics = _blocking(_runner.LlamaRunner.metrics)
+    create_generation_stream = createGenerationStream
+    create_chat_stream = createChatStream
+    _ask = _blocking(_runner.LlamaRunner._ask)
+
+
+def load(
+    model: ModelSource,
+    options: types.LlamaModelOptions | None = None,
+    *,
+    sandbox: bool | Literal["process"] = False,
+) -> LlamaRunner:
+    """As `llamarunner.load`: find a model, and load it with the fastest safe settings."""
+    return LlamaRunner._from(
+        lambda: _load.load(model, options, **({"sandbox": sandbox} if sandbox else {}))
+    )
