@@ -1,0 +1,55 @@
+"""Memory beyond the model and its KV cache, and growth over many streams and many loads."""
+
+import asyncio
+import gc
+import sys
+from pathlib import Path
+
+from llamarunner import LlamaRunner
+from llamarunner._models import resolve_model
+
+
+def _status_mebibytes(field: str, pid: int | str) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def peak_mebibytes(pid: int) -> float:
+    return _status_mebibytes("VmHWM", pid)
+
+
+def resident_mebibytes() -> float:
+    gc.collect()
+    return _status_mebibytes("VmRSS", "self")
+
+
+async def _generate(runner: LlamaRunner, number: int) -> None:
+    options = {"prompt": f"{number} is", "maxGeneratedTokens": 2, "samplers": [{"type": "dist"}]}
+    await runner.createGenerationStream(options).text()
+
+
+async def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
+    model = resolve_model(name)
+    options = {"context": {"nSeqMax": 8, "nCtxTotal": 4096, "flashAttn": True}}
+    async with LlamaRunner() as runner:
+        await runner.initialize(options, model)
+        long_prompt = {"prompt": [1000 + n for n in range(1500)], "maxGeneratedTokens": 16}
+        await runner.createGenerationStream(long_prompt).text()
+        info = await runner.info()
+        needed = (model.stat().st_size + info.context.kvCacheBytes) / 2**20
+        extra = resident_mebibytes() - needed
+        print(f"model and KV cache {needed:.0f} MiB; all else, Python included, {extra:.0f} MiB")
+        for first in range(0, 1000, 100):
+            await asyncio.gather(*(_generate(runner, first + n) for n in range(100)))
+            if first in (0, 900):
+                print(f"after {first + 100} streams: {resident_mebibytes():.1f} MiB")
+    for cycle in range(1, 21):
+        async with LlamaRunner() as runner:
+            await runner.initialize(options, model.read_bytes())
+            await _generate(runner, cycle)
+        if cycle in (1, 10, 20):
+            print(f"after {cycle} load/close cycles: {resident_mebibytes():.1f} MiB")
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
