@@ -9,6 +9,7 @@ from typing import Any
 
 import anyio.to_thread
 
+from ._backends.choice import Sandbox
 from ._backends.source import ModelSource
 from ._models import resolve_model
 from ._options import METHODS
@@ -26,9 +27,10 @@ TUNED_CONTEXT: LlamaContextOptions = {
 }
 
 
-def tuned_options(options: object) -> LlamaModelOptions:
+def tuned_options(options: object, sandbox: Sandbox = False) -> LlamaModelOptions:
     given = METHODS["initialize"].params.check({} if options is None else options, "")
-    tuned: LlamaModelOptions = {"nGpuLayers": -1} | given
+    # A confined worker cannot reach a GPU's driver.
+    tuned: LlamaModelOptions = {"nGpuLayers": 0 if sandbox is True else -1} | given
     tuned["context"] = TUNED_CONTEXT | given.get("context", {})
     return tuned
 
@@ -68,11 +70,18 @@ class _Loading:
         await self._runner.aclose()
 
 
-def load(model: ModelSource, options: LlamaModelOptions | None = None) -> _Loading:
+def load(
+    model: ModelSource,
+    options: LlamaModelOptions | None = None,
+    *,
+    sandbox: Sandbox = False,
+    memory_limit_mib: int | None = None,
+) -> _Loading:
     """Find a model, and load it with the fastest safe settings. Use `async with`, or `await` it.
 
     `model` is whatever `LlamaRunner.initialize` takes, a hub name such as `owner/repo:Q4_K_M`, or a
-    safetensors folder. `options` override the tuned ones, key by key. Raises `ModelError` and
-    `OptionError`.
+    safetensors folder. `options` override the tuned ones, key by key. The keywords are
+    `LlamaRunner`'s. Raises `ModelError`, `OptionError`, `SandboxError` and `WorkerCrashedError`.
     """
-    return _Loading(LlamaRunner(), model, tuned_options(options))
+    runner = LlamaRunner(sandbox=sandbox, memory_limit_mib=memory_limit_mib)
+    return _Loading(runner, model, tuned_options(options, sandbox))

@@ -10,7 +10,7 @@ import anyio.to_thread
 from typing_extensions import Self
 
 from . import types
-from ._backends.local import LocalBackend
+from ._backends.choice import Sandbox, choose_backend
 from ._backends.session import Session, read_source
 from ._backends.source import ModelSource
 from ._errors import LlamaError, OptionError
@@ -37,10 +37,14 @@ class LlamaRunner:
 
     Every method raises `OptionError` for bad options, and `InvalidStateError` before `initialize`,
     after closing, or in a forked child. None of them blocks the event loop.
+
+    `sandbox=True` runs the model in a confined worker process, or raises `SandboxError` from
+    `initialize`. `sandbox="process"` uses a worker without confining it. Either way, calls raise
+    `WorkerCrashedError` if it dies, and `memory_limit_mib` bounds its address space.
     """
 
-    def __init__(self) -> None:
-        self._session = Session(LocalBackend)
+    def __init__(self, *, sandbox: Sandbox = False, memory_limit_mib: int | None = None) -> None:
+        self._session = Session(choose_backend(sandbox, memory_limit_mib))
 
     async def __aenter__(self) -> Self:
         return self

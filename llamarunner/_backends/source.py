@@ -29,6 +29,7 @@ class Source:
         self.descriptors: list[int] = []
         self.offset = 0
         self.data: bytes | None = None
+        self.is_shared = False  # with the caller, whose descriptor it duplicates
 
     def close(self) -> None:
         while self.descriptors:
@@ -79,6 +80,7 @@ def _from_descriptor(name: str, descriptor: int, position: int | None = None) ->
     source = Source(name)
     source.descriptors.append(os.dup(descriptor))
     source.offset = offset
+    source.is_shared = True
     return source
 
 
@@ -90,6 +92,7 @@ def _from_path(path: str) -> Source:
         parts = [f"{stem}-{n + 1:05}-of-{count}{suffix}" for n in range(int(count))] or parts
     with open(parts[0], "rb", buffering=0) as first:
         source = _from_descriptor(path, first.fileno())
+    source.is_shared = False
     for part in parts[1:]:
         source.descriptors.append(os.open(part, os.O_RDONLY))
     return source
@@ -111,6 +114,22 @@ def _from_file(file: Any) -> Source:
         file.flush()
         return _from_descriptor(name, file.fileno(), file.tell())
     return _from_blocks(name, iter(lambda: file.read(_COPY_BLOCK), b""))
+
+
+def private_copy(source: Source) -> Source:
+    """The same bytes for another process, which can neither write them nor move our position."""
+    if source.data is not None:
+        return source
+    copy = Source(source.name)
+    copy.offset = source.offset
+    try:
+        for descriptor in source.descriptors:
+            copy.descriptors.append(os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY))
+    except OSError:
+        if not source.is_shared:
+            return source
+        return _from_blocks(source.name, _blocks_at(source.descriptors[0], source.offset))
+    return copy
 
 
 def open_source(given: object) -> Source:

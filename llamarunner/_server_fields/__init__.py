@@ -44,7 +44,7 @@ def _under(request: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
 async def translate_fields(
     runner: LlamaRunner, fields: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
 ) -> Translation:
-    """`defaults` are fields too, which `fields` override. Raises `OptionError` with the field's name.
+    """`defaults` are fields too, which `fields` override. Raises `OptionError` by name.
 
     The runner is asked only for the tokens of `ignore_eos` and of text in `logit_bias`.
     """

@@ -2,17 +2,29 @@ import pytest
 
 from tests.support.running import starter
 
-_LOOPS = {"asyncio": "asyncio", "uvloop": ("asyncio", {"use_uvloop": True}), "trio": "trio"}
+# An event loop, and LlamaRunner's arguments.
+_SETUPS = {
+    "asyncio": ("asyncio", {}),
+    "uvloop": (("asyncio", {"use_uvloop": True}), {}),
+    "trio": ("trio", {}),
+    "sandbox-asyncio": ("asyncio", {"sandbox": True}),
+    "sandbox-trio": ("trio", {"sandbox": True}),
+}
 
 
-@pytest.fixture(params=_LOOPS)
-def anyio_backend(request):
-    return _LOOPS[request.param]
+@pytest.fixture(params=_SETUPS)
+def setup_name(request):
+    return request.param
 
 
 @pytest.fixture
-def runner_arguments():
-    return {}
+def anyio_backend(setup_name):
+    return _SETUPS[setup_name][0]
+
+
+@pytest.fixture
+def runner_arguments(setup_name):
+    return _SETUPS[setup_name][1]
 
 
 @pytest.fixture

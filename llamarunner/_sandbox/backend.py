@@ -1,0 +1,98 @@
+"""The engine in a worker process, which is replaced when it dies."""
+
+import os
+import time
+from collections import deque
+from functools import partial
+from typing import NamedTuple
+
+from .._backends.interface import Channel, RawReply
+from .._backends.source import Source
+from .._errors import LlamaError, WorkerCrashedError
+from .channel import RemoteChannel
+from .connection import Connection
+from .messages import Settings
+
+MAX_RESTARTS = 5
+RESTART_PERIOD_S = 60
+
+# The calls whose effect a new worker needs, and whether one replaces the one before.
+_LASTING = {"initialize": True, "loadAdapter": False, "loadDraftModel": True}
+
+
+class _Step(NamedTuple):
+    method: str
+    params: bytes
+    source: Source | None
+    result: bytes = b""
+
+
+def _record(steps: list[_Step], step: _Step, reply: RawReply | LlamaError) -> None:
+    if not isinstance(reply, LlamaError):
+        kept = [old for old in steps if old.method != step.method or not _LASTING[step.method]]
+        steps[:] = [*kept, step._replace(result=reply[0])]
+
+
+def _verify(connection: Connection, step: _Step, reply: RawReply | LlamaError) -> None:
+    if isinstance(reply, LlamaError) or reply[0] != step.result:
+        reason = reply if isinstance(reply, LlamaError) else "its result has changed"
+        connection.stop(WorkerCrashedError(f"a new worker cannot repeat {step.method}: {reason}"))
+
+
+class WorkerBackend:
+    """The connection's threads never refer to this object, so dropping it ends the worker."""
+
+    def __init__(self, settings: Settings, options: bytes, source: Source) -> None:
+        self._settings = settings
+        self._pid = os.getpid()
+        self._steps: list[_Step] = []
+        self._restarts: deque[float] = deque(maxlen=MAX_RESTARTS)
+        self._is_closed = False
+        self._connection = Connection(settings)
+        self._loading = self._submit("initialize", options, source)
+
+    def loading(self) -> Channel:
+        return self._loading
+
+    def submit(self, method: str, params: bytes, source: Source | None) -> Channel:
+        if not self._is_closed and not self._connection.is_alive():
+            try:
+                self._restart()
+            except WorkerCrashedError as error:
+                refused = RemoteChannel()
+                refused.push(error)
+                return refused
+        return self._submit(method, params, source)
+
+    def _submit(self, method: str, params: bytes, source: Source | None) -> Channel:
+        record = partial(_record, self._steps, _Step(method, params, source))
+        return self._connection.submit(
+            method, params, source, record if method in _LASTING else None
+        )
+
+    def _restart(self) -> None:
+        now = time.monotonic()
+        if len(self._restarts) == MAX_RESTARTS and now - self._restarts[0] < RESTART_PERIOD_S:
+            raise WorkerCrashedError(
+                f"the worker was restarted {MAX_RESTARTS} times in {RESTART_PERIOD_S} s; wait, "
+                f"or call initialize. Last time, {self._connection.failure or 'the worker died'}"
+            )
+        self._restarts.append(now)
+        connection = self._connection = Connection(self._settings)
+        for step in list(self._steps):
+            verify = partial(_verify, connection, step)
+            connection.submit(step.method, step.params, step.source, verify)
+
+    def close(self) -> Channel:
+        self._is_closed = True
+        self._steps.clear()
+        return self._connection.close()
+
+    def join(self) -> None:
+        if os.getpid() == self._pid:
+            self._is_closed = True
+            self._connection.join()
+
+    def __del__(self) -> None:
+        if os.getpid() == self._pid and hasattr(self, "_connection"):
+            self.close()

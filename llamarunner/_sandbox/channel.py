@@ -1,0 +1,60 @@
+"""The host's end of one call to a worker. It takes no lock, so a finalizer may use it."""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable
+
+from .._backends.interface import RawReply
+from .._errors import LlamaError
+from .._native import Doorbell
+from .messages import MAX_LINE_BYTES, WINDOW, ProtocolError
+
+
+class RemoteChannel:
+    def __init__(self, grant: Callable[[int], None] = lambda count: None) -> None:
+        """`grant` lets the worker send that many more replies. With 0 it cancels the call."""
+        self._grant = grant
+        self._replies: deque[RawReply | LlamaError] = deque()
+        self._watchers: deque[tuple[Doorbell, int]] = deque(maxlen=1)
+        self._taken = self._taken_bytes = self._pushed_bytes = 0
+        self._is_cancelled = False
+
+    def push(self, reply: RawReply | LlamaError) -> None:
+        if self._is_cancelled:
+            return
+        if isinstance(reply, tuple):
+            self._pushed_bytes += len(reply[0])
+            unread_bytes = self._pushed_bytes - self._taken_bytes
+            if len(self._replies) >= WINDOW or unread_bytes > MAX_LINE_BYTES:
+                raise ProtocolError("more replies than it was asked for")
+        self._replies.append(reply)
+        self._ring()
+
+    def poll(self) -> RawReply | None:
+        try:
+            reply = self._replies.popleft()
+        except IndexError:
+            return None
+        if isinstance(reply, LlamaError):
+            raise type(reply)(*reply.args)  # a copy, as one crash fails many calls
+        self._taken += 1
+        self._taken_bytes += len(reply[0])
+        if self._taken % (WINDOW // 2) == 0:
+            self._grant(WINDOW // 2)
+        return reply
+
+    def watch(self, doorbell: Doorbell, ticket: int, /) -> None:
+        self._watchers.append((doorbell, ticket))
+        if self._replies or self._is_cancelled:
+            self._ring()
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        self._replies.clear()
+        self._grant(0)
+        self._ring()
+
+    def _ring(self) -> None:
+        with contextlib.suppress(IndexError):
+            doorbell, ticket = self._watchers.pop()
+            doorbell.ring(ticket)

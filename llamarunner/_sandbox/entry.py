@@ -1,0 +1,19 @@
+"""The worker's script, run by a Python with no site packages.
+
+It stands in for the package's `__init__`, so the worker imports only the little that it needs.
+Arguments: the package's folders and its libraries' (each a path list), then `worker.main`'s.
+"""
+
+import os
+import sys
+from types import ModuleType
+
+if __name__ == "__main__":
+    package = sys.modules["llamarunner"] = ModuleType("llamarunner")
+    package.__path__ = sys.argv[1].split(os.pathsep)
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+    sys.path += sys.argv[2].split(os.pathsep)
+
+    from llamarunner._sandbox.worker import main
+
+    main(*sys.argv[3:])

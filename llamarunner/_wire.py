@@ -1,0 +1,18 @@
+"""The reply line of the JSON-lines protocol, as clients and a worker's parent both read it."""
+
+import msgspec
+
+
+class Failure(msgspec.Struct, omit_defaults=True):
+    code: str
+    message: str
+    line: int | None = None
+
+
+class Answer(msgspec.Struct, omit_defaults=True):
+    """A request's last answer, and no other, has `end`."""
+
+    id: int | str | None = None
+    result: msgspec.Raw = msgspec.Raw()
+    error: Failure | None = None
+    end: bool = False
