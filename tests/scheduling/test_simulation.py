@@ -1,0 +1,23 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+CSRC = HERE.parents[1] / "csrc"
+
+
+@pytest.mark.parametrize(
+    ("seeds", "flags"),
+    [(300, []), pytest.param(1500, ["-fsanitize=address,undefined"], marks=pytest.mark.heavy)],
+)
+def test_scheduler_and_cache_under_random_arrivals(tmp_path, seeds, flags):
+    program = tmp_path / "simulation"
+    compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-O1", "-D_GLIBCXX_ASSERTIONS", *flags]
+    sources = [HERE / "simulation.cpp", *CSRC.glob("schedule/*.cpp")]
+    subprocess.run([*compiler, f"-I{CSRC}", *sources, "-o", program], check=True)
+    finished = subprocess.run([program, str(seeds)], capture_output=True, text=True)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    # Finishing, reuse, preemption, recalled logits and accepted drafts all really happened.
+    assert min(map(int, finished.stdout.split())) > seeds / 4
