@@ -382,6 +382,10 @@ dictionary LlamaRerankOptions {
   long fimSuffix;
   /** Fill-in-the-middle: the middle follows. */
   long fimMiddle;
+  /** Fill-in-the-middle: a repository's name follows. */
+  long fimRepo;
+  /** Fill-in-the-middle: another file follows. */
+  long fimSeparator;
   /** Every token that ends generation. */
   required sequence<long> endOfGeneration;
 };
@@ -519,5 +523,6 @@ partial interface LlamaRunner {
   Promise<undefined> loadDraftModel(Blob source);
   Promise<LlamaInfo> info();
   Promise<LlamaMetrics> metrics();
+  [Private, Params=LlamaDetokenizeParams] Promise<sequence<sequence<long>>> tokenPieces(sequence<long> tokens);
   [Private] Promise<sequence<LlamaStageTrace>> traceSamplers(LlamaChatOptions options);
 };

@@ -755,6 +755,10 @@ class LlamaSpecialTokens(Record, kw_only=True):
     """Fill-in-the-middle: the suffix follows."""
     fimMiddle: int | None = None
     """Fill-in-the-middle: the middle follows."""
+    fimRepo: int | None = None
+    """Fill-in-the-middle: a repository's name follows."""
+    fimSeparator: int | None = None
+    """Fill-in-the-middle: another file follows."""
     endOfGeneration: list[int]
     """Every token that ends generation."""
 
@@ -769,6 +773,14 @@ class LlamaSpecialTokens(Record, kw_only=True):
     @property
     def fim_middle(self) -> int | None:
         return self.fimMiddle
+
+    @property
+    def fim_repo(self) -> int | None:
+        return self.fimRepo
+
+    @property
+    def fim_separator(self) -> int | None:
+        return self.fimSeparator
 
     @property
     def end_of_generation(self) -> list[int]:

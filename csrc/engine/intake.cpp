@@ -15,6 +15,7 @@ void Intake::handle(const Submission& submission) {
           {"createChatStream", &Intake::createChatStream},
           {"tokenize", &Intake::tokenize},
           {"detokenize", &Intake::detokenize},
+          {"tokenPieces", &Intake::tokenPieces},
           {"evaluate", &Intake::evaluate},
           {"traceSamplers", &Intake::traceSamplers},
           {"embed", &Intake::embed<EmbedOptions>},
@@ -96,6 +97,16 @@ void Intake::detokenize(const Submission& submission) {
   vocabulary().check(params.tokens, "tokens");
   submission.call->finish(
       toJson(validUtf8(vocabulary().detokenize(params.tokens, params.renderSpecialTokens))));
+}
+
+void Intake::tokenPieces(const Submission& submission) {
+  const auto params = fromJson<DetokenizeParams>(submission.params);
+  vocabulary().check(params.tokens, "tokens");
+  std::vector<std::vector<int32_t>> pieces;
+  pieces.reserve(params.tokens.size());
+  for (const Token token : params.tokens)
+    pieces.push_back(scoredToken(vocabulary(), token, 0).utf8);
+  submission.call->finish(toJson(pieces));
 }
 
 void Intake::evaluate(const Submission& submission) {

@@ -29,6 +29,7 @@ class Intake {
   void createChatStream(const Submission& submission);
   void tokenize(const Submission& submission);
   void detokenize(const Submission& submission);
+  void tokenPieces(const Submission& submission);
   void evaluate(const Submission& submission);
   void traceSamplers(const Submission& submission);
   template <class Options>

@@ -21,7 +21,9 @@ SpecialTokens specialTokensOf(const Vocabulary& vocabulary) {
                        .newline = find(llama_vocab_nl),
                        .fimPrefix = find(llama_vocab_fim_pre),
                        .fimSuffix = find(llama_vocab_fim_suf),
-                       .fimMiddle = find(llama_vocab_fim_mid)};
+                       .fimMiddle = find(llama_vocab_fim_mid),
+                       .fimRepo = find(llama_vocab_fim_rep),
+                       .fimSeparator = find(llama_vocab_fim_sep)};
   for (Token token = 0; std::cmp_less(token, vocabulary.size()); ++token) {
     if (vocabulary.endsGeneration(token)) tokens.endOfGeneration.push_back(token);
   }

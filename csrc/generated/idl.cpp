@@ -357,6 +357,8 @@ template <> Json write(const SpecialTokens& value) {
   writeKey(json, "fimPrefix", value.fimPrefix);
   writeKey(json, "fimSuffix", value.fimSuffix);
   writeKey(json, "fimMiddle", value.fimMiddle);
+  writeKey(json, "fimRepo", value.fimRepo);
+  writeKey(json, "fimSeparator", value.fimSeparator);
   writeKey(json, "endOfGeneration", value.endOfGeneration);
   return json;
 }
@@ -457,6 +459,7 @@ template std::string toJson(const Rankings&);
 template std::string toJson(const std::string&);
 template std::string toJson(const std::vector<StageTrace>&);
 template std::string toJson(const std::vector<int32_t>&);
+template std::string toJson(const std::vector<std::vector<int32_t>>&);
 template std::string toJson(const uint32_t&);
 
 }  // namespace llamarunner

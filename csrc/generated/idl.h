@@ -315,6 +315,8 @@ struct SpecialTokens {
   std::optional<int32_t> fimPrefix{};
   std::optional<int32_t> fimSuffix{};
   std::optional<int32_t> fimMiddle{};
+  std::optional<int32_t> fimRepo{};
+  std::optional<int32_t> fimSeparator{};
   std::vector<int32_t> endOfGeneration{};
 };
 

@@ -97,6 +97,17 @@ Frame rerankFrame(const Model& model, const std::string& query) {
   return frame;
 }
 
+// The engine gives every token segment 0, which ruins a BERT cross-encoder's scores. So our
+// converter stores the vocabulary twice, the second time with segment 1's embedding added.
+Token secondSegmentOffset(const Model& model) {
+  const auto metadata = model.metadata();
+  const auto found = metadata.find("llamarunner.second_segment_offset");
+  const size_t half = model.vocabulary().size() / 2;
+  if (found == metadata.end()) return 0;
+  if (found->second != std::to_string(half)) throw modelError("the model's segments are damaged");
+  return static_cast<Token>(half);
+}
+
 }  // namespace
 
 Context& Embedder::contextFor(enum llama_pooling_type pooling, size_t tokens) {
@@ -146,9 +157,13 @@ EmbeddingTask::EmbeddingTask(const Model& model, size_t nCtx, const RerankOption
   if (model.ownPooling() != pooling_) throw modelError("this model is not a reranker");
   const size_t limit = inputLimit(model, nCtx);
   const Frame frame = rerankFrame(model, options.query);
+  const Token offset = secondSegmentOffset(model);
   for (const std::string& document : options.documents) {
     inputs_.push_back(frame.around(plainTokens(model.vocabulary(), document), limit,
                                    options.truncate, itemPath("documents", inputs_.size())));
+    for (Token& token : std::span(inputs_.back()).subspan(frame.before.size())) {
+      if (token < offset) token += offset;
+    }
   }
 }
 

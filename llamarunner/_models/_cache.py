@@ -12,8 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .._files import writing
 from ._job import Job
-from ._output import remove_leftovers, writing
+from ._output import remove_leftovers
 
 # Raise this only when earlier conversions are wrong, since everyone then converts again.
 CONVERTER_VERSION = 1

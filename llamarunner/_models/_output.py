@@ -1,13 +1,13 @@
-"""Writes a file so that it appears whole or not at all."""
+"""Checks and tidies the place where a model is written."""
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .._errors import ModelError, OptionError
+from .._files import draft_prefix
 from ._names import path_text
 
 
@@ -26,25 +26,10 @@ def refuse_overwriting(destination: Path, inputs: Iterable[Path]) -> None:
         raise OptionError(f"destination: {destination} is the source; write to another file")
 
 
-@contextmanager
-def writing(destination: Path) -> Iterator[Path]:
-    """Yields a path to write, which replaces `destination` if the block succeeds.
-
-    The path is alone in a scratch folder, which the block may use for other files.
-    """
-    with tempfile.TemporaryDirectory(prefix=_prefix(destination), dir=destination.parent) as folder:
-        draft = Path(folder, "draft.gguf")
-        yield draft
-        # Otherwise a power cut could leave the final name on an incomplete file.
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(destination)
-
-
 def remove_leftovers(destination: Path) -> None:
     """Deletes the drafts of killed writers. Nobody else may be writing `destination`."""
     for path in destination.parent.iterdir():
-        if path.name.startswith(_prefix(destination)):
+        if path.name.startswith(draft_prefix(destination)):
             shutil.rmtree(path, ignore_errors=True)
 
 
@@ -55,7 +40,3 @@ def reporting_os_errors(action: str) -> Iterator[None]:
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         raise ModelError(f"cannot {action}: {error.strerror or error}{where}") from error
-
-
-def _prefix(destination: Path) -> str:
-    return f".{destination.name[:48]}.partial-"

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 from .._errors import ModelError, OptionError
+from .._files import writing
 from ._gguf_files import complete_shards, shard_names
 from ._names import path_text
-from ._output import check_destination, refuse_overwriting, reporting_os_errors, writing
+from ._output import check_destination, refuse_overwriting, reporting_os_errors
 
 _MOST_THREADS = 1024
 

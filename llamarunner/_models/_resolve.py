@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from .._errors import ModelError, OptionError
+from .._files import writing
 from ._gguf_files import choose, enumerate_names, list_models, names_a_file
 from ._job import Job, never
 from ._names import FolderName, HubName, parse_name
-from ._output import check_destination, refuse_overwriting, reporting_os_errors, writing
+from ._output import check_destination, refuse_overwriting, reporting_os_errors
 from ._quantize import check_type
 from ._quantize import quantize as quantize_file
 from ._sources import WEIGHTS, WEIGHTS_INDEX, Folder, MissingFilesError, Source, require

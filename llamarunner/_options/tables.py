@@ -306,6 +306,7 @@ METHODS = {
     "loadDraftModel": Method(Dictionary(), None, takes_blob=True),
     "info": Method(Dictionary(), types.LlamaInfo),
     "metrics": Method(Dictionary(), types.LlamaMetrics),
+    "tokenPieces": Method(LlamaDetokenizeParams, list[list[int]], private=True),
     "traceSamplers": Method(LlamaChatOptions, list[types.LlamaStageTrace], private=True),
 }
 
@@ -317,5 +318,6 @@ METHOD_SPELLINGS = {
     "load_state": "loadState",
     "load_adapter": "loadAdapter",
     "load_draft_model": "loadDraftModel",
+    "token_pieces": "tokenPieces",
     "trace_samplers": "traceSamplers",
 }
