@@ -1,0 +1,173 @@
+"""`llamarunner serve`."""
+
+import ipaddress
+import logging
+import os
+import socket
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import anyio
+import typer
+
+from .._decoding import parse_json
+from .._errors import LlamaError, OptionError
+from .._load import resolve
+from .._options.rules import JsonObject
+from .._runner import LlamaRunner
+from .files import read_text
+from .generation_flags import GenerationFlags
+from .model_flags import MODEL_HELP, ModelFlags
+from .terminal import note, report
+
+if TYPE_CHECKING:
+    from ..server._settings import Settings
+
+
+def _flag(help: str, *names: str, panel: str = "Server", **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
+
+
+@dataclass
+class _ServedModel(ModelFlags):
+    model: Annotated[
+        str, _flag(MODEL_HELP, "--model", "-m", "--hf-repo", "-hf", panel="Model", metavar="MODEL")
+    ]
+    mmproj: Annotated[
+        str | None,
+        _flag("A projector for images or audio.", "--mmproj", "-mm", panel="Model", metavar="FILE"),
+    ] = None
+    # Commands written for llama-server have these, and what they turn on needs no flag here.
+    embeddings: Annotated[bool, _flag("", "--embeddings", "--embedding", hidden=True)] = False
+    reranking: Annotated[bool, _flag("", "--reranking", "--rerank", hidden=True)] = False
+    jinja: Annotated[bool, _flag("", "--jinja", hidden=True)] = False
+    slots: Annotated[bool, _flag("", "--slots", hidden=True)] = False
+    no_warmup: Annotated[bool, _flag("", "--no-warmup", hidden=True)] = False
+    no_webui: Annotated[bool, _flag("", "--no-webui", "--no-ui", hidden=True)] = False
+
+    async def load(self) -> LlamaRunner:
+        runner = await super().load()
+        try:
+            if self.mmproj is not None:
+                await runner.loadProjector(await resolve(self.mmproj))
+        except BaseException:
+            await runner.aclose()
+            raise
+        return runner
+
+
+def _split(lists: list[str] | None) -> list[str]:
+    return [item for given in lists or () for item in given.split(",")]
+
+
+@dataclass
+class _ServerFlags:
+    host: Annotated[str, _flag("An address, or a Unix socket's path.")] = "127.0.0.1"
+    port: Annotated[int, _flag("0 picks a free one.", min=0, max=65535)] = 8080
+    alias: Annotated[
+        str | None, _flag("The model's name in replies.", "--alias", "-a", metavar="NAME")
+    ] = None
+    api_key: Annotated[
+        list[str] | None,
+        _flag("Require one of these keys.", metavar="KEY,...", envvar="LLAMA_API_KEY"),
+    ] = None
+    api_key_file: Annotated[str | None, _flag("More keys, one a line.", metavar="FILE")] = None
+    cors_origins: Annotated[
+        list[str] | None, _flag("Let pages from these in; * is any.", metavar="ORIGIN,...")
+    ] = None
+    metrics: Annotated[bool, _flag("Serve /metrics.", "--metrics")] = False
+    slot_save_path: Annotated[Path | None, _flag("Where slots are saved.", metavar="FOLDER")] = None
+    pooling: Annotated[
+        Literal["mean", "cls", "last", "none", "rank"] | None,
+        _flag("Instead of the model's, for embeddings."),
+    ] = None
+    chat_template_file: Annotated[
+        str | None, _flag("Jinja, instead of the model's.", metavar="FILE")
+    ] = None
+    chat_template_kwargs: Annotated[
+        str, _flag("Variables for the template.", metavar="JSON", show_default=False)
+    ] = "{}"
+    context_shift: Annotated[
+        bool, _flag("Forget old tokens when the context is full.", "--context-shift")
+    ] = False
+    max_body_mib: Annotated[int, _flag("The largest request.", min=1, max=1024)] = 32
+    max_queue: Annotated[int, _flag("How many requests may wait.", min=0, max=2048)] = 256
+    drain_seconds: Annotated[int, _flag("How long requests get after SIGTERM.", min=0)] = 30
+
+    def _keys(self) -> list[str]:
+        if self.api_key_file is None:
+            return _split(self.api_key)
+        lines = [line.strip() for line in read_text(self.api_key_file).splitlines()]
+        if not (keys := [line for line in lines if line and not line.startswith("#")]):
+            raise OptionError(f"--api-key-file: {self.api_key_file} holds no key")
+        return _split(self.api_key) + keys
+
+    def settings(self, model: str) -> "Settings":
+        from ..server._settings import Settings
+
+        arguments = parse_json(self.chat_template_kwargs, "--chat-template-kwargs")
+        template_file = self.chat_template_file
+        return Settings(
+            alias=self.alias,
+            model_path=model,
+            api_keys=self._keys(),
+            cors_origins=_split(self.cors_origins),
+            slot_save_path=self.slot_save_path,
+            metrics=self.metrics,
+            max_body_bytes=self.max_body_mib * 2**20,
+            max_queue=self.max_queue,
+            pooling=None if self.pooling == "rank" else self.pooling,
+            chat_template=None if template_file is None else read_text(template_file),
+            template_arguments=JsonObject().check(arguments, "--chat-template-kwargs"),
+            defaults={"context_overflow": "shift"} if self.context_shift else {},
+        )
+
+
+class _Reporter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        report(record.levelname.lower(), self.format(record))
+
+
+def _announce(listener: socket.socket, *, has_keys: bool) -> None:
+    if listener.family == socket.AF_UNIX:
+        note(f"listening on {os.path.abspath(listener.getsockname())}")
+        return
+    address, port = listener.getsockname()[:2]
+    note(f"listening on http://{f'[{address}]' if ':' in address else address}:{port}")
+    if not has_keys and not ipaddress.ip_address(address).is_loopback:
+        report("warning", "anyone who can reach this address can use the model; see --api-key")
+
+
+def serve(model: _ServedModel, server: _ServerFlags, flags: GenerationFlags) -> None:
+    """Serve llama-server's and OpenAI's HTTP APIs. Generation flags are defaults for requests."""
+    for module in ("starlette", "uvicorn", "prometheus_client"):
+        if find_spec(module) is None:
+            raise LlamaError(f"the server needs {module}: pip install 'llamarunner[server]'")
+    from ..server._hosting import host, listening
+    from ..server._service import Adapter, Service
+
+    generation, service = flags.read(), Service(server.settings(model.model))
+    paths = [*(flags.lora or ()), *(given.rpartition(":")[0] for given in flags.lora_scaled or ())]
+    for name in ("llamarunner.server", "uvicorn"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [_Reporter()], False
+        logger.setLevel(logging.INFO if model.verbose else logging.WARNING)
+
+    async def load() -> LlamaRunner:
+        runner = await model.load()
+        try:
+            defaults = await generation.fields(runner)
+        except BaseException:
+            await runner.aclose()
+            raise
+        uses = zip(defaults.pop("lora", ()), paths, strict=True)
+        service.adapters = [Adapter(use["id"], path, use["scale"]) for use, path in uses]
+        service.settings.defaults |= defaults
+        note(f"loaded {model.model}")
+        return runner
+
+    with listening(server.host, server.port) as listener:
+        _announce(listener, has_keys=bool(service.settings.api_keys))
+        anyio.run(host, service, listener, load, server.drain_seconds)

@@ -1,0 +1,12 @@
+"""An HTTP server for llama-server's and OpenAI's clients. docs/server.md describes it."""
+
+try:
+    from ._app import create_app
+except ModuleNotFoundError as error:
+    if (error.name or "").partition(".")[0] not in ("starlette", "prometheus_client"):
+        raise
+    raise ModuleNotFoundError(
+        f"the server needs {error.name}: pip install 'llamarunner[server]'", name=error.name
+    ) from error
+
+__all__ = ["create_app"]

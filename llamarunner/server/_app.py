@@ -1,0 +1,96 @@
+"""The routes, and the ASGI app that holds them."""
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from .._runner import LlamaRunner
+from . import _adapters, _conversation, _facts, _openai, _prompts, _scoring, _slot_routes
+from ._completion import complete
+from ._endpoint import Endpoint, Handler
+from ._errors import HttpError
+from ._infill import infill
+from ._json import error_response
+from ._metrics import metrics
+from ._service import Adapter, Service
+from ._settings import MAX_BODY_BYTES, MAX_QUEUE, Settings
+
+_ROUTES: list[tuple[str, str, Handler]] = [
+    ("POST", "/v1/chat/completions /chat/completions", _openai.complete_chat),
+    ("POST", "/v1/completions", _openai.complete_text),
+    ("POST", "/completion /completions", complete),
+    ("POST", "/infill", infill),
+    ("POST", "/v1/embeddings", _scoring.embed_for_openai),
+    ("POST", "/embedding /embeddings", _scoring.embed),
+    ("POST", "/v1/rerank /v1/reranking /rerank /reranking", _scoring.rerank),
+    ("POST", "/tokenize", _prompts.tokenize),
+    ("POST", "/detokenize", _prompts.detokenize),
+    ("POST", "/apply-template", _conversation.apply_template),
+    ("GET", "/lora-adapters", _adapters.list_adapters),
+    ("POST", "/lora-adapters", _adapters.scale_adapters),
+    ("GET", "/slots", _slot_routes.list_slots),
+    ("POST", "/slots/{id}", _slot_routes.act_on_slot),
+    ("GET", "/health /v1/health", _facts.health),
+    ("GET", "/props", _facts.properties),
+    ("GET", "/v1/models /models", _facts.models),
+    ("GET", "/metrics", metrics),
+]
+
+
+async def _no_route(request: Request, _: Exception) -> Response:
+    path = request.scope["path"][:100]
+    return error_response(HttpError(404, f"there is no route {request.method} {path}"))
+
+
+def build_app(service: Service) -> Starlette:
+    routes = [
+        Route(path, Endpoint(service, handle, is_open=handle is _facts.health), methods=[method])
+        for method, paths, handle in _ROUTES
+        for path in paths.split()
+    ]
+    origins = list(service.settings.cors_origins)
+    cors = Middleware(CORSMiddleware, origins, allow_methods=["GET", "POST"], allow_headers=["*"])
+    return Starlette(
+        routes=routes,
+        middleware=[cors] if origins else [],
+        exception_handlers={404: _no_route, 405: _no_route},
+    )
+
+
+def create_app(
+    runner: LlamaRunner,
+    *,
+    alias: str | None = None,
+    api_keys: Collection[str] = (),
+    cors_origins: Collection[str] = (),
+    adapters: Mapping[str, int] | None = None,
+    slot_save_path: str | os.PathLike[str] | None = None,
+    metrics: bool = False,
+    max_body_bytes: int = MAX_BODY_BYTES,
+    max_queue: int = MAX_QUEUE,
+) -> Starlette:
+    """An ASGI app with llama-server's and OpenAI's routes, to run or to mount in another.
+
+    The runner stays yours to initialize and close. While it has no model, requests get 503.
+    `adapters` gives names to ids from `loadAdapter`, which then apply at scale 1. The other
+    arguments are those of `llamarunner serve`, in docs/server.md. Raises `OptionError`.
+    """
+    settings = Settings(
+        alias=alias,
+        api_keys=api_keys,
+        cors_origins=cors_origins,
+        slot_save_path=None if slot_save_path is None else Path(slot_save_path),
+        metrics=metrics,
+        max_body_bytes=max_body_bytes,
+        max_queue=max_queue,
+    )
+    service = Service(settings, runner)
+    service.adapters = [Adapter(number, name, 1.0) for name, number in (adapters or {}).items()]
+    return build_app(service)

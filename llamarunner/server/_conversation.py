@@ -1,0 +1,109 @@
+"""OpenAI's messages and tools as chat options, and /apply-template."""
+
+from itertools import pairwise
+from typing import Any
+
+from .._options.rules import Choice, refusal
+from ._endpoint import Exchange
+from ._errors import HttpError
+from ._fields import FLAG, OBJECT, TEXT, Fields
+
+Json = dict[str, Any]
+
+_PART_TYPES = Choice("text", "image_url", "input_audio")
+
+
+def _base64_of(url: str, path: str) -> str:
+    """Nothing is ever fetched: a URL or a path would reach whatever the server can."""
+    heading, _, data = url.partition(",")
+    if not (heading.startswith("data:") and heading.endswith(";base64")):
+        raise refusal(path, "must be inline, as data:TYPE;base64,DATA; nothing is fetched")
+    return data
+
+
+def _part(exchange: Exchange, part: Fields) -> Json:
+    kind = part.require("type", _PART_TYPES)
+    if kind == "text":
+        return {"type": "text", "text": part.require("text", TEXT)}
+    media = part.nested(kind)
+    media.pick("detail", "format")  # the model and the data decide these
+    modality, name = ("image", "url") if kind == "image_url" else ("audio", "data")
+    data = media.require(name, TEXT)
+    if modality == "image" or ":" in data:
+        data = _base64_of(data, media.path(name))
+    if modality not in getattr(exchange.info, "modalities", ()):
+        raise HttpError(501, f"this model takes no {modality} input; it may need --mmproj")
+    return {"type": modality, "data": data}
+
+
+def _content(exchange: Exchange, message: Fields) -> Any:
+    if not isinstance(given := message.get("content"), list):
+        return given
+    parts = [_part(exchange, part) for part in message.nested_list("content")]
+    for before, part in pairwise(parts):
+        if before["type"] == part["type"] == "text":
+            part["text"] = "\n" + part["text"]  # as llama-server joins them
+    return parts
+
+
+def _tool_call(call: Fields) -> Json:
+    call.get("index")  # left over from the stream that the call came in
+    return call.pick("id", "type") | {"function": call.nested("function").pick("name", "arguments")}
+
+
+def _message(exchange: Exchange, message: Fields) -> Json:
+    return message.pick("role", "reasoning_content", "tool_call_id", "name") | {
+        "content": _content(exchange, message),
+        "tool_calls": [_tool_call(call) for call in message.nested_list("tool_calls")],
+    }
+
+
+def _tool(tool: Fields) -> Json:
+    function = tool.nested("function").pick("name", "description", "parameters", "strict")
+    return tool.pick("type") | {"function": function}
+
+
+def _template_arguments(exchange: Exchange) -> Json:
+    body = exchange.body
+    arguments: Json = exchange.settings.template_arguments | body.get(
+        "chat_template_kwargs", OBJECT, {}
+    )
+    FLAG.check(arguments.get("enable_thinking", True), "chat_template_kwargs.enable_thinking")
+    if effort := body.get("reasoning_effort", TEXT):
+        arguments |= (
+            {"enable_thinking": False} if effort == "none" else {"reasoning_effort": effort}
+        )
+    return arguments
+
+
+def is_continued(conversation: Json) -> bool:
+    """Whether the reply goes on from the assistant's last message."""
+    last: Json = next(reversed(conversation["messages"]), {})
+    return last.get("role") == "assistant" and not last["tool_calls"]
+
+
+def read_conversation(exchange: Exchange) -> Json:
+    """Values are passed on unchecked, under names that the runner's errors then repeat."""
+    body = exchange.body
+    body.require("messages")
+    conversation = body.pick("tool_choice", "parallel_tool_calls") | {
+        "messages": [_message(exchange, message) for message in body.nested_list("messages")],
+        "tools": [_tool(tool) for tool in body.nested_list("tools")],
+        "templateArgs": _template_arguments(exchange) or None,
+        "chatTemplate": exchange.settings.chat_template,
+    }
+    if body.get("continue_final_message") and not is_continued(conversation):
+        raise refusal("continue_final_message", "needs a last message from the assistant")
+    return conversation
+
+
+async def apply_template(exchange: Exchange) -> object:
+    conversation: Any = read_conversation(exchange)
+    add_assistant = exchange.body.get("add_generation_prompt", FLAG, True)
+    if not is_continued(conversation):
+        prompt = await exchange.runner.formatChat(conversation | {"addAssistant": add_assistant})
+        return {"prompt": str.__str__(prompt)}
+    # Only a chat stream leaves the last turn open. With no time, it reports its prompt and ends.
+    at_once = {"maxDurationMs": 0, "maxGeneratedTokens": 0, "cachePrompt": False}
+    stream = exchange.runner.createChatStream(conversation | at_once)
+    return {"prompt": "".join([chunk.piece async for chunk in stream if chunk.phase == "prompt"])}

@@ -1,0 +1,65 @@
+"""What all requests share."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from .._runner import LlamaRunner
+from ..types import LlamaInfo
+from ._errors import HttpError, logger
+from ._settings import Settings
+from ._slots import SlotTable
+
+_MAX_LOGGED_FIELDS = 256
+
+
+@dataclass
+class Adapter:
+    id: int
+    path: str
+    scale: float
+
+
+class Service:
+    def __init__(self, settings: Settings, runner: LlamaRunner | None = None) -> None:
+        self.settings = settings
+        self.runner = runner
+        self.adapters: list[Adapter] = []
+        self.slots = SlotTable()
+        self.started = int(time.time())
+        self.longest_sequence = 0
+        self._admitted = 0
+        self._logged_fields: set[str] = set()
+
+    async def ready(self) -> tuple[LlamaRunner, LlamaInfo]:
+        """Asks each time, as the runner's owner may load another model."""
+        if self.runner is None:
+            raise HttpError(503, "Loading model")
+        info = await self.runner.info()
+        self.slots.resize(info.context.nSeqMax)
+        return self.runner, info
+
+    @property
+    def capacity(self) -> int:
+        return len(self.slots.slots) + self.settings.max_queue
+
+    @contextmanager
+    def admitting(self, count: int) -> Iterator[None]:
+        if self._admitted + count > self.capacity:
+            raise HttpError(503, f"the queue is full, at {self.settings.max_queue} requests")
+        self._admitted += count
+        try:
+            yield
+        finally:
+            self._admitted -= count
+
+    def log_ignored(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            if len(self._logged_fields) >= _MAX_LOGGED_FIELDS:
+                return
+            name = re.sub(r"\[\d+\]", "[]", path[:100])
+            if name not in self._logged_fields:
+                self._logged_fields.add(name)
+                logger.warning("ignoring the unknown request field %r", name)
