@@ -1,22 +1,9 @@
-"""The JSON-lines protocol. docs/protocol.md describes it."""
+"""The JSON-lines protocol. docs/protocol.md describes it.
 
-import os
-from collections.abc import Mapping
-from typing import Any
+`lines` and `requests` read it and do no I/O. `answers` runs one request, `conversation` orders one
+client's, and `transports` finds the clients.
+"""
 
-from .._runner import LlamaRunner
+from .transports import serve_socket, serve_stdio
 
-
-async def serve_stdio(runner: LlamaRunner, *, defaults: Mapping[str, Any] | None = None) -> None:
-    """Serve until input ends and its work is done, or until stdout is closed.
-
-    `defaults` are request fields, as `translate_fields` takes them.
-    """
-    raise NotImplementedError
-
-
-async def serve_socket(
-    runner: LlamaRunner, path: str | os.PathLike[str], *, defaults: Mapping[str, Any] | None = None
-) -> None:
-    """Serve a Unix socket until cancelled, then remove it. Raises `OSError` if it cannot bind."""
-    raise NotImplementedError
+__all__ = ["serve_socket", "serve_stdio"]

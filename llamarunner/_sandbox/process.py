@@ -26,7 +26,7 @@ _INHERITED = (
 
 
 def _library_folders() -> list[str]:
-    folders = {}
+    folders: dict[str, None] = {}
     for name in _LIBRARIES:
         if (spec := find_spec(name)) and spec.origin:
             depth = 1 if spec.submodule_search_locations else 0

@@ -22,6 +22,7 @@ from . import messages
 from .confinement import isolate
 from .messages import MessageReader, Report, Request, Settings, encode
 
+_LOADING_ID = 1
 _ORPHAN_CHECK_MS = 1000
 _ALLOCATION_FAILED = re.compile(
     "out of memory|(cannot|failed to|unable to) allocate|bad_alloc|cannot start a thread", re.I
@@ -130,8 +131,9 @@ class _Worker:
 
     def _fail(self, call_id: int, error: LlamaError) -> None:
         # The engine is not written to carry on after every failed allocation.
-        could_be_limit = self._settings.memory_limit_mib and type(error) in (LlamaError, ModelError)
-        if could_be_limit and _ALLOCATION_FAILED.search(str(error)):
+        quotes_no_request = call_id == _LOADING_ID or type(error) in (LlamaError, ModelError)
+        is_limited = self._settings.memory_limit_mib is not None
+        if is_limited and quotes_no_request and _ALLOCATION_FAILED.search(str(error)):
             _exit(messages.EXIT_OUT_OF_MEMORY, str(error))
         self._send(Report(call_id, error=Failure(error.code, str(error)), end=True))
 

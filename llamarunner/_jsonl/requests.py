@@ -1,0 +1,84 @@
+"""Tells what a line asks for. A line that asks for nothing valid becomes a `Refusal`."""
+
+import json
+from collections import Counter
+from typing import Any, NamedTuple
+
+from .._options.rules import well_formed
+from .lines import MAX_LINE_CHARACTERS, Line
+
+VERSION = 1
+MAX_ID_CHARACTERS = 256
+
+RequestId = int | str
+
+
+class Request(NamedTuple):
+    id: RequestId | None
+    line: int
+    fields: dict[str, Any]
+
+
+class Cancellation(NamedTuple):
+    target: RequestId
+
+
+class Refusal(NamedTuple):
+    id: RequestId | None
+    line: int
+    code: str
+    message: str
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        repeated, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise ValueError(f"the key {repeated[:100]!r} is given twice")
+    return members
+
+
+def _json_value(text: str) -> object:
+    """Not msgspec, which refuses the lone surrogates and -Infinity that other languages write."""
+    try:
+        text.encode()
+        return json.loads(text, object_pairs_hook=_object)
+    except UnicodeEncodeError as error:
+        raise ValueError(f"column {error.start + 1} is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{error.msg.removesuffix(' at')} at column {error.colno}") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _as_id(value: object) -> RequestId | None:
+    if isinstance(value, str) and len(value) <= MAX_ID_CHARACTERS:
+        return well_formed(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and abs(value) < 2**63 else None
+
+
+def parse(line: Line) -> Request | Cancellation | Refusal:
+    def refuse(code: str, message: str, request_id: RequestId | None = None) -> Refusal:
+        return Refusal(request_id, line.number, code, message)
+
+    if line.text is None:
+        return refuse("line-too-long", f"a line may have {MAX_LINE_CHARACTERS:,} characters")
+    try:
+        fields = _json_value(line.text)
+    except ValueError as error:
+        return refuse("invalid-json", f"not a line of JSON: {error}")
+    if not isinstance(fields, dict):
+        return refuse("invalid-request", 'expected an object, such as {"prompt": "Hello"}')
+
+    an_id = f"expected an integer or a string of up to {MAX_ID_CHARACTERS} characters"
+    given_id = fields.pop("id", None)
+    if (request_id := _as_id(given_id)) is None and given_id is not None:
+        return refuse("invalid-request", f"id: {an_id}")
+    if fields.pop("version", None) not in (None, VERSION):
+        return refuse("unsupported-version", f"version: only {VERSION} is spoken", request_id)
+    if "cancel" not in fields:
+        return Request(request_id, line.number, fields)
+    if (target := _as_id(fields["cancel"])) is None or len(fields) > 1 or given_id is not None:
+        return refuse("invalid-request", 'expected {"cancel": ID} and nothing else')
+    return Cancellation(target)
