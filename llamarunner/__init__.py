@@ -25,8 +25,11 @@ from ._errors import (
 )
 from ._load import load
 from ._models import quantize
+from ._preload import preload as _preload_for_sandboxes
 from ._runner import LlamaRunner
 from ._stream import ChatStream, GenerationStream
+
+_preload_for_sandboxes()
 
 __all__ = [
     "ChatStream",

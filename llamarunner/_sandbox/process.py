@@ -47,7 +47,7 @@ def _environment(settings: Settings) -> dict[str, str]:
 
 def start_process(settings: Settings, descriptor: int) -> "subprocess.Popen[bytes]":
     """The kernel kills the worker when the calling thread ends."""
-    package = os.pathsep.join([str(_ENTRY.parents[1]), os.path.dirname(_native.__file__)])
+    package = os.pathsep.join([str(Path(__file__).parents[1]), os.path.dirname(_native.__file__)])
     # Not -I, which would ignore PYTHONHOME. The working folder is never on a script's path.
     flags = ["-S", "-B"] if sys.dont_write_bytecode else ["-S"]
     arguments = [msgspec.json.encode(settings).decode(), str(descriptor), str(os.getpid())]
