@@ -32,7 +32,7 @@ def block_on(function: Callable[[], Awaitable[T]]) -> T: ...
 @overload
 def block_on(function: Callable[[], T]) -> T: ...
 def block_on(function: Callable[[], Any]) -> Any:
-    """Calls `function` on the loop, and awaits its result. Ctrl-C cancels it before it is raised."""
+    """Calls `function` on the loop, and awaits its result. Ctrl-C cancels it first."""
     loop = _event_loop()
     ended = threading.Event()
     tasks: list[asyncio.Task[Any]] = []

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Concatenate, Literal, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from typing_extensions import Self
 
 from . import _load, _runner, _stream, types
+from ._backends.choice import Sandbox
 from ._backends.source import ModelSource
 from ._blocking import block_on
 
@@ -95,8 +96,8 @@ class LlamaRunner:
     interrupts, and leaves the runner usable.
     """
 
-    def __init__(self, *, sandbox: bool | Literal["process"] = False) -> None:
-        self._runner = _runner.LlamaRunner(**({"sandbox": sandbox} if sandbox else {}))
+    def __init__(self, *, sandbox: Sandbox = False, memory_limit_mib: int | None = None) -> None:
+        self._runner = _runner.LlamaRunner(sandbox=sandbox, memory_limit_mib=memory_limit_mib)
 
     @classmethod
     def _from(cls, start: Callable[[], Awaitable[_runner.LlamaRunner]]) -> Self:
@@ -142,9 +143,10 @@ def load(
     model: ModelSource,
     options: types.LlamaModelOptions | None = None,
     *,
-    sandbox: bool | Literal["process"] = False,
+    sandbox: Sandbox = False,
+    memory_limit_mib: int | None = None,
 ) -> LlamaRunner:
     """As `llamarunner.load`: find a model, and load it with the fastest safe settings."""
     return LlamaRunner._from(
-        lambda: _load.load(model, options, **({"sandbox": sandbox} if sandbox else {}))
+        lambda: _load.load(model, options, sandbox=sandbox, memory_limit_mib=memory_limit_mib)
     )

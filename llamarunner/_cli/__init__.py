@@ -9,18 +9,22 @@ import signal
 import sys
 import warnings
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from .._errors import LlamaError, OptionError
+from .chat import chat
+from .facts import inspect
 from .flag_groups import expand_groups
 from .models import convert, pull, quantize
 from .run import run
+from .samplers import samplers
+from .serve import serve
 from .terminal import report, write
 
 _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
-_COMMANDS = (run, pull, convert, quantize)
+_COMMANDS = (run, chat, serve, samplers, pull, convert, quantize, inspect)
 
 
 def _print_version(wanted: bool) -> None:
@@ -37,7 +41,7 @@ def _root(
     """Run language models."""
 
 
-def _application() -> typer.Typer:
+def _dispatch(arguments: list[str]) -> int:
     application = typer.Typer(
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -46,7 +50,12 @@ def _application() -> typer.Typer:
     application.callback()(_root)
     for command in _COMMANDS:
         application.command()(expand_groups(command))
-    return application
+    group: Any = typer.main.get_command(application)
+    for each in (group, *group.commands.values()):
+        for parameter in each.params:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""  # "<bool>" reads as if the flag took a value
+    return group.main(arguments, prog_name="llamarunner", standalone_mode=False) or 0
 
 
 def _report_warnings() -> None:
@@ -62,7 +71,7 @@ def _report_warnings() -> None:
 
 def _status(arguments: list[str]) -> int:
     try:
-        return _application()(arguments, prog_name="llamarunner", standalone_mode=False) or 0
+        return _dispatch(arguments)
     except typer.TyperException as error:
         report("error", error.format_message())
         return _MISUSED

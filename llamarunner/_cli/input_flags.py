@@ -44,7 +44,7 @@ class InputFlags(ConversationFlags):
     ] = None
     raw: Annotated[bool, _flag("Continue the prompt, without the chat template.", "--raw")] = False
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> Any:
         """The `prompt` of a generation stream, or the `messages` of a chat stream."""
         refuse_several({"--prompt": self.prompt, "--file": self.file})
         refuse_several({"--raw": self.raw, "--messages": self.messages})

@@ -1,18 +1,39 @@
 """The flags that choose and load a model, under llama-server's names."""
 
 import logging
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, cast
 
 import typer
 
 from .. import sync
+from .._errors import OptionError
 from .._load import load, resolve
 from .._runner import LlamaRunner
 from ..types import LlamaModelOptions
 from .flag_groups import present
 
 MODEL_HELP = "A GGUF file, a safetensors folder, owner/repo or owner/repo:TYPE."
+
+_CONTEXT_FLAGS = {
+    "nCtx": "ctx_size",
+    "nSeqMax": "parallel",
+    "nThreads": "threads",
+    "nThreadsBatch": "threads_batch",
+    "nBatch": "batch_size",
+    "nUbatch": "ubatch_size",
+    "flashAttn": "flash_attn",
+    "kCacheDtype": "cache_type_k",
+    "vCacheDtype": "cache_type_v",
+    "ramCacheMiB": "cache_ram",
+}
+_FLAGS = _CONTEXT_FLAGS | {"nGpuLayers": "n_gpu_layers", "memory_limit_mib": "memory_limit"}
+
+
+def _in_terms_of_flags(message: str) -> str:
+    names = rf"(?:context\.)?\b({'|'.join(_FLAGS)})\b"
+    return re.sub(names, lambda found: "--" + _FLAGS[found[1]].replace("_", "-"), message)
 
 
 def _flag(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -44,9 +65,9 @@ class ModelFlags:
     ubatch_size: Annotated[
         int | None, _count("--ubatch-size", "-ub", help="The most tokens computed at once.")
     ] = None
-    gpu_layers: Annotated[
+    n_gpu_layers: Annotated[
         int | None,
-        _count("--gpu-layers", "--n-gpu-layers", "-ngl", help="Layers on the GPU; -1 is all."),
+        _count("--n-gpu-layers", "-ngl", help="Layers on the GPU; -1 is all."),
     ] = None
     flash_attn: Annotated[
         Literal["on", "off", "auto"], _flag("--flash-attn", "-fa", help="Fused attention.")
@@ -69,28 +90,22 @@ class ModelFlags:
     ] = None
     no_speculation: Annotated[bool, _flag("--no-speculation", help="Never guess ahead.")] = False
     sandbox: Annotated[bool, _flag("--sandbox", help="Run in a confined process.")] = False
+    memory_limit: Annotated[
+        int | None, _count("--memory-limit", help="MiB that the confined process may use.")
+    ] = None
     verbose: Annotated[bool, _flag("--verbose", "-v", help="Log to stderr.")] = False
 
     def options(self) -> LlamaModelOptions:
-        context = {
-            "nCtx": self.ctx_size,
+        context = {key: getattr(self, name) for key, name in _CONTEXT_FLAGS.items()} | {
             "nCtxAutoMax": 0 if self.ctx_size == 0 else None,
-            "nSeqMax": self.parallel,
-            "nThreads": self.threads,
-            "nThreadsBatch": self.threads_batch,
-            "nBatch": self.batch_size,
-            "nUbatch": self.ubatch_size,
             "flashAttn": {"on": True, "off": False}.get(self.flash_attn),
-            "kCacheDtype": self.cache_type_k,
-            "vCacheDtype": self.cache_type_v,
-            "ramCacheMiB": self.cache_ram,
             "speculation": False if self.no_speculation else None,
         }
         options = {
             "useMmap": not self.no_mmap,
             "useMlock": self.mlock,
             "checkTensors": self.check_tensors,
-            "nGpuLayers": self.gpu_layers,
+            "nGpuLayers": self.n_gpu_layers,
             "context": present(context),
         }
         return cast(LlamaModelOptions, present(options))
@@ -100,9 +115,12 @@ class ModelFlags:
         if self.verbose:
             logging.basicConfig(format="%(message)s")
             logging.getLogger("llamarunner").setLevel(logging.INFO)
-        runner = await load(
-            self.model, self.options(), **({"sandbox": True} if self.sandbox else {})
-        )
+        try:
+            runner = await load(
+                self.model, self.options(), sandbox=self.sandbox, memory_limit_mib=self.memory_limit
+            )
+        except OptionError as error:
+            raise OptionError(_in_terms_of_flags(str(error))) from error
         try:
             if self.model_draft is not None:
                 await runner.loadDraftModel(await resolve(self.model_draft))

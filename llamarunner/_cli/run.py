@@ -27,7 +27,8 @@ def _as_json(reply: Reply) -> str:
     result: dict[str, Any] = {"response": reply.content}
     if reply.reasoning:
         result["reasoning"] = reply.reasoning
-    result |= {"finishReason": reply.last.finishReason, "usage": reply.last.usage}
+    summary = ("finishReason", "stopString", "usage", "timings")
+    result |= {name: reply.last[name] for name in summary if name in reply.last}
     return json.dumps(msgspec.to_builtins(result))
 
 

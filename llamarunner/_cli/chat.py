@@ -1,0 +1,95 @@
+"""`llamarunner chat`."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from .._errors import LlamaError
+from .conversation import Conversation
+from .files import read_text
+from .generation_flags import GenerationFlags
+from .input_flags import ConversationFlags
+from .model_flags import ModelFlags
+from .run import require_template
+from .terminal import is_terminal, note, report
+
+_HELP = (
+    "/clear      forget the conversation",
+    "/undo       take back your last message and its reply",
+    "/save FILE  write the conversation, for --messages",
+    "/exit       leave; so does Ctrl-D",
+    "Ctrl-C stops a reply, Alt-Enter adds a line, and Up and Ctrl-R recall what you typed.",
+)
+
+
+def _typed_lines() -> Iterator[str]:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.key_binding import KeyBindings
+    from prompt_toolkit.output import create_output
+
+    keys = KeyBindings()
+    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+    editor: PromptSession[str] = PromptSession(
+        [("bold", "> ")], key_bindings=keys, output=create_output(always_prefer_tty=True)
+    )
+    note("Type /help for commands. Ctrl-D leaves.")
+    while True:
+        try:
+            line = editor.prompt()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        yield line
+
+
+def _obey(line: str, conversation: Conversation) -> None:
+    command, _, argument = line.strip().partition(" ")
+    if command == "/save" and argument:
+        path = argument.strip().strip("\"'")
+        try:
+            conversation.save(path)
+        except OSError as error:
+            raise LlamaError(f"cannot write {path}: {error.strerror}") from error
+        note(f"(saved to {path})")
+    elif argument or not re.fullmatch(r"/[a-z?]+", command):
+        conversation.say(line)
+    elif command == "/clear":
+        conversation.clear()
+        note("(cleared)")
+    elif command == "/undo":
+        note("(taken back)" if conversation.undo() else "(nothing to take back)")
+    else:
+        for text in _HELP:
+            note(text)
+
+
+@contextmanager
+def _carrying_on() -> Iterator[None]:
+    """Neither Ctrl-C nor an error should cost a person the conversation."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        note("(stopped)")
+    except LlamaError as error:
+        report("error", error)
+
+
+def chat(given: ConversationFlags, model: ModelFlags, flags: GenerationFlags) -> None:
+    """Talk to a model in the terminal."""
+    generation, messages = flags.read(), given.conversation()
+    is_typed = is_terminal(sys.stdin)
+    with model.load_blocking() as runner:
+        require_template(runner)
+        conversation = Conversation(runner, generation.options(runner), messages)
+        guard = _carrying_on if is_typed else nullcontext
+        if conversation.awaits_reply():
+            with guard():
+                conversation.answer()
+        for line in _typed_lines() if is_typed else read_text("-").split("\n"):
+            if line.strip() in ("/exit", "/quit"):
+                return
+            if line.strip():
+                with guard():
+                    _obey(line, conversation)

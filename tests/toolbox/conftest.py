@@ -1,0 +1,16 @@
+import pytest
+
+from tests.support.scores import EXACT_CACHE
+
+
+@pytest.fixture(params=["tiny", "sliding", "sliding-small-cache", "recurrent"])
+def start_kind(request, start):
+    """`start` for each way that a model remembers."""
+    model = request.getfixturevalue(request.param.partition("-")[0])
+
+    def start_kind(**context):
+        # A small batch keeps the sliding cache small too, so that its cells are recycled.
+        small = {"swaFull": False, "nUbatch": 16} if "small" in request.param else {}
+        return start(model, **EXACT_CACHE | small | context)
+
+    return start_kind
