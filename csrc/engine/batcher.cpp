@@ -8,9 +8,14 @@
 namespace llamarunner {
 namespace {
 
-// What one more token adds to a step, as a fraction of a one-token step.
-constexpr double kCpuTokenCost = 0.35;
-constexpr double kGpuTokenCost = 0.1;
+// What one more token adds to a step, as a fraction of a one-token step. The first token waits for
+// memory and the others for arithmetic, so the fraction grows as the weights shrink.
+double tokenCostOf(const llama_model* model) {
+  if (llama_model_n_devices(model) > 0) return 0.1;
+  const double bitsPerWeight = 8 * static_cast<double>(llama_model_size(model)) /
+                               static_cast<double>(llama_model_n_params(model));
+  return std::clamp(2.2 / bitsPerWeight, 0.2, 0.6);
+}
 
 Job& jobOf(const Slice& slice) { return static_cast<Job&>(*slice.request); }
 
@@ -31,6 +36,7 @@ Batcher::Batcher(const Model& model, const ContextSettings& settings, size_t ram
                  const std::atomic<bool>& closing)
     : model_(model),
       closing_(closing),
+      tokenCost_(tokenCostOf(model.get())),
       context_(model, settings.params),
       cache_(context_, settings.params.n_seq_max, ramCacheBytes),
       scheduler_(cache_, settings.stepLimit) {}
@@ -148,9 +154,8 @@ bool Batcher::shouldInterrupt(const Plan& plan) const {
 }
 
 void Batcher::publish(const Plan& plan, Clock::time_point started) {
-  const double tokenCost = llama_model_n_devices(model_.get()) > 0 ? kGpuTokenCost : kCpuTokenCost;
   StepContext step{
-      context_, {scheduler_.running().size(), tokenCost, draftModel_.get()}, metrics_, started};
+      context_, {scheduler_.running().size(), tokenCost_, draftModel_.get()}, metrics_, started};
   int32_t firstRow = 0;
   for (const Slice& slice : plan) {
     Job& job = jobOf(slice);

@@ -1,100 +1,110 @@
 #include "speculation/speculator.h"
 
+#include "speculation/repeat_finder.h"
+
 namespace llamarunner {
 namespace {
 
-constexpr size_t kLongestDraft = 31;
-// The shortest match of each kind.
-constexpr std::array<size_t, 6> kMatchLengths = {1, 2, 3, 5, 8, 16};
+constexpr size_t kLongestDraft = 23;
+// The weakest repeat of each kind.
+constexpr std::array<size_t, 6> kStrengths = {1, 2, 3, 5, 8, kStrongestRepeat};
+// From this kind on, a right guess means that the stream is copying.
+constexpr size_t kCopying = 3;
 constexpr double kLearningRate = 0.125;
 // A draft model that is not paying its way is tried again this often.
 constexpr size_t kModelRetryPeriod = 16;
 
-// The longest earlier occurrence of the history's end, the latest among equals: its length, and
-// the token that followed it. A scan takes microseconds, so there is no index to keep.
-std::pair<size_t, Token> longestRepeat(const Tokens& history) {
-  std::pair<size_t, Token> best{0, 0};
-  const size_t last = history.size() - 1;
-  for (size_t end = last; end-- > 0 && best.first < kMatchLengths.back();) {
-    size_t length = 0;
-    while (length <= end && length < kMatchLengths.back() &&
-           history[end - length] == history[last - length]) {
-      ++length;
-    }
-    if (length > best.first) best = {length, history[end + 1]};
-  }
-  return best;
+// A stream's share of the next step's time, in one-token steps. In a fuller batch the fixed part
+// is already spread, so only surer guesses pay.
+double stepCost(const DraftBudget& budget, size_t guesses) {
+  const auto streams = static_cast<double>(budget.streams);
+  // The kernels take rows in pairs, so an odd number costs about as much as the next.
+  if (budget.streams == 1 && guesses > 0) guesses |= 1;
+  return ((1 - budget.tokenCost) / streams) + (budget.tokenCost * static_cast<double>(1 + guesses));
 }
 
 }  // namespace
 
 Speculator::Speculator(const Vocabulary& vocabulary)
-    : vocabulary_(vocabulary), hitRates_{0.15, 0.3, 0.45, 0.65, 0.8, 0.92, 0.92, 0.7, 0.75} {}
+    : vocabulary_(vocabulary), hitRates_{0.15, 0.3, 0.5, 0.72, 0.85, 0.93, 0.92, 0.7, 0.75} {}
 
 std::vector<Speculator::Guess> Speculator::nextGuesses(const Tokens& history,
                                                        const Grammar* grammar) const {
   std::vector<Guess> guesses;
+  const std::optional<size_t> source = guesses_.empty() ? copyingFrom_ : guesses_.back().source;
   if (const std::string forced = grammar ? grammar->forcedText(128) : ""; !forced.empty()) {
-    for (const Token token : vocabulary_.tokenizeContinuation(forced))
-      guesses.push_back({token, kForced});
+    for (const Token token : vocabulary_.tokenizeContinuation(forced)) {
+      guesses.push_back({token, kForced, std::nullopt});
+    }
     // The model may choose a token that runs on past the forced text.
     if (!guesses.empty()) guesses.back().kind = kLastForced;
-  } else if (const auto [length, token] = longestRepeat(history); length > 0) {
-    const auto* above = std::upper_bound(kMatchLengths.begin(), kMatchLengths.end(), length);
-    guesses.push_back({token, static_cast<size_t>(above - kMatchLengths.begin() - 1)});
+  } else if (const auto repeat = findRepeat(history, source)) {
+    const auto* above = std::upper_bound(kStrengths.begin(), kStrengths.end(), repeat->strength);
+    const size_t kind = above - kStrengths.begin() - 1;
+    guesses.push_back({history[repeat->next], kind,
+                       kind >= kCopying ? std::optional(repeat->next) : std::nullopt});
   }
   return guesses;
 }
 
-Tokens Speculator::propose(Tokens history, size_t slot, const Grammar* grammar, size_t limit,
-                           const DraftBudget& budget) {
-  guesses_.clear();
-  observed_ = 0;
-  limit = std::min(limit, kLongestDraft);
+void Speculator::guessAhead(Tokens history, size_t slot, const Grammar* grammar, size_t limit,
+                            const DraftBudget& budget) {
   std::optional<Grammar> ahead;
   if (grammar && grammar->isActive()) ahead.emplace(*grammar);
-
-  // A guess is worth sending while it raises the expected tokens per unit of time. In a fuller
-  // batch the step's fixed cost is already spread, so only surer guesses pass.
-  const auto streams = static_cast<double>(budget.streams);
-  double cost = (1 + (budget.tokenCost * (streams - 1))) / streams;
-  double expected = 1;
-  double chance = 1;
-  const auto pays = [&](size_t kind) {
-    return chance * hitRates_.at(kind) / budget.tokenCost > expected / cost;
-  };
-  bool asksModel = budget.model && proposals_++ % kModelRetryPeriod == 0;
-
-  Tokens draft;
-  while (draft.size() < limit) {
+  const bool retriesModel = proposals_++ % kModelRetryPeriod == 0;
+  // No guess can pay once its chance is below what a token costs.
+  for (double chance = 1; chance > budget.tokenCost;) {
     std::vector<Guess> next = nextGuesses(history, ahead ? &*ahead : nullptr);
-    if ((next.empty() || !pays(next[0].kind)) && budget.model && (asksModel || pays(kFromModel))) {
-      if (const auto token = budget.model->guess(slot, history)) next = {{*token, kFromModel}};
-      asksModel = false;
+    const double modelRate = retriesModel && guesses_.empty() ? 0.8 : hitRates_[kFromModel];
+    if (budget.model && chance * modelRate > 1.5 * budget.tokenCost &&
+        (next.empty() || hitRates_.at(next[0].kind) < std::min(modelRate, 0.7))) {
+      if (const auto token = budget.model->guess(slot, history))
+        next = {{*token, kFromModel, std::nullopt}};
     }
-    if (next.empty()) break;
+    if (next.empty()) return;
     for (const Guess& guess : next) {
-      if (vocabulary_.endsGeneration(guess.token) || (ahead && !ahead->allows(guess.token)))
-        return draft;
+      if (vocabulary_.endsGeneration(guess.token) || (ahead && !ahead->allows(guess.token))) return;
       guesses_.push_back(guess);
-      if (draft.size() == limit || !pays(guess.kind)) return draft;
+      if (guesses_.size() >= limit) return;
       chance *= hitRates_.at(guess.kind);
-      expected += chance;
-      cost += budget.tokenCost;
-      draft.push_back(guess.token);
       history.push_back(guess.token);
       if (ahead) ahead->accept(guess.token);
     }
   }
+}
+
+Tokens Speculator::propose(const Tokens& history, size_t slot, const Grammar* grammar, size_t limit,
+                           const DraftBudget& budget) {
+  guesses_.clear();
+  observed_ = 0;
+  if (limit > 0) guessAhead(history, slot, grammar, std::min(limit, kLongestDraft), budget);
+
+  // Send as many as give the most expected tokens for the time.
+  Tokens draft;
+  size_t bestCount = 0;
+  double bestRate = 1 / stepCost(budget, 0);
+  double chance = 1;
+  double expected = 1;
+  for (const Guess& guess : guesses_) {
+    draft.push_back(guess.token);
+    chance *= hitRates_.at(guess.kind);
+    expected += chance;
+    if (const double rate = expected / stepCost(budget, draft.size()); rate > bestRate) {
+      bestRate = rate;
+      bestCount = draft.size();
+    }
+  }
+  draft.resize(bestCount);
   return draft;
 }
 
 void Speculator::observe(Token token) {
   if (observed_ >= guesses_.size()) return;
-  const Guess& guess = guesses_[observed_++];
+  const Guess guess = guesses_[observed_++];
   const bool hit = guess.token == token;
   double& rate = hitRates_.at(guess.kind);
   rate += kLearningRate * ((hit ? 0.99 : 0.0) - rate);
+  if (hit && guess.source) copyingFrom_ = guess.source;
   if (!hit) guesses_.clear();
 }
 

@@ -23,13 +23,13 @@ class Speculator {
  public:
   explicit Speculator(const Vocabulary& vocabulary);
 
-  Tokens propose(Tokens history, size_t slot, const Grammar* grammar, size_t limit,
+  Tokens propose(const Tokens& history, size_t slot, const Grammar* grammar, size_t limit,
                  const DraftBudget& budget);
   // Every sampled token, in order. Guesses too unsure to be sent are scored as well, for free.
   void observe(Token token);
 
  private:
-  // Kinds below these are n-gram matches, by length.
+  // Kinds below these are repeats, by strength.
   static constexpr size_t kForced = 6;
   static constexpr size_t kLastForced = 7;
   static constexpr size_t kFromModel = 8;
@@ -37,13 +37,17 @@ class Speculator {
   struct Guess {
     Token token;
     size_t kind;
+    std::optional<size_t> source;  // where it is copied from, if that is part of a long run
   };
 
   std::vector<Guess> nextGuesses(const Tokens& history, const Grammar* grammar) const;
+  void guessAhead(Tokens history, size_t slot, const Grammar* grammar, size_t limit,
+                  const DraftBudget& budget);
 
   const Vocabulary& vocabulary_;
   std::array<double, kFromModel + 1> hitRates_;
   std::vector<Guess> guesses_;
+  std::optional<size_t> copyingFrom_;
   size_t observed_ = 0;
   size_t proposals_ = 0;
 };

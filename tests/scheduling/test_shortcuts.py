@@ -8,7 +8,6 @@ import pytest
 from llamarunner import ModelError
 from llamarunner._models import resolve_model
 from tests.sampling.oracle import assert_drawn_from, softmax
-from tests.support import tiny_models
 from tests.support.running import SMOL, generate, generate_together
 from tests.support.tiny_models import FIRST_BYTE
 
@@ -176,7 +175,7 @@ async def test_grammar_checked_in_logit_order_equals_grammar_first(start, top_k)
     assert (await generate(runner, samplers=stack, **options)).tokens == plain.tokens
 
 
-async def test_draft_model(start, tiny, sliding, recurrent, tmp_path):
+async def test_draft_model(start, tiny, sliding, recurrent, smol):
     runner = await start(**TUNED)
     options = [{"prompt": words(n, 150), "maxGeneratedTokens": 80} for n in range(2)]
     accepted = []
@@ -188,7 +187,7 @@ async def test_draft_model(start, tiny, sliding, recurrent, tmp_path):
     with pytest.raises(ModelError, match="recurrent"):
         await runner.loadDraftModel(recurrent)
     with pytest.raises(ModelError, match="another vocabulary"):
-        await runner.loadDraftModel(tiny_models.write_llama(tmp_path / "m.gguf", tokenizer="spm"))
+        await runner.loadDraftModel(smol)
 
 
 async def test_long_prompt_is_sliced_finer_beside_a_live_stream(start):
