@@ -74,9 +74,24 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
+def _number(text: str) -> float:
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and rest.startswith(("]", "}")):
+        return "a comma before a closing bracket"
+    if rest.startswith(("//", "/*", "#")):
+        return "it has no comments"
+    found = repr(rest[:20].partition("\n")[0] or rest[0]) if rest else "the end"
+    return f"{error.msg.removesuffix(' at')} at {found}"
+
+
 def parse_json_values(text: str, name: str) -> list[Any]:
     """Each JSON value of the text: one for a JSON file, and one a line for JSON lines."""
-    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_number)
     values: list[Any] = []
     at = 0
     while (space := _SPACE.match(text, at)) and (at := space.end()) < len(text):
@@ -84,7 +99,7 @@ def parse_json_values(text: str, name: str) -> list[Any]:
             value, at = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
             place = f"{name}, line {error.lineno}, column {error.colno}"
-            raise OptionError(f"{place}: not valid JSON: {error.msg.removesuffix(' at')}") from None
+            raise OptionError(f"{place}: not valid JSON: {_cause(error)}") from None
         except RecursionError:
             raise _refusal(name, text[:at], "the JSON is nested too deeply") from None
         except ValueError as error:

@@ -3,11 +3,13 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .._decoding import decode_text, parse_json, parse_json_values, parse_toml, without_blank_ends
 from .._errors import OptionError
-from .._options import tables
+from .._options import tables, validate
 from .._options.rules import Dictionary, Key, List, Rule
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -41,16 +43,20 @@ def read_json(path: str) -> Any:
     return parse_json(read_text(path), _name(path))
 
 
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OptionError as error:
+        raise OptionError(f"{_name(path)}: {error}") from None
+
+
 def _checked_list(document: object, key: str, rule: Rule, path: str) -> list[dict[str, Any]]:
     """The list that the document is, or that it holds as its only key."""
     table = document if isinstance(document, dict) else {key: document}
-    try:
-        items: list[dict[str, Any]] = Dictionary(Key(key, rule, required=True)).check(table, "")[
-            key
-        ]
-    except OptionError as error:
-        raise OptionError(f"{_name(path)}: {error}") from None
-    return items
+    with _blaming(path):
+        checked = Dictionary(Key(key, rule, required=True)).check(table, "")
+    return list(checked[key])
 
 
 def read_samplers(path: str) -> list[dict[str, Any]]:
@@ -58,6 +64,8 @@ def read_samplers(path: str) -> list[dict[str, Any]]:
     is_json = path.lower().endswith(".json") or _STARTS_AS_JSON.match(text)
     document = (parse_json if is_json else parse_toml)(text, _name(path))
     stack = _checked_list(document, "samplers", List(tables.LlamaSamplerConfig, 0, 62), path)
+    with _blaming(path):
+        validate("traceSamplers", {"prompt": "", "samplers": stack})
     # An empty stack is greedy, but llama-server's empty list is not.
     return stack or [{"type": "top-k", "topK": 1}]
 
@@ -66,4 +74,8 @@ def read_messages(path: str) -> list[dict[str, Any]]:
     values = parse_json_values(read_text(path), _name(path))
     is_lines = len(values) > 1 or (isinstance(values[0], dict) and "role" in values[0])
     rule = List(tables.LlamaChatMessage, 0, sys.maxsize)
-    return _checked_list(values if is_lines else values[0], "messages", rule, path)
+    messages = _checked_list(values if is_lines else values[0], "messages", rule, path)
+    if messages:
+        with _blaming(path):
+            validate("formatChat", {"messages": messages})
+    return messages

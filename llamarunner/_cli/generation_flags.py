@@ -11,7 +11,6 @@ from .. import sync
 from .._blocking import block_on
 from .._decoding import parse_json
 from .._errors import OptionError
-from .._options import validate
 from .._runner import LlamaRunner
 from .._server_fields import translate_fields
 from .._server_fields.names import SAMPLING_FIELDS, read_fields
@@ -135,7 +134,6 @@ class GenerationFlags:
         }
         if self.samplers is not None:
             fields["samplers"] = read_samplers(self.samplers)
-            validate("traceSamplers", {"prompt": "", "samplers": fields["samplers"]})
         if self.grammar_file is not None:
             fields["grammar"] = read_text(self.grammar_file) + "\n"
         if self.json_schema is not None:

@@ -1,6 +1,7 @@
 """Writing to people and to pipes. A model's text is data: a terminal must show it, not obey it."""
 
 import os
+import select
 import sys
 from typing import TextIO
 
@@ -34,7 +35,10 @@ def write(text: str) -> None:
     # Unbuffered, so that nothing is left to fail again at exit.
     try:
         while data:
-            data = data[os.write(sys.stdout.fileno(), data) :]
+            try:
+                data = data[os.write(sys.stdout.fileno(), data) :]
+            except BlockingIOError:  # another program left it non-blocking
+                select.select([], [sys.stdout], [])
     except (BrokenPipeError, ConnectionResetError):
         raise typer.Exit(CLOSED_PIPE) from None
     except OSError as error:

@@ -10,7 +10,7 @@ import pytest
 
 from tests.cli.terminal import process, terminal
 from tests.support.running import spelling
-from tests.support.tiny_models import FIRST_BYTE
+from tests.support.tiny_models import FIRST_BYTE, VOCAB_SIZE, write_llama
 
 HOSTILE = "\x1b]0;title\x07[red]é🦙\x9b2J\r\b"
 ENDLESS = ("-c", 60_000, "-np", 1, "--ignore-eos", "--temp", 0)
@@ -40,6 +40,26 @@ def test_a_terminal_shows_escapes_instead_of_obeying_them(model, encoding, lette
     with terminal("run", *model, *saying(HOSTILE), PYTHONIOENCODING=encoding) as screen:
         expected = rf"\x1b]0;title\x07[red]{letters}\x9b2J\x08" + "\r\n"
         assert screen.finish() == (0, expected.encode(encoding))
+
+
+def test_reasoning_is_dim_on_a_terminal_and_apart_for_programs(cli, tmp_path):
+    template = (
+        "{% for m in messages %}<|im_start|>{{ m.role + '\\n' }}"
+        "{% if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}"
+        "{{ m.content }}<|im_end|>{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>{{ 'assistant\\n' }}<think>{% endif %}"
+    )
+    tags = ("</think>", "<think>")
+    model = write_llama(tmp_path / "m.gguf", chat_template=template, extra_user_tokens=tags)
+    flags = ["run", "-m", model, "-t", 1, "-p", "hi", "-n", 3, "--presence-penalty", 900]
+    # Each token is penalized once it is used, which leaves the next on top.
+    for rank, token in enumerate([FIRST_BYTE + ord("Z"), VOCAB_SIZE, FIRST_BYTE + ord("Y")]):
+        flags += ["-l", f"{token}+{300 - 100 * rank}"]
+    assert cli(*flags).ok() == "Y\n"
+    result = json.loads(cli(*flags, "--json").ok())
+    assert (result["reasoning"], result["response"]) == ("Z", "Y")
+    with terminal(*flags, NO_COLOR="") as screen:
+        assert screen.finish() == (0, b"\x1b[2mZ\x1b[0m\r\nY\r\n")
 
 
 def test_samplers_on_a_narrow_ascii_terminal(model):
@@ -115,9 +135,10 @@ def test_a_socket_is_served_until_ctrl_c(model, library, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_chat_edits_lines_and_survives_ctrl_c_and_errors(model, library, tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--sandbox",)], ids=["in-process", "sandboxed"])
+def test_chat_edits_lines_and_survives_ctrl_c_and_errors(model, library, tmp_path, flags):
     opening = library([("user", "hello")])[:8]
-    with terminal("chat", *model, *ENDLESS) as screen:
+    with terminal("chat", *model, *ENDLESS, *flags) as screen:
 
         def enter(keys):
             screen.expect(READY)
@@ -128,6 +149,10 @@ def test_chat_edits_lines_and_survives_ctrl_c_and_errors(model, library, tmp_pat
         screen.expect(opening)
         screen.type("\x03")
         screen.expect("(stopped)")
+        enter("/undo\r")
+        enter("hello\r")
+        screen.expect(opening)
+        screen.type("\x03")
         enter(f"/save {tmp_path}/missing/a.json\r")
         screen.expect("error: cannot write")
         enter(f"/save {tmp_path}/a.json\r")

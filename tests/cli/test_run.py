@@ -53,7 +53,7 @@ def test_json_is_one_object(run, library):
 
 
 def test_constraints_come_inline_or_from_files(run, tmp_path):
-    grammar, schema = 'root ::= "yes"', '{"const": 42}'
+    grammar, schema = 'root ::= "yes"', '{"type": "integer", "minimum": 42.0, "maximum": 42.0}'
     (tmp_path / "g").write_text(grammar, "utf-16")
     (tmp_path / "s").write_text(schema, "utf-8-sig")
     for flag, value, expected in (
