@@ -135,6 +135,9 @@ async def _relay(dialect: Dialect, choice: Choice) -> None:
                 if dialect.times_each_token:
                     added[-1] |= choice.timings()
                 await events.send(*added)
+        if isinstance(tokens := choice.options.get("prompt"), list):
+            # The stream hid the prompt's control tokens along with the output's.
+            choice.prompt = await dialect.exchange.runner.detokenize(tokens)
         service.longest_sequence = max(service.longest_sequence, len(choice.tokens))
         if dialect.streams:
             await events.send(dialect.closing(choice))

@@ -1,4 +1,4 @@
-"""/infill: completion between a prefix and a suffix, laid out and trimmed as llama-server does."""
+"""/infill: completion between a prefix and a suffix, laid out as llama-server does."""
 
 from typing import Any
 
@@ -21,8 +21,7 @@ async def _plain(exchange: Exchange, given: Any, path: str = "input_extra") -> l
 
 async def _other_files(exchange: Exchange) -> list[int]:
     special = exchange.info.specialTokens
-    repository = getattr(special, "fimRepo", None)
-    separator = getattr(special, "fimSeparator", None)
+    repository, separator = special.fimRepo, special.fimSeparator
     files = exchange.body.nested_list("input_extra")
     if len(files) > MAX_PARTS:
         raise refusal("input_extra", f"has {len(files):,} items, and the limit is {MAX_PARTS:,}")
@@ -47,9 +46,11 @@ async def infill(exchange: Exchange) -> object:
     prefix = await _plain(exchange, body.require("input_prefix"), "input_prefix")
     suffix = await _plain(exchange, body.require("input_suffix"), "input_suffix")
     line = await exchange.runner.tokenize(body.get("prompt", TEXT, ""), {"addBosAndEos": False})
-    window = min(info.context.nBatch, info.context.nCtx)
+    window = min(info.context.nBatch, info.context.nCtx // 2)
+    # The other files get what is left, after room for the reply.
+    room = info.context.nCtx - window - min(window, info.context.nCtx // 4)
     prompt = [
-        *_last(await _other_files(exchange), info.context.nCtx - window),
+        *_last(await _other_files(exchange), room),
         *([special.bos] if info.addsBos else []),
         special.fimPrefix,
         *_last(prefix, window // 4 * 3),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._options.rules import Either, List, refusal
+from .._options.rules import Either, Integer, List, refusal
 from ..types import LlamaTokenizationOptions
 from ._endpoint import Exchange
 from ._fields import COUNT, FLAG, LIST, TEXT
@@ -11,7 +11,7 @@ MAX_PARTS = 4096
 
 _PROMPT = Either(TEXT, LIST)
 _PART = Either(TEXT, COUNT)
-_TOKENS = List(COUNT, 0, 2**24)
+_TOKENS = List(COUNT, 0, 2**20)
 
 
 async def tokens_of(
@@ -55,8 +55,10 @@ async def read_prompts(exchange: Exchange, name: str, limit: int) -> list[str | 
 
 
 async def _pieces(exchange: Exchange, tokens: list[int]) -> list[bytes]:
-    distinct = {token: await exchange.runner.detokenize([token]) for token in set(tokens)}
-    return [distinct[token].encode() for token in tokens]
+    distinct = list(set(tokens))
+    pieces = await exchange.runner._ask("tokenPieces", {"tokens": distinct})
+    by_token = dict(zip(distinct, map(bytes, pieces), strict=True))
+    return [by_token[token] for token in tokens]
 
 
 def _text_or_bytes(piece: bytes) -> str | list[int]:
@@ -82,4 +84,7 @@ async def tokenize(exchange: Exchange) -> object:
 
 
 async def detokenize(exchange: Exchange) -> object:
-    return {"content": await exchange.runner.detokenize(exchange.body.get("tokens", _TOKENS, []))}
+    """Unlike the runner's, this keeps a space that the tokenizer put first."""
+    tokens = exchange.body.get("tokens", List(Integer(0, exchange.info.nVocab - 1), 0, 2**20), [])
+    pieces = await _pieces(exchange, tokens)
+    return {"content": b"".join(pieces).decode(errors="replace")}

@@ -1,0 +1,157 @@
+"""Starting, stopping and recovering."""
+
+import os
+import signal
+import socket
+import stat
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.server.process import (
+    ENDLESS,
+    command,
+    events_of,
+    message_of,
+    running,
+    serving,
+    wait_for,
+)
+from tests.support.running import run_python
+
+
+def _failure(*flags):
+    result = subprocess.run(command(*flags), capture_output=True, text=True, timeout=120)
+    assert "Traceback" not in result.stderr
+    return result.returncode, result.stderr.splitlines()[-1]
+
+
+def _last_event(response):
+    return events_of(response.read().decode())[-1]
+
+
+def test_llama_servers_flags_on_a_unix_socket(tiny, tmp_path_factory):
+    path = tmp_path_factory.mktemp("s") / "a.sock"
+    with socket.socket(socket.AF_UNIX) as abandoned:
+        abandoned.bind(str(path))
+    template = path.with_name("template.jinja")
+    template.write_text("{{ greeting }} {{ messages[0].content }}")
+    flags = "-c 300 -np 3 -t 1 -b 64 -ub 32 -ngl 0 -fa on --cache-type-k q8_0 --cache-type-v q8_0"
+    flags += (
+        ' --embeddings --jinja --no-warmup --context-shift --chat-template-kwargs {"greeting":1}'
+    )
+    arguments = command("-hf", tiny, "--host", path, "--chat-template-file", template)
+    with running(arguments + flags.split()) as server:
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+        props = server.get("/props")
+        assert (props["total_slots"], props["default_generation_settings"]["n_ctx"]) == (3, 300)
+        messages = [{"role": "user", "content": "a"}]
+        assert server.post("/apply-template", messages=messages) == {"prompt": "1 a"}
+        reply = server.post("/completion", prompt="a", n_predict=310, ignore_eos=True)
+        assert (reply["tokens_predicted"], reply["truncated"]) == (310, True)
+        assert "--metrics" in message_of(server.http.get("/metrics"), 501)
+        assert "in use" in _failure("-m", tiny, "--host", path)[1]
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(120) == 0
+    assert not path.exists()
+
+
+def test_failures_to_start_are_one_line(tiny, tmp_path):
+    (tmp_path / "a.gguf").write_text("<html>")
+    status, line = _failure("-m", tmp_path / "a.gguf")
+    assert status == 1
+    assert "a.gguf" in line
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        status, line = _failure("-m", tiny, "--port", port)
+    assert status == 1
+    assert f"cannot listen on 127.0.0.1:{port}" in line
+    assert _failure("-m", tiny, "--api-key", "")[0] == 2
+
+
+def test_a_missing_extra_is_named():
+    result = run_python(
+        """
+        import sys
+        sys.modules["starlette"] = None
+        from llamarunner._cli import main
+        main()
+        import llamarunner.server
+        """,
+        *("serve", "-m", "any"),
+    )
+    assert result.stderr.count("pip install 'llamarunner[server]'\n") == 2
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_it_answers_503_while_loading(tiny, is_stopped):
+    # The model arrives through a pipe, so loading lasts as long as the test likes.
+    source = """
+import anyio, llamarunner
+from llamarunner.server import _hosting, _service, _settings
+with _hosting.listening("127.0.0.1", 0) as listener:
+    print("listening on http://%s:%d" % listener.getsockname(), flush=True)
+    service = _service.Service(_settings.Settings())
+    load = lambda: llamarunner.load(0, {"context": {"nThreads": 1}})
+    anyio.run(_hosting.host, service, listener, load, 30)
+"""
+    started = running([sys.executable, "-c", source], ready=False, stdin=subprocess.PIPE)
+    with started as server, server.process.stdin as pipe:
+        assert message_of(server.http.get("/health"), 503) == "Loading model"
+        assert server.refusal("/completion", 503, prompt="a") == "Loading model"
+        if is_stopped:
+            server.process.terminate()
+            wait_for(server.is_deaf)
+            pipe.close()
+            assert server.process.wait(120) == 0
+        else:
+            pipe.write(tiny.read_bytes())
+            pipe.close()
+            wait_for(server.is_ready)
+
+
+def test_sigterm_drains_and_a_second_signal_ends_the_rest(tiny):
+    with serving(tiny, "-np", 1, "--drain-seconds", 999) as server:
+        blocker = server.send("/completion", ENDLESS)
+        server.wait_for_load(1)
+        with blocker, server.send("/completion", {"prompt": "a", "n_predict": 5}) as waiting:
+            server.wait_for_load(1, 1)
+            with server.send("/completion", ENDLESS) as last:
+                server.wait_for_load(1, 2)
+                server.process.terminate()
+                wait_for(server.is_deaf)
+                blocker.close()
+                with waiting.makefile("rb") as reply:
+                    assert b'"stop":true' in reply.read()
+                assert server.process.poll() is None
+                server.process.terminate()
+                assert last.recv(99).startswith(b"HTTP/1.1 503")
+        assert server.process.wait(120) == 0
+
+
+def test_the_drain_has_a_limit(tiny):
+    with serving(tiny, "--drain-seconds", 0) as server:
+        with server.http.stream("POST", "/completion", json=ENDLESS | {"stream": True}) as response:
+            server.process.terminate()
+            assert _last_event(response)["error"]["code"] == 503
+        assert server.process.wait(120) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+def test_a_crashed_worker_fails_its_requests_and_is_replaced(tiny):
+    greedy = {"prompt": "hello", "temperature": 0, "n_predict": 9}
+    with serving(tiny, "--sandbox") as server:
+        before = server.post("/completion", **greedy)["content"]
+        [worker] = psutil.Process(server.process.pid).children()
+        with (
+            server.send("/completion", ENDLESS) as whole,
+            server.http.stream("POST", "/completion", json=ENDLESS | {"stream": True}) as streamed,
+        ):
+            server.wait_for_load(2)
+            os.kill(worker.pid, signal.SIGKILL)
+            assert _last_event(streamed)["error"]["code"] == 500
+            assert whole.recv(99).startswith(b"HTTP/1.1 500")
+        assert server.post("/completion", **greedy)["content"] == before
+        server.wait_until_idle()
