@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import signal
 import socket
 import stat
 import sys
@@ -77,21 +78,32 @@ def _listening(path: str) -> Iterator[socket.socket]:
 async def serve_socket(
     runner: LlamaRunner, path: str | os.PathLike[str], *, defaults: Mapping[str, Any] | None = None
 ) -> None:
-    """Serve a Unix socket until cancelled, then remove it. Raises `OSError` if it cannot bind."""
+    """Serve a Unix socket until cancelled or sent SIGTERM, then remove it.
+
+    Call it on the main thread. Raises `OSError` if it cannot bind.
+    """
 
     async def serve(connection: socket.socket) -> None:
         with connection, contextlib.suppress(OSError):
             client = Client(connection.fileno(), connection.fileno())
             await Conversation(runner, defaults or {}, client).run()
 
-    with _listening(os.path.expanduser(path)) as listener:
-        async with anyio.create_task_group() as clients:
-            while True:
-                await anyio.wait_readable(listener)
-                try:
-                    connection, _ = listener.accept()
-                except OSError:  # such as too many open files, which passes
-                    await anyio.sleep(_ACCEPT_RETRY_S)
-                else:
-                    connection.setblocking(False)
-                    clients.start_soon(serve, connection)
+    async def accept(listener: socket.socket) -> None:
+        while True:
+            await anyio.wait_readable(listener)
+            try:
+                connection, _ = listener.accept()
+            except OSError:  # such as too many open files, which passes
+                await anyio.sleep(_ACCEPT_RETRY_S)
+            else:
+                connection.setblocking(False)
+                tasks.start_soon(serve, connection)
+
+    with (
+        anyio.open_signal_receiver(signal.SIGTERM) as signals,
+        _listening(os.path.expanduser(path)) as listener,
+    ):
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(accept, listener)
+            await anext(signals)
+            tasks.cancel_scope.cancel()

@@ -8,6 +8,7 @@ import signal
 import struct
 import sys
 import time
+from collections.abc import Callable
 
 from .._errors import SandboxError
 from .messages import Settings
@@ -56,13 +57,17 @@ def forbid_files() -> None:
     os.close(ruleset)
 
 
-def _confine() -> None:
+def _find_filter() -> Callable[[], None]:
     if sys.platform != "linux":
         raise SandboxError("confinement needs Linux")
     try:
         from .system_calls import restrict_system_calls
     except (ImportError, RuntimeError, OSError) as error:
         raise SandboxError(f"libseccomp is unavailable ({error})") from error
+    return restrict_system_calls
+
+
+def _confine(restrict_system_calls: Callable[[], None]) -> None:
     # Landlock binds only the calling thread, and those that it starts.
     with contextlib.suppress(OSError):
         if len(os.listdir("/proc/self/task")) > 1:
@@ -87,7 +92,9 @@ def isolate(settings: Settings) -> None:
         # A core handler that is a pipe ignores the size limit. This leaves it no memory to read.
         with contextlib.suppress(OSError), open("/proc/self/coredump_filter", "wb", 0) as parts:
             parts.write(b"0")
+    # Before the limit, which could make a library look absent.
+    restrict_system_calls = _find_filter() if settings.confined else None
     if settings.memory_limit_mib:
         _limit_memory(settings.memory_limit_mib)
-    if settings.confined:
-        _confine()
+    if restrict_system_calls:
+        _confine(restrict_system_calls)

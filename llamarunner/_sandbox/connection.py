@@ -65,7 +65,7 @@ class Connection:
         self._process: subprocess.Popen[bytes] | None = None
         self._output = b""
         self._closing = threading.RLock()
-        self._is_reaped = False
+        self._is_unheard = self._is_reaped = False
         self._mourners: list[RemoteChannel] = []
         self.failure: LlamaError | None = None
         try:
@@ -82,7 +82,9 @@ class Connection:
         self._reader.start()
 
     def is_alive(self) -> bool:
-        return not self.failure and (self._process is None or self._process.poll() is None)
+        # In this order, because poll() says None while the reader is reaping.
+        has_exited = self._process is not None and self._process.poll() is not None
+        return not (has_exited or self._is_unheard or self.failure)
 
     def submit(
         self, method: str, params: bytes, source: Source | None, listener: Listener | None = None
@@ -154,6 +156,7 @@ class Connection:
                 except ProtocolError as error:
                     self.stop(WorkerCrashedError(f"the worker sent {printable(str(error))}"))
                 finally:
+                    self._is_unheard = True
                     process.kill()
                 status = process.wait()
                 os.set_blocking(process.stdout.fileno(), False)

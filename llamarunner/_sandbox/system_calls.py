@@ -8,8 +8,8 @@ import os
 import pyseccomp as seccomp  # type: ignore[import-untyped]
 
 _ALWAYS = """
-    read pread64 write writev lseek close fstat recvmsg poll ppoll
-    brk munmap mremap mlock munlock
+    read pread64 write writev lseek close fstat fadvise64 recvmsg poll ppoll
+    brk munmap mremap mlock munlock sysinfo
     futex set_robust_list rseq sched_yield exit exit_group
     rt_sigaction rt_sigprocmask rt_sigreturn restart_syscall
     getpid getppid gettid getrandom

@@ -25,7 +25,9 @@ from .messages import MessageReader, Report, Request, Settings, encode
 _LOADING_ID = 1
 _ORPHAN_CHECK_MS = 1000
 _ALLOCATION_FAILED = re.compile(
-    "out of memory|(cannot|failed to|unable to) allocate|bad_alloc|cannot start a thread", re.I
+    "(out of|insufficient) memory|(cannot|failed to|unable to) allocate|bad_alloc"
+    "|cannot start a thread",
+    re.IGNORECASE,
 )
 
 
