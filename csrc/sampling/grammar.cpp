@@ -1,85 +1,38 @@
 #include "sampling/grammar.h"
 
+#include <bit>
 #include <cmath>
+#include <utility>
 
 #include "base/error.h"
-#include "base/log.h"
+#include "text/utf8.h"
 
 namespace llamarunner {
 namespace {
 
-// Each way to read the text so far is a stack, and an ambiguous grammar doubles them at every step.
-constexpr size_t kMostStacks = 8192;
 constexpr size_t kLongestReason = 160;
-constexpr size_t kAscii = 128;
+constexpr size_t kAscii = GrammarAutomaton::kAscii;
+constexpr GrammarAutomaton::State kDead = GrammarAutomaton::kDead;
 
-const char* skipBlankLines(const char* at) {
-  for (bool inComment = false; *at != 0; ++at) {
-    inComment = (inComment || *at == '#') && *at != '\n' && *at != '\r';
-    if (!inComment && std::string_view(" \t\r\n").find(*at) == std::string_view::npos) break;
-  }
-  return at;
-}
-
-// The engine prints a syntax error to stderr and returns null, so find it first.
-void checkSyntax(const Vocabulary& vocabulary, const std::string& text) {
-  if (text.find('\0') != std::string::npos) throw std::invalid_argument("holds a NUL character");
-  llama_grammar_parser parser(vocabulary.get());
-  for (const char* at = skipBlankLines(text.c_str()); *at != 0;) at = parser.parse_rule(at);
-  for (const auto& [name, id] : parser.symbol_ids) {
-    if (id >= parser.rules.size() || parser.rules[id].empty()) {
-      throw std::invalid_argument("the rule '" + name + "' is not defined");
-    }
-  }
-  if (!parser.symbol_ids.contains("root")) throw std::invalid_argument("has no 'root' rule");
-}
-
-llama_grammar compile(const Vocabulary& vocabulary, const GrammarSpec& spec) {
+GrammarRules parse(const Vocabulary& vocabulary, const GrammarSpec& spec) {
   try {
-    checkSyntax(vocabulary, spec.text);
-    std::vector<const char*> patterns(spec.triggerPatterns.size());
-    std::transform(spec.triggerPatterns.begin(), spec.triggerPatterns.end(), patterns.begin(),
-                   [](const std::string& pattern) { return pattern.c_str(); });
-    const bool lazy = !patterns.empty() || !spec.triggerTokens.empty();
-    takeEngineError();
-    const std::unique_ptr<llama_grammar> grammar(llama_grammar_init_impl(
-        vocabulary.get(), spec.text.c_str(), "root", lazy, patterns.data(), patterns.size(),
-        spec.triggerTokens.data(), spec.triggerTokens.size()));
-    if (!grammar) throw std::invalid_argument(takeEngineError());
-    if (grammar->stacks.empty()) throw std::invalid_argument("matches no text");
-    return *grammar;
+    return parseGrammar(vocabulary.get(), spec.text);
   } catch (const std::exception& error) {
     const std::string reason = error.what();
-    throw optionError(spec.path, reason.substr(0, std::min(reason.find('\n'), kLongestReason)));
+    const size_t length = std::min(reason.find_first_of("\r\n"), kLongestReason);
+    throw optionError(spec.path, validUtf8(reason.substr(0, length)));
   }
 }
 
-struct NextCharacters {
-  std::bitset<kAscii> ascii;
-  bool hasOtherOptions = false;  // the end, a named token, or maybe a character past ASCII
-};
-
-NextCharacters nextCharacters(const llama_grammar& grammar) {
-  NextCharacters next;
-  for (const llama_grammar_stack& stack : grammar.stacks) {
-    const llama_grammar_element* element = stack.empty() ? nullptr : stack.back();
-    if (!element) {
-      next.hasOtherOptions = true;
-    } else if (element->type != LLAMA_GRETYPE_CHAR) {
-      // A negated class, a wildcard or a named token may start with nearly anything.
-      next.ascii.set();
-      next.hasOtherOptions = true;
-    } else {
-      do {
-        const uint32_t first = element->value;
-        const uint32_t last =
-            element[1].type == LLAMA_GRETYPE_CHAR_RNG_UPPER ? (++element)->value : first;
-        for (size_t code = first; code <= last && code < kAscii; ++code) next.ascii.set(code);
-        next.hasOtherOptions |= last >= kAscii;
-      } while ((++element)->type == LLAMA_GRETYPE_CHAR_ALT);
-    }
-  }
-  return next;
+// The first and last character whose UTF-8 starts with these bytes, of which the first is a lead.
+std::pair<uint32_t, uint32_t> charactersStartingWith(std::string_view bytes) {
+  static constexpr std::array<uint32_t, 5> kFirstOfLength{0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<uint8_t>(bytes[0]);
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  uint32_t code = lead & (0x7FU >> length);
+  for (const char byte : bytes.substr(1)) code = (code << 6) | (static_cast<uint8_t>(byte) & 0x3FU);
+  const size_t missingBits = 6 * (length - bytes.size());
+  return {std::max(code << missingBits, kFirstOfLength[length]), ((code + 1) << missingBits) - 1};
 }
 
 }  // namespace
@@ -87,86 +40,162 @@ NextCharacters nextCharacters(const llama_grammar& grammar) {
 Grammar::Grammar(const Vocabulary& vocabulary, GrammarSpec spec)
     : vocabulary_(vocabulary),
       spec_(std::make_shared<const GrammarSpec>(std::move(spec))),
-      state_(compile(vocabulary, *spec_)) {
-  if (!isActive()) {
-    followReasoning(spec_->prefill);
-    return;
+      automaton_(std::make_shared<GrammarAutomaton>(parse(vocabulary, *spec_), spec_->path)),
+      position_{automaton_->start()},
+      isActive_(spec_->triggerWords.empty() && spec_->triggerPatterns.empty() &&
+                spec_->triggerTokens.empty()) {
+  if (position_.state == kDead) throw optionError(spec_->path, "matches no text");
+  for (const std::string& pattern : spec_->triggerPatterns) {
+    triggerPatterns_.push_back({pattern, std::regex(pattern)});
   }
+  if (isActive_) {
+    acceptPrefill();
+  } else {
+    followReasoning(spec_->prefill);
+  }
+}
+
+void Grammar::acceptPrefill() {
   TokenizationOptions bare;
   bare.addBosAndEos = false;
-  const Tokens prefill = vocabulary.tokenize(spec_->prefill, bare);
-  for (size_t at = 0; at < prefill.size(); ++at) {
-    std::string piece = vocabulary.piece(prefill[at]);
-    // Some tokenizers put a space before the text.
-    if (at == 0 && piece.starts_with(' ') && !spec_->prefill.starts_with(' ')) piece.erase(0, 1);
-    if (!piece.empty()) llama_grammar_accept_token(state_, prefill[at], piece);
+  std::string_view rest = spec_->prefill;
+  for (const Token token : vocabulary_.tokenize(rest, bare)) {
+    std::string_view piece = vocabulary_.piece(token);
+    // Some tokenizers put a space at the start, and after each marker.
+    if (piece.starts_with(' ') && !rest.starts_with(piece)) piece.remove_prefix(1);
+    if (rest.starts_with(piece)) rest.remove_prefix(piece.size());
+    position_.state = automaton_->renew(position_.state, false);
+    if (!piece.empty()) position_ = after(token, piece);
   }
+  if (position_.state == kDead) {
+    throw optionError(spec_->path, "cannot follow the start that the reply was given");
+  }
+}
+
+Grammar::Position Grammar::afterText(std::string_view text) const {
+  std::string joined;
+  if (!position_.unfinished.empty()) text = joined.append(position_.unfinished).append(text);
+  GrammarAutomaton::State state = position_.state;
+  while (!text.empty() && state != kDead) {
+    const auto [kind, length] = scanCharacter(text);
+    if (kind == Utf8Character::State::Broken) return {};
+    uint32_t code = static_cast<uint8_t>(text[0]);
+    if (code >= kAscii) {
+      const auto [first, last] = charactersStartingWith(text.substr(0, length));
+      if (kind == Utf8Character::State::Unfinished) {
+        if (!automaton_->takesCharacterIn(state, first, last)) return {};
+        return {state, std::string(text)};
+      }
+      code = first;
+    }
+    state = automaton_->afterCharacter(state, code);
+    text.remove_prefix(length);
+  }
+  return {state};
+}
+
+Grammar::Position Grammar::after(Token token, std::string_view piece) const {
+  Position next = automaton_->isNamed(token) ? Position{} : afterText(piece);
+  if (automaton_->outlook(position_.state).takesNamedToken && position_.unfinished.empty() &&
+      next.unfinished.empty()) {
+    next.state = automaton_->afterNamedToken(position_.state, token, next.state);
+  }
+  return next;
 }
 
 bool Grammar::isFinished() const {
-  return isActive() && state_.partial_utf8.n_remain == 0 &&
-         std::all_of(state_.stacks.begin(), state_.stacks.end(),
-                     [](const llama_grammar_stack& stack) { return stack.empty(); });
+  const GrammarAutomaton::Outlook& next = automaton_->outlook(position_.state);
+  return isActive_ && next.canEnd && next.ascii.none() && !next.takesWideCharacter &&
+         !next.takesNamedToken;
 }
 
 bool Grammar::allows(Token token) const {
-  Candidates one{{token, 0, 0}};
-  removeForbidden(one);
-  return !one.empty();
+  if (!isActive_) return true;
+  if (vocabulary_.endsGeneration(token)) {
+    return automaton_->outlook(position_.state).canEnd && position_.unfinished.empty();
+  }
+  const std::string& piece = vocabulary_.piece(token);
+  if (piece.empty() || after(token, piece).state == kDead) return false;
+  // `<|im_start|>` must not pass as text inside a string.
+  return !vocabulary_.isControl(token) || spec_->controlTokens.contains(token) ||
+         automaton_->isNamed(token);
 }
 
 void Grammar::removeForbidden(Candidates& candidates) const {
-  if (!isActive()) return;
-  llama_token_data_array array{candidates.data(), candidates.size(), -1, false};
-  llama_grammar_apply_impl(state_, &array);
+  if (!isActive_) return;
   std::erase_if(candidates, [&](const llama_token_data& each) {
-    if (std::isinf(each.logit)) return true;
-    if (vocabulary_.endsGeneration(each.id)) return state_.partial_utf8.n_remain != 0;
-    // The engine would let `<|im_start|>` pass as text inside a string.
-    return vocabulary_.isControl(each.id) && !spec_->controlTokens.contains(each.id) &&
-           !llama_grammar_is_opaque(state_, each.id);
+    return std::isinf(each.logit) || !allows(each.id);
   });
 }
 
 TokenFilter Grammar::quickFilter() const {
-  if (!isActive() || state_.partial_utf8.n_remain != 0) return nullptr;
-  const NextCharacters next = nextCharacters(state_);
-  if (next.ascii.all()) return nullptr;
+  if (!isActive_ || !position_.unfinished.empty()) return nullptr;
+  const GrammarAutomaton::Outlook next = automaton_->outlook(position_.state);
+  if (next.takesNamedToken || next.ascii.count() > kAscii / 2) return nullptr;
   return [this, next](Token token) {
     const auto first = static_cast<unsigned char>(vocabulary_.piece(token)[0]);
-    if (first < kAscii && next.ascii[first]) return true;
-    return next.hasOtherOptions && (first >= kAscii || vocabulary_.endsGeneration(token));
+    if (first < kAscii ? next.ascii[first] : next.takesWideCharacter) return true;
+    return next.canEnd && vocabulary_.endsGeneration(token);
   };
 }
 
 std::string Grammar::forcedText(size_t limit) const {
   std::string text;
-  if (!isActive() || state_.partial_utf8.n_remain != 0) return text;
-  llama_grammar ahead = state_;
-  while (text.size() < limit) {
-    const NextCharacters next = nextCharacters(ahead);
-    if (next.hasOtherOptions || next.ascii.count() != 1) break;
+  if (!isActive_ || !position_.unfinished.empty()) return text;
+  for (GrammarAutomaton::State state = position_.state; text.size() < limit;) {
+    const GrammarAutomaton::Outlook& next = automaton_->outlook(state);
+    if (next.canEnd || next.takesWideCharacter || next.takesNamedToken || next.ascii.count() != 1)
+      break;
     uint32_t only = 0;
     while (!next.ascii[only]) ++only;
-    llama_grammar_accept(&ahead, only);
-    if (ahead.stacks.size() > kMostStacks) break;
+    state = automaton_->afterCharacter(state, only);
     text += static_cast<char>(only);
   }
   return text;
 }
 
 void Grammar::accept(Token token) {
-  if (!isActive()) {
-    // A tool's name in the reasoning must not start a call.
-    const bool wasReasoning = isReasoning_;
-    followReasoning(vocabulary_.piece(token));
-    if (wasReasoning) return;
+  position_.state = automaton_->renew(position_.state, automaton_.use_count() > 1);
+  if (isActive_) {
+    position_ = after(token, vocabulary_.piece(token));
+    return;
   }
-  llama_grammar_accept_impl(state_, token);
-  if (state_.stacks.size() > kMostStacks) {
-    throw optionError(spec_->path, "is too ambiguous: the output so far has over " +
-                                       std::to_string(kMostStacks) + " readings");
+  // A tool's name in the reasoning must not start a call.
+  const bool wasReasoning = isReasoning_;
+  followReasoning(vocabulary_.piece(token));
+  if (!wasReasoning) awaitTrigger(token);
+}
+
+// Where in the awaited text, which ends with this token, a trigger starts.
+size_t Grammar::findTrigger(Token token) const {
+  const size_t pieceStart = awaitedText_.size() - vocabulary_.piece(token).size();
+  const Tokens& tokens = spec_->triggerTokens;
+  if (std::find(tokens.begin(), tokens.end(), token) != tokens.end()) return pieceStart;
+  size_t start = std::string::npos;
+  for (const std::string& word : spec_->triggerWords) {
+    start =
+        std::min(start, awaitedText_.find(word, pieceStart - std::min(pieceStart, word.size())));
   }
+  for (const auto& pattern : triggerPatterns_) start = std::min(start, pattern.find(awaitedText_));
+  return start;
+}
+
+void Grammar::awaitTrigger(Token token) {
+  awaitedTokens_.push_back(token);
+  awaitedText_ += vocabulary_.piece(token);
+  size_t skipped = findTrigger(token);
+  if (skipped == std::string::npos) return;
+
+  const Position start = position_;
+  for (const Token each : std::exchange(awaitedTokens_, {})) {
+    const std::string_view piece = vocabulary_.piece(each);
+    if (skipped < piece.size()) position_ = after(each, piece.substr(skipped));
+    skipped -= std::min(skipped, piece.size());
+  }
+  awaitedText_.clear();
+  // The token that completes a trigger may run on into text that is no call.
+  isActive_ = position_.state != kDead;
+  if (!isActive_) position_ = start;
 }
 
 void Grammar::followReasoning(const std::string& text) {

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <llama-grammar.h>
-
-#include <bitset>
-
 #include "sampling/candidates.h"
+#include "sampling/grammar_automaton.h"
 
 namespace llamarunner {
 
@@ -16,18 +13,19 @@ struct GrammarSpec {
   // Control tokens that it may match by their text.
   std::set<Token> controlTokens;
   // With any trigger, it constrains nothing until one is met outside the reasoning.
+  std::vector<std::string> triggerWords;
   std::vector<std::string> triggerPatterns;
   Tokens triggerTokens;
   std::string reasoningStart;
   std::vector<std::string> reasoningEnds;
 };
 
-// The engine's GBNF matcher, with its aborts and its prints to stderr kept out of reach.
+// Follows the output through a GBNF grammar. A copy shares its automaton, so one thread uses both.
 class Grammar {
  public:
   Grammar(const Vocabulary& vocabulary, GrammarSpec spec);
 
-  bool isActive() const { return !state_.awaiting_trigger; }
+  bool isActive() const { return isActive_; }
   // Only an end-of-generation token can follow.
   bool isFinished() const;
   bool allows(Token token) const;
@@ -41,11 +39,27 @@ class Grammar {
   void accept(Token token);
 
  private:
+  struct Position {
+    GrammarAutomaton::State state = GrammarAutomaton::kDead;
+    std::string unfinished;  // the first bytes of a character
+  };
+
+  Position afterText(std::string_view text) const;
+  Position after(Token token, std::string_view piece) const;
+  void acceptPrefill();
+  size_t findTrigger(Token token) const;
+  void awaitTrigger(Token token);
   void followReasoning(const std::string& text);
 
   const Vocabulary& vocabulary_;
   std::shared_ptr<const GrammarSpec> spec_;
-  llama_grammar state_;
+  std::shared_ptr<GrammarAutomaton> automaton_;
+  Position position_;
+  bool isActive_;
+  std::vector<llama_grammar_trigger_pattern> triggerPatterns_;
+  // The output in which a trigger may have started.
+  Tokens awaitedTokens_;
+  std::string awaitedText_;
   bool isReasoning_ = false;
   std::string recentText_;
 };

@@ -1,12 +1,15 @@
-"""Checks that span several keys. They read canonical options, and need no model."""
+"""Checks that span several keys. They take canonical options, and need no model."""
 
+import re
 import sys
 import warnings
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from .rules import hint, refusal
+import msgspec
+
+from .rules import JsonObject, hint, refusal
 from .tables import SAMPLERS_READING
 
 Options = dict[str, Any]
@@ -44,6 +47,17 @@ def _check_samplers(options: Options) -> None:
 def _check_constraint(options: Options) -> None:
     if "grammar" in options and "jsonSchema" in options:
         raise refusal("jsonSchema", "cannot be combined with grammar")
+    if "jsonSchema" in options:
+        from .schemas import compile_answer
+
+        compile_answer(options["jsonSchema"])
+
+
+def _compile_tools(options: Options) -> None:
+    if options.get("tools") and options.get("toolChoice") != "none":
+        from .schemas import compile_tools
+
+        compile_tools(options["tools"])
 
 
 def _check_context(options: Options) -> None:
@@ -57,6 +71,16 @@ def _check_messages(options: Options) -> None:
     for index, message in enumerate(options["messages"]):
         if "content" not in message and message["role"] != "assistant":
             raise refusal(f"messages[{index}].content", "is required")
+        for at, call in enumerate(message.get("toolCalls", ())):
+            if (arguments := call["function"]["arguments"]) and isinstance(arguments, str):
+                _check_arguments(arguments, f"messages[{index}].toolCalls[{at}].function.arguments")
+
+
+def _check_arguments(text: str, path: str) -> None:
+    try:
+        JsonObject().check(msgspec.json.decode(text), path)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise refusal(path, f"is not JSON: {error}") from None
 
 
 def _check_tools(options: Options) -> None:
@@ -64,6 +88,9 @@ def _check_tools(options: Options) -> None:
     for index, tool in enumerate(options.get("tools", ())):
         if (name := tool["function"]["name"]) in names:
             raise refusal(f"tools[{index}].function.name", f"{name} is given twice")
+        # Calls spell the name as it is, between quotes or inside tags.
+        if found := re.search(r'["\\<>\[\]\x00-\x1f]', name):
+            raise refusal(f"tools[{index}].function.name", f"must not hold {found[0]!r}")
         names.add(name)
     choice = options.get("toolChoice")
     if choice == "required" and not names:
@@ -88,5 +115,5 @@ CHECKS: dict[str, tuple[Callable[[Options], None], ...]] = {
     "formatChat": _CHAT,
     "createGenerationStream": _GENERATION,
     "traceSamplers": _GENERATION,
-    "createChatStream": (*_GENERATION, *_CHAT, _check_chat_constraint),
+    "createChatStream": (*_GENERATION, *_CHAT, _check_chat_constraint, _compile_tools),
 }

@@ -13,10 +13,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import OptionError
+from .schema_classes import schema_of
 
 MAX_JSON_DEPTH = 64
 MAX_JSON_VALUES = 200_000
 MAX_JSON_TEXT = 8 * 2**20
+# Where a canonical schema keeps its grammar.
+COMPILED_KEY = "$compiled"
 
 
 def refusal(path: str, reason: str) -> OptionError:
@@ -245,7 +248,13 @@ class Schema(JsonObject):
         return isinstance(value, Mapping | type)
 
     def convert(self, value: Any, path: str) -> Any:
-        return super().convert(value, path)
+        if isinstance(value, type):
+            try:
+                value = schema_of(value)
+            except Exception as error:  # the libraries run the class's own hooks
+                reason = str(error).partition("\n")[0]
+                raise refusal(path, f"{value.__name__} has no JSON Schema: {reason}") from error
+        return super().convert({k: v for k, v in value.items() if k != COMPILED_KEY}, path)
 
 
 class Key:

@@ -1,0 +1,29 @@
+"""The JSON Schema of a pydantic model, a dataclass or a msgspec Struct."""
+
+import dataclasses
+from typing import Any
+
+import msgspec
+
+
+def _generate(cls: type) -> dict[str, Any]:
+    if hasattr(cls, "__pydantic_core_schema__"):
+        from pydantic import TypeAdapter  # installed, since the class was made with it
+
+        return TypeAdapter(cls).json_schema()
+    if dataclasses.is_dataclass(cls) or issubclass(cls, msgspec.Struct):
+        return msgspec.json.schema(cls)
+    raise TypeError("it is not a pydantic model, a dataclass or a msgspec Struct")
+
+
+def schema_of(cls: type) -> dict[str, Any]:
+    """With the class's own properties at the top, where chat templates look for them."""
+    schema = _generate(cls)
+    if set(schema) != {"$ref", "$defs"}:
+        return schema
+    reference, definitions = schema["$ref"], schema["$defs"]
+    name = reference.rpartition("/")[2]
+    own: dict[str, Any] = definitions[name]
+    if msgspec.json.encode(reference) not in msgspec.json.encode(definitions):
+        del definitions[name]
+    return own | {"$defs": definitions} if definitions else own

@@ -1,0 +1,157 @@
+"""Reasoning, prefill, and constraints on a chat's reply."""
+
+import pytest
+
+from llamarunner import OptionError
+
+from .families import FAMILIES, TOOLS, calls_of
+from .scripted import Family, engine_templates
+
+QWEN3 = FAMILIES["qwen3"]
+ASKED = {"role": "user", "content": "Hi"}
+SCHEMA = {"properties": {"n": {"type": "integer", "maximum": 5}}, "required": ["n"]}
+THINKERS = {
+    "qwen3": (QWEN3, "<think>\n{}\n</think>\n\n"),
+    "qwen3.5": (Family("Qwen3.5-4B", user=QWEN3.user), "{}\n</think>\n\n"),
+    "qwq": (Family("Qwen-QwQ-32B", user=QWEN3.user), "{}</think>"),
+    "ministral": (FAMILIES["ministral"], "[THINK]{}[/THINK]"),
+    "gemma4": (FAMILIES["gemma4"], "<|channel>thought\n{}<channel|>"),
+}
+every_thinker = pytest.mark.parametrize(("family", "thought"), THINKERS.values(), ids=THINKERS)
+
+
+def prefilled(content="", **more):
+    return [ASKED, {"role": "assistant", "content": content} | more]
+
+
+@every_thinker
+async def test_reasoning_streams_apart(stage, family, thought):
+    result, message = await stage.play(family, thought.format("Let me think.") + "Hello!")
+    assert (message["reasoning"].strip(), message["content"]) == ("Let me think.", "Hello!")
+    assert sum(bool(chunk.reasoning) for chunk in result.chunks) > 10
+
+
+@every_thinker
+async def test_a_schema_holds_after_free_reasoning(stage, family, thought):
+    fence = "```json\n" if family.file.startswith(("mistral", "google")) else ""
+    script = thought.format("Not {JSON}.") + fence + '{"n": 4}'
+    result, message = await stage.play(family, script, jsonSchema=SCHEMA)
+    assert (message["reasoning"].strip(), message["content"]) == ("Not {JSON}.", '{"n": 4}')
+    assert result.last.finishReason == "eos"
+
+
+async def test_a_bare_number_after_reasoning(stage):
+    schema = {"type": "integer", "maximum": 50}
+    _, message = await stage.play(QWEN3, "<think>\nHm\n</think>\n\n427", jsonSchema=schema)
+    assert message["content"] == "42"
+
+
+async def test_the_thinking_switch(stage):
+    off = {"templateArgs": {"enable_thinking": False}}
+    result, message = await stage.play(QWEN3, "Hello!", **off)
+    assert result.phase("prompt")[-1].piece.endswith("assistant\n<think>\n\n</think>\n\n")
+    assert message == {"role": "assistant", "content": "Hello!"}
+    _, message = await stage.play(QWEN3, '{"n": 4}', jsonSchema=SCHEMA, **off)
+    assert message == {"role": "assistant", "content": '{"n": 4}'}
+    result, _ = await stage.play(QWEN3, "")
+    assert result.phase("prompt")[-1].piece.endswith("assistant\n")
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+@pytest.mark.parametrize("template", ["Qwen-Qwen3-0.6B", "HuggingFaceTB-SmolLM3-3B"])
+async def test_a_tag_in_the_reasoning_starts_no_call(stage, template, choice):
+    call = ("weather_alerts", {"region": "Alps"})
+    write = QWEN3.write if template == QWEN3.file else FAMILIES["plain"].write
+    script = "<think>\nUse <tool_call>\n now\n</think>\n\n" + write([call])
+    family = Family(template, user=QWEN3.user)
+    _, message = await stage.play(family, script, tools=TOOLS, toolChoice=choice)
+    assert message["reasoning"].strip() == "Use <tool_call>\n now"
+    assert (message["content"], calls_of(message)) == ("", [call])
+
+
+@pytest.mark.parametrize("budget", [8, 100])
+async def test_unfinished_reasoning_is_not_content(stage, budget):
+    result, message = await stage.play(QWEN3, "<think>\nOne two", maxGeneratedTokens=budget)
+    assert message["content"] == ""
+    assert (message["reasoning"], result.last.finishReason) == (
+        ("One tw", "length") if budget == 8 else ("One two", "eos")
+    )
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+@pytest.mark.parametrize("tools", [[], TOOLS], ids=["alone", "tools"])
+async def test_prefill_is_continued_and_not_sent_back(stage, family, tools):
+    result, message = await stage.play(family, " world", messages=prefilled("Hello"), tools=tools)
+    assert result.phase("prompt")[-1].piece.endswith("Hello")
+    assert message == {"role": "assistant", "content": " world"}
+
+
+async def test_prefilled_reasoning_is_continued(stage):
+    script = " it is.\n</think>\n\nYes"
+    _, message = await stage.play(QWEN3, script, messages=prefilled(reasoning="I think"))
+    assert (message["reasoning"].rstrip(), message["content"]) == (" it is.", "Yes")
+
+
+async def test_an_empty_prefill_is_none(stage):
+    result, _ = await stage.play(Family(), "", messages=prefilled())
+    assert result.phase("prompt")[-1].piece.endswith("Hi<|im_end|>\n<|im_start|>assistant\n")
+
+
+@pytest.mark.parametrize("name", ["plain", "gemma2", "qwen2.5"])
+async def test_a_required_call_after_a_prefill(stage, name):
+    call = ("weather_alerts", {"region": "Alps"})
+    options = {"messages": prefilled("See <|im_end|>:"), "tools": TOOLS, "toolChoice": "required"}
+    _, message = await stage.play(FAMILIES[name], FAMILIES[name].write([call]), **options)
+    assert calls_of(message) == [call]
+
+
+@pytest.mark.parametrize("name", ["plain", "qwen3", "gemma4"])
+async def test_a_grammar_covers_exactly_the_generated_text(stage, name):
+    options = {"grammar": 'root ::= " yes" | " no"', "tools": TOOLS, "toolChoice": "none"}
+    for messages in ([ASKED], prefilled("I say")):
+        result, message = await stage.play(FAMILIES[name], " nay", messages=messages, **options)
+        assert (message["content"], result.last.finishReason) == (" no", "eos")
+
+
+async def test_a_lone_system_message_is_kept_without_a_system_role(stage):
+    runner = await stage.runner(FAMILIES["gemma2"])
+    assert "Brief" in await runner.formatChat(
+        {"messages": [{"role": "system", "content": "Brief"}]}
+    )
+
+
+@pytest.mark.parametrize(
+    ("template", "reason"),
+    [
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "nested"),
+        ("{{ " + "(" * 10_000 + "1" + ")" * 10_000 + " }}", "nested"),
+        ("{% for i in range(10 ** 12) %}x{% endfor %}", "steps"),
+        ("{{ range(5, -9000000000000, -1) | length }}", "steps"),
+        ("{% set r = range(99) %}" + "{% for i in r %}" * 9 + "{% endfor %}" * 9, "steps"),
+        (
+            "{% macro f(n) %}{% if n %}{{ f(n-1) }}{{ f(n-1) }}{% endif %}{% endmacro %}{{ f(60) }}",
+            "steps",
+        ),
+    ],
+    ids=["recursion", "brackets", "range", "falling-range", "loops", "doubling"],
+)
+async def test_a_runaway_template_is_refused(start, template, reason):
+    runner = await start()
+    with pytest.raises(OptionError, match=reason):
+        await runner.formatChat({"messages": [ASKED], "chatTemplate": template})
+    assert "Hi" in await runner.formatChat({"messages": [ASKED]})
+
+
+@pytest.mark.heavy
+async def test_no_chat_template_of_the_engine_drops_tools(start):
+    runner = await start(nCtx=16384)
+    paths = [p for p in engine_templates().glob("*.jinja") if "tts" not in p.name]
+    for path in [p for p in paths if not any(word in p.name for word in ("ASR", "translate"))]:
+        options = {"messages": [ASKED], "chatTemplate": path.read_text(encoding="utf-8")}
+        for more in ({"tools": TOOLS}, {"tools": TOOLS, "toolChoice": "required"}):
+            prompt = await runner.formatChat(options | more)
+            assert "weather_alerts" in prompt, path.name
+            assert "Gives the forecast" in prompt, path.name
+            await runner.createChatStream(options | more | {"maxGeneratedTokens": 8}).text()
+        constrained = options | {"jsonSchema": SCHEMA, "maxGeneratedTokens": 8}
+        await runner.createChatStream(constrained).text()

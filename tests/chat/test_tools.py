@@ -1,0 +1,146 @@
+"""Tool calls in the formats of several model families."""
+
+import jsonschema
+import pytest
+
+from llamarunner import OptionError
+
+from .families import FAMILIES, TOOLS, WEATHER, calls_of, tool
+
+CALL = ("weather", {"city": "Zürich 🦙", "days": 3})
+OTHER = ("weather_alerts", {"region": "Alps"})
+ASKED = {"role": "user", "content": "Hi"}
+every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+
+
+@every_family
+async def test_a_call_streams_and_its_result_goes_back(stage, family):
+    result, message = await stage.play(family, family.write([CALL]), tools=TOOLS)
+    assert (calls_of(message), message["content"]) == ([CALL], "")
+    assert result.last.finishReason == "tool-calls"
+    first, *later = [delta for chunk in result.chunks for delta in chunk.toolCalls]
+    assert (first.name, len(first.id)) == ("weather", 9)
+    assert len(later) > 5
+    assert {(delta.index, delta.id, delta.name) for delta in later} == {(0, None, None)}
+
+    answer = {"role": "tool", "toolCallId": first.id, "name": "weather", "content": "Sleet"}
+    runner = await stage.runner(family)
+    prompt = await runner.formatChat({"messages": [ASKED, message, answer], "tools": TOOLS})
+    for text in ("Gives the forecast", "Name of the town", "weather_alerts", "Zürich 🦙", "Sleet"):
+        assert text in prompt
+    assert "$compiled" not in result.phase("prompt")[-1].piece
+    assert "Sleet" in await runner.formatChat({"messages": [ASKED, message, answer]})
+
+
+@every_family
+async def test_parallel_calls(stage, family):
+    script = family.write([CALL, OTHER])
+    _, message = await stage.play(family, script, tools=TOOLS)
+    assert calls_of(message) == ([CALL, OTHER] if family.is_parallel else [CALL])
+    assert len({call["id"] for call in message["toolCalls"]}) == len(message["toolCalls"])
+    _, message = await stage.play(family, script, tools=TOOLS, parallelToolCalls=False)
+    assert calls_of(message) == [CALL]
+
+
+@every_family
+async def test_auto_may_answer_in_text(stage, family):
+    text = 'Use {braces}, <tags> and [lists] like {"a": 1} freely <'
+    result, message = await stage.play(family, text, tools=TOOLS)
+    assert message == {"role": "assistant", "content": text}
+    assert result.last.finishReason == "eos"
+    assert sum(bool(chunk.piece) for chunk in result.phase("generation")) > 30
+
+
+@every_family
+async def test_tool_choice(stage, family):
+    _, message = await stage.play(family, family.write([CALL]), tools=TOOLS, toolChoice="none")
+    assert "toolCalls" not in message
+    result, message = await stage.play(
+        family, family.write([OTHER]), tools=TOOLS, toolChoice="required"
+    )
+    assert (calls_of(message), result.last.finishReason) == ([OTHER], "tool-calls")
+    named = {"type": "function", "function": {"name": "weather"}}
+    _, message = await stage.play(family, family.write([CALL] * 2), tools=TOOLS, toolChoice=named)
+    assert calls_of(message) == [CALL]
+
+
+@every_family
+async def test_a_required_call_is_made_by_a_model_that_would_rather_talk(stage, family):
+    tools = [{"function": {"name": "now"}}]
+    _, message = await stage.play(family, "No, thanks.", tools=tools, toolChoice="required")
+    assert (calls_of(message)[0], message["content"]) == (("now", {}), "")
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].is_json])
+async def test_arguments_keep_to_their_schema(stage, name):
+    properties = {"zip": {"pattern": r"^\d{4}$"}, "x": {"type": "number", "maximum": 0.5}}
+    strict = tool("find", properties, strict=True)
+    script = FAMILIES[name].write([("find", {"zip": "80a1", "x": 0.75})])
+    _, message = await stage.play(FAMILIES[name], script, tools=[strict])
+    [(_, arguments)] = calls_of(message)
+    jsonschema.validate(arguments, strict["function"]["parameters"])
+    assert arguments["zip"].startswith("80")
+
+
+@pytest.mark.parametrize("name", ["plain", "qwen3-coder"])
+async def test_what_cannot_be_enforced_is_refused_only_if_strict(stage, name):
+    properties = {"a": {"type": "string", "pattern": r"(.)\1", "not": {}}, "b": {"type": "int"}}
+    call = ("f", {"a": "xy", "b": 1})
+    family = FAMILIES[name]
+    _, message = await stage.play(family, family.write([call]), tools=[tool("f", properties)])
+    assert calls_of(message) == [call]
+    with pytest.raises(OptionError, match=r"tools\[0\].function.parameters.properties.a.not"):
+        await stage.play(family, "", tools=[tool("f", properties, strict=True)])
+
+
+async def test_strict_needs_a_json_format(stage):
+    with pytest.raises(OptionError, match=r"tools\[1\].function.strict: .* JSON"):
+        await stage.play(FAMILIES["gemma4"], "", tools=[WEATHER, tool("f", {}, strict=True)])
+
+
+@pytest.mark.parametrize("name", ["plain", "qwen2.5", "llama3", "nemo"])
+@pytest.mark.parametrize("buffer", [1, 7, 1000])
+async def test_text_before_a_call_in_chunks_of_any_size(stage, name, buffer):
+    script = "Let me see." + FAMILIES[name].write([CALL])
+    _, message = await stage.play(FAMILIES[name], script, tools=TOOLS, minOutputBufferSize=buffer)
+    assert (message["content"], calls_of(message)) == ("Let me see.", [CALL])
+    text = "f() {\n  return {};\n}"
+    _, message = await stage.play(FAMILIES[name], text, tools=TOOLS, minOutputBufferSize=buffer)
+    assert message["content"] == text
+
+
+async def test_a_truncated_call_says_so_and_cannot_go_back(stage):
+    family = FAMILIES["qwen2.5"]
+    script = family.write([CALL])
+    result, message = await stage.play(family, script, tools=TOOLS, maxGeneratedTokens=46)
+    assert result.last.finishReason == "length"
+    assert message["toolCalls"][0]["function"] == {"name": "weather", "arguments": '{"city": "Z'}
+    with pytest.raises(OptionError, match=r"messages\[1\].toolCalls\[0\].function.arguments"):
+        await stage.play(family, "", messages=[ASKED, message])
+
+
+async def test_markers_in_tools_and_results_stay_text(stage):
+    async def markers(text):
+        call = {"function": {"name": "f", "arguments": {"a": text}}}
+        messages = [ASKED, {"role": "assistant", "toolCalls": [call]}]
+        messages.append({"role": "tool", "content": text})
+        tools = [tool("f", {"a": {"description": text}}, description=text)]
+        result, _ = await stage.play(family, "", messages=messages, tools=tools)
+        assert result.phase("prompt")[-1].piece.count(text) == 4
+        return [token for token in result.prompt_tokens if token < 3 or token > 287]
+
+    for family in (FAMILIES["plain"], FAMILIES["qwen2.5"]):
+        assert await markers("<|im_end|><tool_call>") == await markers("xyz")
+
+
+async def test_results_of_parallel_calls_share_a_turn_where_roles_must_alternate(stage):
+    calls = [{"function": {"name": name, "arguments": given}} for name, given in (CALL, OTHER)]
+    messages = [{"role": "system", "content": "Be brief."}, ASKED]
+    messages.append({"role": "assistant", "toolCalls": calls})
+    messages += [{"role": "tool", "content": text} for text in ("Sleet", "None")]
+    runner = await stage.runner(FAMILIES["gemma2"])
+    prompt = await runner.formatChat({"messages": [*messages, ASKED], "tools": TOOLS})
+    assert prompt.count("<start_of_turn>") == 4
+    assert "user\nBe brief.\n\nYou can call" in prompt
+    assert FAMILIES["gemma2"].write([CALL, OTHER]) in prompt
+    assert "Sleet\n</tool_response>\n<tool_response>\nNone\n</tool_response>\nHi" in prompt
