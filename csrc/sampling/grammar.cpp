@@ -32,7 +32,10 @@ std::pair<uint32_t, uint32_t> charactersStartingWith(std::string_view bytes) {
   uint32_t code = lead & (0x7FU >> length);
   for (const char byte : bytes.substr(1)) code = (code << 6) | (static_cast<uint8_t>(byte) & 0x3FU);
   const size_t missingBits = 6 * (length - bytes.size());
-  return {std::max(code << missingBits, kFirstOfLength[length]), ((code + 1) << missingBits) - 1};
+  constexpr uint8_t kSurrogateLead = 0xED;
+  const uint32_t highest = lead == kSurrogateLead ? 0xD7FF : 0x10FFFF;
+  return {std::max(code << missingBits, kFirstOfLength[length]),
+          std::min(((code + 1) << missingBits) - 1, highest)};
 }
 
 }  // namespace

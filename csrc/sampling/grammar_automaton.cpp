@@ -50,13 +50,24 @@ const Element* forEachRange(const Element* at, const Visit& visit) {
 
 // Whether the set holds a value from `low` to `high`.
 bool holdsAny(const Element* set, uint32_t low, uint32_t high) {
-  bool overlaps = false;
-  bool covers = false;
+  if (!isNegated(set)) {
+    bool overlaps = false;
+    forEachRange(set, [&](uint32_t first, uint32_t last) {
+      overlaps |= std::max(first, low) <= std::min(last, high);
+    });
+    return overlaps;
+  }
+  std::vector<std::pair<uint32_t, uint32_t>> excluded;
   forEachRange(set, [&](uint32_t first, uint32_t last) {
-    overlaps |= std::max(first, low) <= std::min(last, high);
-    covers |= first <= low && high <= last;
+    if (last >= low && first <= high) excluded.emplace_back(first, last);
   });
-  return isNegated(set) ? !covers : overlaps;
+  std::sort(excluded.begin(), excluded.end());
+  for (const auto& [first, last] : excluded) {
+    if (first > low) break;
+    if (last >= high) return false;
+    low = std::max(low, last + 1);
+  }
+  return true;
 }
 
 void addToOutlook(const Element* next, GrammarAutomaton::Outlook& outlook) {

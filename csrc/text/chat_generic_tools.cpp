@@ -77,6 +77,7 @@ void expectGenericCalls(const common_chat_templates_inputs& inputs, common_chat_
   format.format = COMMON_CHAT_FORMAT_PEG_NATIVE;
   format.parser = build_chat_peg_parser([&](common_chat_peg_builder& p) {
     common_peg_parser start = p.prefix(format.generation_prompt, format.thinking_start_tag);
+    if (inputs.continue_final_message == COMMON_CHAT_CONTINUATION_NONE) start += p.space();
     if (!format.thinking_start_tag.empty() && !format.thinking_end_tags.empty()) {
       const std::string& end = format.thinking_end_tags[0];
       start += p.optional(p.space() + p.literal(format.thinking_start_tag) + p.space() +

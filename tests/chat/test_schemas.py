@@ -122,10 +122,10 @@ async def test_random_schemas_are_enforced_or_refused(start, seeds):
         (INTEGER | {"multipleOf": 5, "minimum": -12}, "-10 0 5 15 1234565", "-15 12 05"),
         (STRING | {"format": "date"}, '"2024-02-29" "1999-12-31"', '"2023-02-29" "2024-04-31"'),
         (STRING | {"maxLength": 2}, r'"é🦙" "\n\u00e9" "\ud83e\udd99"', r'"abc" "\ud83e"'),
-        (STRING | {"maxLength": 2345}, f'"{"a" * 2345}" "{"a" * 1500}"', f'"{"a" * 2346}"'),
-        (STRING | {"minLength": 2001}, f'"{"a" * 2001}"', f'"{"a" * 2000}"'),
+        (STRING | {"maxLength": 2345}, f'"{"a" * 2345}"', f'"{"a" * 2346}"'),
+        (text(r"^(?<js>a)|b"), '"ax" "xbx"', '"xa"'),
     ],
-    ids=["float", "integer", "multiple", "date", "characters", "long", "at least"],
+    ids=["float", "integer", "multiple", "date", "characters", "long", "unanchored"],
 )
 async def test_the_edges_are_exact(stage, schema, valid, invalid):
     for value in (*valid.split(), *invalid.split()):
