@@ -14,6 +14,9 @@ namespace {
 
 constexpr size_t kCachedTemplates = 8;
 constexpr size_t kLongestReason = 300;
+// The engine works out a format by rendering samples. With Mistral's `[CALL_ID]`, the EOS after a
+// call misleads it into demanding `[ARGS]` twice, so only real conversations get to see the EOS.
+constexpr const char* kEosHider = "{%- set eos_token = eos_token if is_conversation else '' -%}";
 
 // The engine's messages quote the template over several lines, and end with the cause.
 template <class Work>
@@ -73,6 +76,7 @@ class Conversation {
     }
     inputs.add_generation_prompt = options.addAssistant;
     inputs.reasoning_format = COMMON_REASONING_FORMAT_DEEPSEEK;
+    inputs.chat_template_kwargs["is_conversation"] = "true";
     if (options.templateArgs) addArguments(*options.templateArgs);
     addTools(options);
   }
@@ -188,8 +192,10 @@ const common_chat_templates* ChatFormatter::templatesFor(const FormatChatOptions
     throw modelError("the model has no chat template; pass chatTemplate, or use a plain prompt");
   }
   auto parsed = blaming("chatTemplate", [&] {
-    rehearseTemplate(source.empty() ? own : source);
-    return common_chat_templates_init(model_.get(), source);
+    const std::string used = source.empty() ? own : source;
+    rehearseTemplate(used);
+    const bool namesCallIds = used.find("[CALL_ID]") != std::string::npos;
+    return common_chat_templates_init(model_.get(), namesCallIds ? kEosHider + used : source);
   });
   if (templates_.size() == kCachedTemplates) templates_.clear();
   return (templates_[source] = std::move(parsed)).get();

@@ -55,7 +55,7 @@ async def test_a_bad_grammar_is_refused_with_the_reason(start, grammar, reason):
             "[α-γ]{2}🦙",
         ),
         ("root ::= <[100,101]> | <[100,102]> | <[100,103]> | <[100,104]>", "[a-e]"),
-        ('root ::= !<[0-99,102-999]> <|im_start|>', r"[ab]<\|im_start\|>"),
+        ("root ::= !<[0-99,102-999]> <|im_start|>", r"[ab]<\|im_start\|>"),
         ("root ::= .{8}", "[^\ufffd]{8}"),
     ],
     ids=["shared rules", "ambiguous loops", "wide", "token sets", "named tokens", "whole UTF-8"],

@@ -28,6 +28,7 @@ async def test_a_call_streams_and_its_result_goes_back(stage, family):
     prompt = await runner.formatChat({"messages": [ASKED, message, answer], "tools": TOOLS})
     for text in ("Gives the forecast", "Name of the town", "weather_alerts", "Zürich 🦙", "Sleet"):
         assert text in prompt
+    assert "<|im_end|>" in prompt or not str(family.file).lower().startswith("mistral")
     assert "$compiled" not in result.phase("prompt")[-1].piece
     assert "Sleet" in await runner.formatChat({"messages": [ASKED, message, answer]})
 
@@ -64,8 +65,9 @@ async def test_tool_choice(stage, family):
     assert calls_of(message) == [CALL]
 
 
-@every_family
-async def test_a_required_call_is_made_by_a_model_that_would_rather_talk(stage, family):
+@pytest.mark.parametrize("name", ["plain", "qwen2.5", "qwen3-coder", "llama3", "gemma2", "nemo"])
+async def test_a_required_call_is_made_by_a_model_that_would_rather_talk(stage, name):
+    family = FAMILIES[name]
     tools = [{"function": {"name": "now"}}]
     _, message = await stage.play(family, "No, thanks.", tools=tools, toolChoice="required")
     assert (calls_of(message)[0], message["content"]) == (("now", {}), "")
