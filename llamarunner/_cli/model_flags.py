@@ -114,7 +114,7 @@ class ModelFlags:
         """Use it as `async with await flags.load() as runner`."""
         if self.verbose:
             logging.basicConfig(format="%(message)s")
-            logging.getLogger("llamarunner").setLevel(logging.INFO)
+            logging.getLogger("llamarunner").setLevel(logging.DEBUG)
         try:
             runner = await load(
                 self.model, self.options(), sandbox=self.sandbox, memory_limit_mib=self.memory_limit

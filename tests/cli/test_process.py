@@ -88,6 +88,12 @@ def test_a_run_ends_quietly(model, how):
         assert child.stderr.read() == b""
 
 
+def test_verbose_logs_the_engine_to_stderr(model, library):
+    with process("run", *model, "-p", "hello", "--raw", "-n", 12, "--temp", 0, "-v") as child:
+        out, err = child.communicate()
+    assert (out.decode(), b"tiny-llama" in err) == (library("hello"), True)
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_is_an_error(model):
     with open("/dev/full", "wb") as full, process("run", *model, "-p", "a", stdout=full) as child:
