@@ -41,5 +41,6 @@ def preload() -> None:
     for loop in ("asyncio", "trio") if sys.modules.get("trio") else ("asyncio",):
         with contextlib.suppress(ImportError):
             import_module(f"anyio._backends._{loop}")
+    import_module("._options.schemas", __package__)
     codecs.lookup("utf-16-le")
     _settle_malloc()

@@ -1,4 +1,4 @@
-"""The reply line of the JSON-lines protocol, as clients and a worker's parent both read it."""
+"""The JSON-lines protocol's reply to a method call, which a worker sends too."""
 
 import msgspec
 

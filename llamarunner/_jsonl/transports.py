@@ -24,7 +24,8 @@ def _private_stdout() -> Iterator[int]:
     """Meanwhile, whatever else is printed goes to stderr, even from native code."""
     sys.stdout.flush()
     private = os.dup(1)
-    os.dup2(2, 1)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno() if sys.stderr is None else 2, 1)
     try:
         yield private
     finally:

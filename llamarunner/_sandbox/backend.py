@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._backends.interface import Channel, RawReply
 from .._backends.source import Source
 from .._errors import LlamaError, WorkerCrashedError
+from .._options import METHODS
 from .channel import RemoteChannel
 from .connection import Connection
 from .messages import Settings
@@ -16,8 +17,9 @@ from .messages import Settings
 MAX_RESTARTS = 5
 RESTART_PERIOD_S = 60
 
-# The calls whose effect a new worker needs, and whether one replaces the one before.
-_LASTING = {"initialize": True, "loadAdapter": False, "loadDraftModel": True}
+# The calls whose effect a new worker needs. A state only fills the cache.
+_LASTING = {"initialize", *(name for name in METHODS if name.startswith("load"))} - {"loadState"}
+_CUMULATIVE = {"loadAdapter"}  # the others replace what they loaded before
 
 
 class _Step(NamedTuple):
@@ -29,7 +31,7 @@ class _Step(NamedTuple):
 
 def _record(steps: list[_Step], step: _Step, reply: RawReply | LlamaError) -> None:
     if not isinstance(reply, LlamaError):
-        kept = [old for old in steps if old.method != step.method or not _LASTING[step.method]]
+        kept = [old for old in steps if old.method != step.method or step.method in _CUMULATIVE]
         steps[:] = [*kept, step._replace(result=reply[0])]
 
 

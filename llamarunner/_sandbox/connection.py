@@ -216,7 +216,7 @@ class Connection:
 
     def _deliver(self, report: Report, blob: bytearray) -> None:
         for level, line in report.log:
-            if _logger.isEnabledFor(level := min(level, logging.ERROR)):
+            if _logger.isEnabledFor(level := max(logging.DEBUG, min(level, logging.ERROR))):
                 _logger.log(level, "%s", printable(line))
         assert isinstance(report.id, int)
         pending = self._pending.get(report.id)

@@ -21,6 +21,7 @@ _CLONE_NAMESPACES = 0x7E020000
 _AT_EMPTY_PATH = 0x1000
 _PR_SET_NAME = 15
 _MADV_FREE = 8
+_ARCH_REQ_XCOMP_PERM = 0x1023
 
 
 def _equal(index: int, value: int) -> object:
@@ -45,6 +46,7 @@ def allowed_calls() -> list[tuple[str, list[object]]]:
         # Some versions of glibc make fstat out of this.
         ("newfstatat", [_equal(3, _AT_EMPTY_PATH)]),
         ("prctl", [_equal(0, _PR_SET_NAME)]),
+        ("arch_prctl", [_equal(0, _ARCH_REQ_XCOMP_PERM)]),  # for Intel's AMX
         ("prlimit64", [_equal(0, 0), _equal(2, 0)]),
         ("sched_getaffinity", []),
         ("tgkill", [_equal(0, os.getpid())]),  # for abort()

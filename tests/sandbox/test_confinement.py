@@ -14,7 +14,7 @@ import pytest
 
 from llamarunner import LlamaError, LlamaRunner, OptionError, WorkerCrashedError
 from tests.sandbox import probes
-from tests.sandbox.workers import ONE_THREAD, worker_of
+from tests.sandbox.workers import worker_of
 from tests.support.running import generate, run_python
 
 # Yama lets only ancestors trace a process, unless it says otherwise.
@@ -143,7 +143,7 @@ def test_fails_closed(tiny, missing, named):
         async def main():
             for sandbox in (True, "process"):
                 try:
-                    async with llamarunner.load(sys.argv[1], {ONE_THREAD}, sandbox=sandbox) as runner:
+                    async with llamarunner.load(sys.argv[1], sandbox=sandbox) as runner:
                         print((await runner.info()).architecture)
                 except llamarunner.SandboxError as error:
                     print(error)

@@ -7,7 +7,7 @@ import anyio
 import gguf
 import pytest
 
-from llamarunner import LlamaError, LlamaRunner, WorkerCrashedError
+from llamarunner import LlamaError, LlamaRunner, WorkerCrashedError, load
 from tests.sandbox.workers import ONE_THREAD
 from tests.support.running import generate
 
@@ -83,3 +83,5 @@ async def test_abort_gives_the_engines_reason_and_the_old_model_stays(start, tin
     with pytest.raises(WorkerCrashedError, match=r"killed by SIGABRT: .*GGML_ASSERT"):
         await runner.initialize({}, broken)
     assert len((await generate(runner)).tokens) == 16
+    with pytest.raises(WorkerCrashedError):
+        await load(broken, sandbox=True)

@@ -26,11 +26,17 @@ SCRIPT = """
     rules.load()
 
     async def main():
+        context = {{"nCtx": 2048, "nThreads": 12}}
         for model in (data, descriptor):
-            async with llamarunner.load(model, {{"context": {{"nThreads": 12}}}}) as runner:
+            async with llamarunner.load(model, {{"context": context}}) as runner:
                 messages = [{{"role": "user", "content": "a lone \\ud800"}}]
                 options = {{"samplers": [{{"type": "dist"}}], "jsonSchema": {{"type": "boolean"}}}}
                 print(await runner.createChatStream({{"messages": messages, **options}}).text())
+                word = {{"type": "string", "pattern": r"^\\w\\d$"}}
+                schema = {{"properties": {{"a": word, "b": {{"type": "number", "maximum": 2.5}}}}}}
+                tools = [{{"function": {{"name": "f", "parameters": schema}}}}]
+                options = {{"tools": tools, "toolChoice": "required", "maxGeneratedTokens": 2}}
+                await runner.createChatStream({{"messages": messages, **options}}).text()
                 dated = {{"messages": messages, "chatTemplate": "{{{{ strftime_now('%Y') }}}}"}}
                 assert int(await runner.formatChat(dated)) > 2000
                 await runner.loadState(await runner.saveState({{"prompt": "hello"}}))
