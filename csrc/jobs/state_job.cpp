@@ -32,6 +32,12 @@ StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& sett
   if (state_.modelFingerprint != model.fingerprint()) {
     throw modelError(source.name() + " is a state that was saved with another model");
   }
+  const auto isUnknown = [&](Token token) {
+    return static_cast<size_t>(token) >= model.vocabulary().size();
+  };
+  if (state_.tokens.empty() || std::any_of(state_.tokens.begin(), state_.tokens.end(), isUnknown)) {
+    throw modelError(source.name() + " is a damaged state: its tokens are no prompt of this model");
+  }
   state_.tokens = model.vocabulary().promptTokens(state_.tokens, {}, settings.nCtx, "state");
   Lane& lane = addCachedPart(canRewind);
   if (state_.cacheLayout == cacheLayout(settings.params)) {

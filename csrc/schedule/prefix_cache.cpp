@@ -61,7 +61,8 @@ size_t PrefixCache::fill(const Request& request, const Lane& lane) {
   const size_t spare = leastRecentlyUsed(false).value();
   const auto [snapshot, restorable] = bestSnapshot(request, lane);
   Match match = bestSlot(request, lane);
-  if (snapshot && restorable >= match.length + (snapshot == lane.seed ? 1 : kWorthwhile)) {
+  // A state that the caller loads is wanted however short it is.
+  if (snapshot && (snapshot == lane.seed || restorable >= match.length + kWorthwhile)) {
     // Once the slot holds nearly all of it, the snapshot only takes up room.
     if (snapshot->tokens.size() < restorable + kWorthwhile) store_.remove(snapshot.get());
     vacate(spare, 0);
@@ -93,6 +94,10 @@ size_t PrefixCache::fill(const Request& request, const Lane& lane) {
 bool PrefixCache::restore(size_t slot, const Snapshot& snapshot, size_t length) {
   while (!memory_.restore(slot, snapshot.saved)) {
     if (!evictIdle()) return false;
+  }
+  if (memory_.length(slot) != snapshot.tokens.size()) {
+    memory_.truncate(slot, 0);
+    return false;
   }
   slots_[slot].tokens = snapshot.tokens;
   if (!memory_.canResumeAt(slot, length)) length = 0;

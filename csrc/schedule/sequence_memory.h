@@ -15,6 +15,7 @@ class SequenceMemory {
   // Whether a slot's tail can be dropped, and whether two slots can hold the same cells.
   virtual bool canRewind() const = 0;
   virtual bool canShare() const = 0;
+  virtual size_t length(size_t slot) const = 0;
   // Whether the slot, cut to `length`, would still have all that the next token attends to.
   virtual bool canResumeAt(size_t slot, size_t length) const = 0;
 

@@ -42,6 +42,7 @@ struct FakeMemory final : SequenceMemory {
   }
   bool canRewind() const override { return rewinds; }
   bool canShare() const override { return shares; }
+  size_t length(size_t slot) const override { return slots[slot].size(); }
   bool canResumeAt(size_t slot, size_t length) const override {
     const size_t held = slots[slot].size();
     return length == 0 || length == held || (rewinds && length < held && held - length <= window);
