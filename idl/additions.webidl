@@ -15,6 +15,8 @@ partial dictionary LlamaContextOptions {
   unsigned long ramCacheMiB = 0;
   /** The default of each stream's `speculation`. */
   boolean speculation = false;
+  /** Use llamarunner's own CPU kernels where they apply: `flashAttn` over an `f16` cache, with AVX2. False uses only llama.cpp's. */
+  boolean ownKernels = true;
 };
 
 // ---- Sampling

@@ -375,6 +375,9 @@ class LlamaContextOptions(TypedDict, total=False):
     """MiB of RAM for conversations that lose their place in the KV cache."""
     speculation: bool
     """The default of each stream's `speculation`."""
+    ownKernels: bool
+    """Use llamarunner's own CPU kernels where they apply: `flashAttn` over an `f16` cache, with
+    AVX2. False uses only llama.cpp's."""
 
 
 class LlamaModelOptions(TypedDict, total=False):

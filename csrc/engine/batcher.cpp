@@ -37,7 +37,7 @@ Batcher::Batcher(const Model& model, const ContextSettings& settings, size_t ram
     : model_(model),
       closing_(closing),
       tokenCost_(tokenCostOf(model.get())),
-      context_(model, settings.params),
+      context_(model, settings),
       cache_(context_, settings.params.n_seq_max, ramCacheBytes),
       scheduler_(cache_, settings.stepLimit) {}
 

@@ -145,6 +145,7 @@ template <> void read(const Json& json, ContextOptions& value) {
   readKey(json, "nCtxTotal", value.nCtxTotal);
   readKey(json, "ramCacheMiB", value.ramCacheMiB);
   readKey(json, "speculation", value.speculation);
+  readKey(json, "ownKernels", value.ownKernels);
 }
 
 template <> void read(const Json& json, ModelOptions& value) {

@@ -147,6 +147,7 @@ struct ContextOptions {
   uint32_t nCtxTotal{0};
   uint32_t ramCacheMiB{0};
   bool speculation{false};
+  bool ownKernels{true};
 };
 
 struct ModelOptions {

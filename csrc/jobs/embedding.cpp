@@ -113,7 +113,8 @@ Token secondSegmentOffset(const Model& model) {
 Context& Embedder::contextFor(enum llama_pooling_type pooling, size_t tokens) {
   if (!context_ || llama_pooling_type(context_->get()) != pooling ||
       llama_n_ubatch(context_->get()) < tokens) {
-    llama_context_params params = settings_.params;
+    ContextSettings settings = settings_;
+    llama_context_params& params = settings.params;
     params.embeddings = true;
     params.pooling_type = pooling;
     params.kv_unified = true;
@@ -123,7 +124,7 @@ Context& Embedder::contextFor(enum llama_pooling_type pooling, size_t tokens) {
     params.n_seq_max = recurs ? 1 : kBatchInputs;
     params.n_ctx = (tokens + kBatchTokens - 1) / kBatchTokens * kBatchTokens;
     params.n_batch = params.n_ubatch = params.n_ctx;
-    context_.emplace(model_, params);
+    context_.emplace(model_, settings);
   }
   llama_memory_clear(llama_get_memory(context_->get()), false);
   context_->clearBatch();

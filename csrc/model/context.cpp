@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "kernels/registry.h"
 
 namespace llamarunner {
 namespace {
@@ -18,8 +19,8 @@ bool keepsEveryPosition(llama_memory_t memory) {
 
 }  // namespace
 
-Context::Context(const Model& model, const llama_context_params& params)
-    : context_(createContext(model, params)),
+Context::Context(const Model& model, const ContextSettings& settings)
+    : context_(createContext(model, settings.params)),
       batch_(llama_batch_ext_init(get())),
       memory_(llama_get_memory(get())),
       processType_(llama_model_has_encoder(model.get()) ? LLAMA_PROCESS_TYPE_ENCODE
@@ -28,12 +29,13 @@ Context::Context(const Model& model, const llama_context_params& params)
       window_(llama_model_n_swa(model.get())),
       canRewind_(keepsEveryPosition(memory_)),
       // A small sliding-window cache cannot recycle cells that two sequences share.
-      canShare_(canRewind_ && (window_ == 0 || params.swa_full)) {
+      canShare_(canRewind_ && (window_ == 0 || settings.params.swa_full)) {
   const auto poll = [](void* self) {
     const auto& interrupt = static_cast<Context*>(self)->interrupt_;
     return interrupt && interrupt();
   };
   llama_set_abort_callback(get(), poll, this);
+  if (settings.ownKernels) useOwnAttention(get());
 }
 
 size_t Context::cacheBytes() const {
@@ -70,8 +72,12 @@ Logits Context::logits(int32_t row) const {
   return {values, vocabularySize_};
 }
 
+size_t Context::length(size_t slot) const {
+  return llama_memory_seq_pos_max(memory_, sequence(slot)) + 1;
+}
+
 bool Context::canResumeAt(size_t slot, size_t length) const {
-  const size_t held = llama_memory_seq_pos_max(memory_, sequence(slot)) + 1;
+  const size_t held = this->length(slot);
   if (length == 0) return true;
   if (!canRewind_ || length > held) return length == held;
   // Cells behind a sliding window may have been recycled, and trimming does not say so.

@@ -12,7 +12,7 @@ class Context final : public SequenceMemory {
  public:
   enum class Outcome : uint8_t { Done, NoRoom, Interrupted };
 
-  Context(const Model& model, const llama_context_params& params);
+  Context(const Model& model, const ContextSettings& settings);
 
   llama_context* get() const { return context_.get(); }
   size_t cacheBytes() const;
@@ -26,6 +26,7 @@ class Context final : public SequenceMemory {
 
   bool canRewind() const override { return canRewind_; }
   bool canShare() const override { return canShare_; }
+  size_t length(size_t slot) const override;
   bool canResumeAt(size_t slot, size_t length) const override;
   void truncate(size_t slot, size_t length) override;
   void share(size_t from, size_t to, size_t length) override;

@@ -54,7 +54,9 @@ void requireMemory(double bytes, const char* what) {
 }  // namespace
 
 ContextSettings::ContextSettings(const Model& model, const ContextOptions& options)
-    : nCtx(streamLimit(model, options)), params(llama_context_default_params()) {
+    : nCtx(streamLimit(model, options)),
+      ownKernels(options.ownKernels),
+      params(llama_context_default_params()) {
   size_t total = nCtx * options.nSeqMax;
   if (options.nCtxTotal > 0) total = std::clamp<size_t>(options.nCtxTotal, nCtx, total);
   constexpr size_t kMostCells = size_t{1} << 26;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "engine/engine.h"
+#include "kernels/registry.h"
 #include "model/quantize.h"
 
 namespace py = pybind11;
@@ -66,6 +67,7 @@ py::list logLines() {
 PYBIND11_MODULE(_native, module) {
   using Unlocked = py::call_guard<py::gil_scoped_release>;
   startEngineLibrary();
+  registerKernels();
   py::register_local_exception_translator(translateError);
 
   py::class_<Doorbell, std::shared_ptr<Doorbell>>(module, "Doorbell")

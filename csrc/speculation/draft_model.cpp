@@ -23,7 +23,7 @@ DraftModel::DraftModel(const Source& source, const ModelOptions& options, const 
                        const std::function<bool()>& cancelled)
     : model_(source, options, cancelled),
       settings_(generating(model_, source), options.context),
-      context_(model_, settings_.params),
+      context_(model_, settings_),
       sharedVocabulary_(std::min(target.size(), model_.vocabulary().size())),
       held_(options.context.nSeqMax) {
   if (!context_.canRewind()) throw modelError(source.name() + " is recurrent, so it cannot draft");

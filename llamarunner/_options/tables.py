@@ -75,6 +75,7 @@ LlamaContextOptions = Dictionary(
     Key("nCtxTotal n_ctx_total", Integer(0, 16777216)),
     Key("ramCacheMiB ram_cache_mib", Integer(0, 4294967295)),
     Key("speculation", Boolean()),
+    Key("ownKernels own_kernels", Boolean()),
 )
 LlamaModelOptions = Dictionary(
     Key("useMmap use_mmap", Boolean()),

@@ -39,7 +39,7 @@ async def test_initialize_keeps_the_idl_defaults(tiny):
 @pytest.mark.parametrize("dtype", BITS)
 @pytest.mark.parametrize("key", ["kCacheDtype", "vCacheDtype"])
 async def test_cache_dtype_sets_the_size_and_keeps_the_logits_close(start, key, dtype):
-    exact = {"flashAttn": True, "kCacheDtype": "f32", "vCacheDtype": "f32"}
+    exact = {"flashAttn": True, "ownKernels": False, "kCacheDtype": "f32", "vCacheDtype": "f32"}
     reference, runner = await start(**exact), await start(**exact | {key: dtype})
     share = (await context_of(runner)).kvCacheBytes / (await context_of(reference)).kvCacheBytes
     assert share == (32 + BITS[dtype]) / 64

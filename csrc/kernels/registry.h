@@ -1,0 +1,14 @@
+// Our CPU kernels reach the engine through ggml's hook for extra buffer types, with no patch.
+#pragma once
+
+struct llama_context;
+
+namespace llamarunner {
+
+// Call once, before any model is loaded. Does nothing on a CPU that the kernels are not for.
+void registerKernels();
+
+// Attention over this context's KV cache goes to our kernel, wherever that can take it.
+void useOwnAttention(llama_context* context);
+
+}  // namespace llamarunner
