@@ -10,7 +10,7 @@ from ._endpoint import Exchange
 
 _RANDOM_SEED = 2**32 - 1
 # The bounds in csrc/speculation. Within them, each stream finds its own draft length.
-_LONGEST_DRAFT, _LEAST_DRAFT_PROBABILITY = 31, 0.5
+_LONGEST_DRAFT, _LEAST_DRAFT_PROBABILITY = 23, 0.5
 _SAMPLER_NAMES = {"temperature-ext": "temperature", "typical": "typ_p", "tail-free": "tfs_z"}
 _UNLISTED_SAMPLERS = ("logit-bias", "mirostat", "dist")
 

@@ -13,7 +13,10 @@ from .._options.rules import well_formed
 from ._errors import HttpError
 
 MAX_DEPTH = 100
+MAX_VALUES = 500_000
 MAX_SILENCE_SECONDS = 60
+
+_TOO_DEEP = f"the body is nested more than {MAX_DEPTH} deep"
 
 
 async def read_json(request: Request, max_bytes: int) -> Any:
@@ -34,29 +37,31 @@ async def read_json(request: Request, max_bytes: int) -> Any:
 
 
 def _parse(body: bytearray) -> Any:
-    too_deep = HttpError(400, f"the body is nested more than {MAX_DEPTH} deep")
     try:
         # Unlike msgspec, this reads a BOM, UTF-16, lone surrogates and a bias of -Infinity.
         value = json.loads(body or b"{}")
     except RecursionError:
-        raise too_deep from None
+        raise HttpError(400, _TOO_DEEP) from None
     except ValueError as error:
         raise HttpError(400, f"the body is not JSON: {error}") from None
-    if body.count(b"[") + body.count(b"{") > MAX_DEPTH and _is_deeper(value, MAX_DEPTH):
-        raise too_deep
+    _check_structure(value)
     return value
 
 
-def _is_deeper(value: Any, depth: int) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(depth):
+def _check_structure(value: Any) -> None:
+    """Handlers look at each value in Python, and other requests wait meanwhile."""
+    level, count = [value], 0
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return
+        count += sum(map(len, containers))
+        if count > MAX_VALUES:
+            raise HttpError(400, f"the body has more than {MAX_VALUES:,} values")
         level = [
-            item
-            for container in level
-            for item in (container.values() if isinstance(container, dict) else container)
-            if isinstance(item, (dict, list))
+            item for one in containers for item in (one.values() if type(one) is dict else one)
         ]
-    return bool(level)
+    raise HttpError(400, _TOO_DEEP)
 
 
 def encode(value: object) -> bytes:

@@ -48,6 +48,8 @@ def _file(exchange: Exchange, folder: Path) -> Path:
 async def _save(exchange: Exchange, slot: Slot, path: Path) -> dict[str, int]:
     if not (tokens := list(slot.tokens)):
         raise HttpError(400, f"slot {slot.id} is empty")
+    if min(tokens) < 0:
+        raise HttpError(501, f"slot {slot.id} holds an image or audio, which cannot be saved")
     try:
         await exchange.runner.saveStateFile({"prompt": tokens}, path)
     except OSError as error:

@@ -21,6 +21,7 @@ GREEDY = {"temperature": 0, "max_tokens": 12, "cache_prompt": False}
 PROMPT = GREEDY | {"prompt": "The capital of France is"}
 CHAT = GREEDY | {"messages": [{"role": "user", "content": "Name three colours."}]}
 SCHEMA = {"type": "object", "properties": {"a": {"const": 1}}, "required": ["a"]}
+SCHEMA["additionalProperties"] = False
 TOOL = {"type": "function", "function": {"name": "f", "description": "d", "parameters": SCHEMA}}
 INFILL = GREEDY | {"input_prefix": "def f(", "input_suffix": "):"}
 

@@ -87,9 +87,10 @@ def test_a_large_body_is_refused(server):
         (b'{"content": "a"', "not JSON"),
         (b'{"content": "\xff"}', "not JSON"),
         (b'{"content": ' + b"9" * 9999 + b"}", "not JSON"),
+        (b'{"tokens":[' + b"1," * 500_000 + b"1]}", "500,000 values"),
         (b"[]", "expected an object"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_body_is_refused(server, body, cause):
     assert cause in message_of(server.http.post("/tokenize", content=body), 400)

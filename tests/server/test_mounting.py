@@ -2,13 +2,14 @@
 
 from contextlib import asynccontextmanager
 
+import anyio
 import fastapi
 import httpx2
 import openai
 import pytest
 
 from llamarunner import LlamaRunner, OptionError
-from llamarunner.server import create_app
+from llamarunner.server import _json, create_app
 from tests.server.process import message_of, uses_completions
 from tests.support import tiny_models
 from tests.support.running import generate
@@ -54,6 +55,18 @@ async def test_streaming_with_an_adapter_and_a_key(start, tmp_path):
         stream = await client.completions.create(**GREEDY, stream=True)
         assert "".join([chunk.choices[0].text async for chunk in stream]) == expected.text
         message_of(await http.get("/props"), 401)
+
+
+async def test_a_stalled_body_gives_up_its_place(start, monkeypatch):
+    async def stalling():
+        yield b"{"
+        await anyio.sleep_forever()
+
+    async with _mounted(await start(), max_queue=0) as http:
+        with monkeypatch.context() as patch:
+            patch.setattr(_json, "MAX_SILENCE_SECONDS", 0.01)
+            message_of(await http.post("/completion", content=stalling()), 408)
+        assert (await http.post("/completion", json=GREEDY)).status_code == 200
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """llama-server's own routes and fields."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.server.process import EXACT, HELLO, message_of, serving
@@ -226,3 +228,11 @@ async def test_adapters_and_defaults_from_flags(tiny, tmp_path, start):
         assert [len(entry["embedding"]) for entry in rows] == [3, 1]
         assert "fill-in" in server.refusal("/infill", 501, input_prefix="a", input_suffix="b")
         assert "--slot-save-path" in message_of(server.http.post("/slots/0?action=erase"), 501)
+
+
+def test_the_draft_bounds_told_are_the_engines(server):
+    folder = Path(__file__).parents[2] / "csrc" / "speculation"
+    source = "".join(path.read_text() for path in folder.iterdir())
+    told = server.get("/props")["default_generation_settings"]["params"]
+    assert f"kLongestDraft = {told['speculative.n_max']};" in source
+    assert f"kLeastProbability = {told['speculative.p_min']};" in source

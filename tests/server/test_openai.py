@@ -18,6 +18,7 @@ pytestmark = uses_completions
 CHAT = {"model": "any", "messages": HELLO, "temperature": 0, "max_tokens": 12}
 TEXT = {"model": "any", "prompt": "hello", "temperature": 0, "max_tokens": 12}
 CITY = {"type": "object", "properties": {"city": {"const": "Tromsø"}}, "required": ["city"]}
+CITY["additionalProperties"] = False
 WEATHER = {"type": "function", "function": {"name": "weather", "parameters": CITY}}
 CALLING = CHAT | {
     "tools": [WEATHER, {"type": "function", "function": {"name": "other"}}],
