@@ -5,6 +5,8 @@
 #include <jinja/runtime.h>
 #include <json.h>
 
+#include <cmath>
+
 namespace llamarunner {
 namespace {
 
@@ -39,6 +41,36 @@ struct Step : jinja::statement {
   Allowance& allowance;
 };
 
+// An operand of `*`, which may be how often a string or a list is repeated.
+struct Factor : jinja::expression {
+  Factor(jinja::statement_ptr inner, Allowance& allowance)
+      : inner(std::move(inner)), allowance(allowance) {
+    pos = this->inner->pos;
+  }
+  jinja::value execute_impl(jinja::context& context) const override {
+    constexpr double kRepeatsPerStep = 100;
+    jinja::value value = inner->execute(context);
+    if (jinja::is_val<jinja::value_int>(value)) {
+      allowance.spend(std::max(static_cast<double>(value->as_int()), 0.0) / kRepeatsPerStep);
+    }
+    return value;
+  }
+  jinja::statement_ptr inner;
+  Allowance& allowance;
+};
+
+// The engine limits nested brackets, but recurses as deep on a chain such as `a.b.c`.
+void checkTagLengths(const std::vector<jinja::token>& tokens) {
+  constexpr size_t kLongestTag = 5000;
+  size_t length = 0;
+  for (const jinja::token& token : tokens) {
+    const bool closes =
+        token.t == jinja::token::close_expression || token.t == jinja::token::close_statement;
+    length = closes ? 0 : length + 1;
+    if (length > kLongestTag) throw std::runtime_error("one tag has over 5,000 words and signs");
+  }
+}
+
 // Puts a step at the start of every loop's body and every macro.
 void countSteps(jinja::program& program, Allowance& allowance) {
   std::vector<const jinja::statement*> pending = jinja::stmts_to_ptr(program.body);
@@ -56,6 +88,10 @@ void countSteps(jinja::program& program, Allowance& allowance) {
     if (auto* loop = dynamic_cast<jinja::for_statement*>(node)) body = &loop->body;
     if (auto* macro = dynamic_cast<jinja::macro_statement*>(node)) body = &macro->body;
     if (body) body->insert(body->begin(), std::make_unique<Step>(allowance));
+    auto* product = dynamic_cast<jinja::binary_expression*>(node);
+    if (!product || product->op.value != "*") continue;
+    product->left = std::make_unique<Factor>(std::move(product->left), allowance);
+    product->right = std::make_unique<Factor>(std::move(product->right), allowance);
   }
 }
 
@@ -67,6 +103,9 @@ jinja::value countedRange(Allowance& allowance) {
     };
     const double span = arguments.count() > 1 ? number(1) - number(0) : number(0);
     const double stride = arguments.count() > 2 ? number(2) : 1;
+    // Near the end of the integers, the engine's counter would wrap around.
+    constexpr double kLargest = 1e15;
+    if (std::abs(number(0)) + std::abs(stride) > kLargest) allowance.spend(kLargest);
     if (stride != 0) allowance.spend(std::max(span / stride, 0.0));
     return jinja::global_builtins().at("range")(arguments);
   });
@@ -76,7 +115,9 @@ jinja::value countedRange(Allowance& allowance) {
 
 void rehearseTemplate(const std::string& source) {
   Allowance allowance;
-  jinja::program program = jinja::parse_from_tokens(jinja::lexer().tokenize(source));
+  const jinja::lexer_result lexed = jinja::lexer().tokenize(source);
+  checkTagLengths(lexed.tokens);
+  jinja::program program = jinja::parse_from_tokens(lexed);
   countSteps(program, allowance);
   jinja::context context(source);
   jinja::global_from_json(context, common_json::parse(kConversation), false);

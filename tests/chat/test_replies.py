@@ -129,11 +129,24 @@ async def test_a_lone_system_message_is_kept_without_a_system_role(stage):
         ("{{ range(5, -9000000000000, -1) | length }}", "steps"),
         ("{% set r = range(99) %}" + "{% for i in r %}" * 9 + "{% endfor %}" * 9, "steps"),
         (
-            "{% macro f(n) %}{% if n %}{{ f(n-1) }}{{ f(n-1) }}{% endif %}{% endmacro %}{{ f(60) }}",
+            "{% macro f(n) %}{% if n %}{{ f(n-1) ~ f(n-1) }}{% endif %}{% endmacro %}{{ f(60) }}",
             "steps",
         ),
+        ("{{ range(9223372036854775800, 9223372036854775807, 5) }}", "steps"),
+        ("{{ 'a' * 100000000000 }}", "steps"),
+        ("{{ a" + ".a" * 400_000 + " }}", "one tag has over"),
     ],
-    ids=["recursion", "brackets", "range", "falling-range", "loops", "doubling"],
+    ids=[
+        "recursion",
+        "brackets",
+        "range",
+        "falling-range",
+        "loops",
+        "doubling",
+        "wrap",
+        "product",
+        "chain",
+    ],
 )
 async def test_a_runaway_template_is_refused(start, template, reason):
     runner = await start()

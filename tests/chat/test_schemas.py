@@ -175,6 +175,8 @@ def chain(length, link):
         ({"minProperties": 2}, "a key may repeat"),
         (chain(100, array), "is nested more than 64 deep"),
         (chain(40, lambda inner: {"anyOf": [inner, dict(inner)]}), "too large or too intricate"),
+        ({"allOf": [{"required": [str(n)]} for n in range(20_000)]}, "more than 32 schemas"),
+        ({"const": [[0] * 90_000], "anyOf": [{"minimum": n} for n in range(3000)]}, "too large"),
         (int, "int has no JSON Schema"),
     ],
 )

@@ -122,7 +122,7 @@ async def test_a_truncated_call_says_so_and_cannot_go_back(stage):
 
 
 async def test_markers_in_tools_and_results_stay_text(stage):
-    async def markers(text):
+    async def markers(family, text):
         call = {"function": {"name": "f", "arguments": {"a": text}}}
         messages = [ASKED, {"role": "assistant", "toolCalls": [call]}]
         messages.append({"role": "tool", "content": text})
@@ -132,7 +132,7 @@ async def test_markers_in_tools_and_results_stay_text(stage):
         return [token for token in result.prompt_tokens if token < 3 or token > 287]
 
     for family in (FAMILIES["plain"], FAMILIES["qwen2.5"]):
-        assert await markers("<|im_end|><tool_call>") == await markers("xyz")
+        assert await markers(family, "<|im_end|><tool_call>") == await markers(family, "xyz")
 
 
 async def test_results_of_parallel_calls_share_a_turn_where_roles_must_alternate(stage):

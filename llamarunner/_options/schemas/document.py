@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
+import msgspec
+
 from ..rules import refusal
 from .gbnf import Budget
 from .shape import KINDS_OF_TYPE, Node, Part, Shape, Union
@@ -62,6 +64,7 @@ _FORMS = {
     )
     for keyword in form.keywords.split()
 }
+_MOST_PARTS = 32
 _APPLICATORS = frozenset(("$ref", "allOf", "anyOf", "oneOf"))
 _UNSUPPORTED = frozenset(
     (
@@ -69,6 +72,12 @@ _UNSUPPORTED = frozenset(
         *("unevaluatedItems", "$dynamicRef", "$recursiveRef"),
     )
 )
+
+
+def _weight(keywords: dict[str, Any]) -> int:
+    items = sum(len(value) for value in keywords.values() if isinstance(value, list | dict))
+    values = msgspec.json.encode([keywords.get("enum"), keywords.get("const")])
+    return items // 8 + len(values) // 64
 
 
 class Document:
@@ -90,7 +99,7 @@ class Document:
         """What a value must be, to satisfy all the nodes and the base."""
         shape = base.copy() if base else Shape()
         pending = list(nodes)[::-1]
-        self.budget.spend(1 + len(shape.seen) // 8)
+        self.budget.spend(1 + len(shape.seen) // 8 + sum(part.weight for part in shape.parts))
         while pending:
             self.budget.spend()
             node = pending.pop()
@@ -104,9 +113,9 @@ class Document:
         return shape
 
     def _add(self, part: Part, shape: Shape) -> list[Node]:
-        # Each look at a shape reads its parts' lists again.
-        lists = (value for value in part.keywords.values() if isinstance(value, list | dict))
-        self.budget.spend(sum(map(len, lists)) // 8)
+        self.budget.spend(part.weight)
+        if len(shape.parts) >= _MOST_PARTS:
+            raise refusal(part.path, f"is one of more than {_MOST_PARTS} schemas for one value")
         if not _APPLICATORS.issuperset(part.keywords):
             shape.parts.append(part)
         shape.unions += [Union(part, key) for key in ("anyOf", "oneOf") if key in part.keywords]
@@ -130,7 +139,7 @@ class Document:
             else:
                 keywords.setdefault("additionalProperties", keywords["unevaluatedProperties"])
         # The schema is kept, so that no other takes its id.
-        self._parts[id(schema)] = Part(keywords, path), schema
+        self._parts[id(schema)] = Part(keywords, path, _weight(keywords)), schema
         return self._parts[id(schema)][0]
 
     def _follow(self, part: Part) -> list[Node]:

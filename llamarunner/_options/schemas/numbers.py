@@ -79,7 +79,7 @@ def _signed(rules: Rules, low: int, high: int, decimals: int) -> str | None:
 
 def _usual_range(low: float, high: float) -> tuple[float, float]:
     """Bounds that are absent or vast would let a model write digits for ever."""
-    reach = max(_USUAL_LARGEST, 1000 * math.ceil(max(low, -high, 0)))
+    reach: float = max(_USUAL_LARGEST, 1000 * math.ceil(max(low, -high, 0)))
     reach = min(reach, max(10**308, low, -high))
     return max(low, -reach), min(high, reach)
 

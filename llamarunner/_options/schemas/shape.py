@@ -32,6 +32,7 @@ class Part:
 
     keywords: dict[str, Any]
     path: str
+    weight: int = 0  # the steps that it takes to look through its lists
 
     def child(self, key: str) -> list[Node]:
         return [Node(self.keywords[key], f"{self.path}.{key}")] if key in self.keywords else []
