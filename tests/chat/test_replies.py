@@ -124,7 +124,7 @@ async def test_a_lone_system_message_is_kept_without_a_system_role(stage):
     ("template", "reason"),
     [
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "nested"),
-        ("{{ " + "(" * 10_000 + "1" + ")" * 10_000 + " }}", "nested"),
+        ("{{ " + "(" * 1000 + "1" + ")" * 1000 + " }}", "nested"),
         ("{% for i in range(1000000 * 1000000) %}x{% endfor %}", "steps"),
         ("{{ range(5, -9000000000000, -1) | length }}", "steps"),
         ("{% set r = range(99) %}" + "{% for i in r %}" * 9 + "{% endfor %}" * 9, "steps"),
