@@ -1,0 +1,49 @@
+"""Each way of installing gives a package that works outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.running import run_python
+
+ROOT = Path(__file__).parents[2]
+CHECK = """
+import importlib.resources, sys, llamarunner.sync
+files = importlib.resources.files("llamarunner")
+assert "site-packages" in str(files)
+assert all(files.joinpath(name).is_file() for name in ("py.typed", "licenses/llama.cpp"))
+with llamarunner.sync.load(sys.argv[1], sandbox=True) as runner:
+    print(len(runner.createGenerationStream({"prompt": "a", "maxGeneratedTokens": 9}).text()))
+"""
+
+
+def test_source_without_its_extension_says_so(tmp_path):
+    shutil.copytree(ROOT / "llamarunner", tmp_path / "llamarunner")
+    command = [sys.executable, "-S", "-c", "import llamarunner"]
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "Run `make build` there" in finished.stderr
+
+
+def test_python_works_from_the_repository_root():
+    assert run_python("import llamarunner; print(llamarunner.load)", cwd=ROOT).returncode == 0
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("way", ["folder", "sdist", "git"])
+def test_install(way, tiny, tmp_path):
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    run("git", "clone", "--quiet", ROOT, "clone")
+    target = {"folder": "./clone", "git": f"git+{(tmp_path / 'clone').as_uri()}"}.get(way)
+    if way == "sdist":
+        run(sys.executable, "-m", "build", "--sdist", "--outdir", ".", "clone")
+        [target] = tmp_path.glob("*.tar.gz")
+    run(sys.executable, "-m", "venv", "env")
+    run("env/bin/python", "-m", "pip", "install", target)
+    assert int(run("env/bin/python", "-c", CHECK, tiny)) >= 9
+    assert "llama" in run("env/bin/llamarunner", "inspect", tiny)
