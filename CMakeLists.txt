@@ -20,15 +20,16 @@ target_include_directories(core SYSTEM PRIVATE "${LLAMARUNNER_ENGINE_SOURCE}/src
                                                "${LLAMARUNNER_ENGINE_SOURCE}/vendor")
 set_source_files_properties(csrc/kernels/registry.cpp PROPERTIES COMPILE_OPTIONS
   "-isystem${LLAMARUNNER_ENGINE_SOURCE}/ggml/src;-isystem${LLAMARUNNER_ENGINE_SOURCE}/ggml/src/ggml-cpu")
-target_link_libraries(core PRIVATE llama-common)
+target_link_libraries(core PRIVATE llama-common mtmd)
 set_target_properties(core PROPERTIES CXX_SCAN_FOR_MODULES OFF EXPORT_COMPILE_COMMANDS ON)
 
 pybind11_add_module(_native NO_EXTRAS csrc/python/bindings.cpp)
 target_link_libraries(_native PRIVATE core)
 set_target_properties(_native PROPERTIES CXX_SCAN_FOR_MODULES OFF EXPORT_COMPILE_COMMANDS ON)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  # Hidden symbols cannot clash with another llama.cpp in the process. See source.cpp for the wrap.
-  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--wrap=ggml_fopen)
+  # Hidden symbols cannot clash with another llama.cpp in the process. See source.cpp for the wraps.
+  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--wrap=ggml_fopen
+                      LINKER:--wrap=_ZNSt13basic_filebufIcSt11char_traitsIcEE4openEPKcSt13_Ios_Openmode)
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION llamarunner)
@@ -37,9 +38,22 @@ install(FILES "${LLAMARUNNER_ENGINE_SOURCE}/licenses/LICENSE-jsonhpp" DESTINATIO
         RENAME nlohmann-json)
 install(FILES "${LLAMARUNNER_ENGINE_SOURCE}/vendor/cpp-httplib/LICENSE" DESTINATION llamarunner/licenses
         RENAME cpp-httplib)
-# xxHash's licence is the comment that opens its header.
-file(READ "${LLAMARUNNER_ENGINE_SOURCE}/vendor/hash/xxhash/xxhash.h" xxhash_header LIMIT 4096)
-string(FIND "${xxhash_header}" "*/" xxhash_licence_end)
-string(SUBSTRING "${xxhash_header}" 0 ${xxhash_licence_end} xxhash_licence)
-file(WRITE "${CMAKE_BINARY_DIR}/xxHash" "${xxhash_licence}*/\n")
-install(FILES "${CMAKE_BINARY_DIR}/xxHash" DESTINATION llamarunner/licenses)
+
+# Installs the comment of a vendored header that holds `phrase`, as that library's licence.
+function(install_licence_comment name header phrase)
+  file(READ "${LLAMARUNNER_ENGINE_SOURCE}/vendor/${header}" text)
+  string(FIND "${text}" "${phrase}" at)
+  if(at EQUAL -1)
+    message(FATAL_ERROR "${header} no longer holds its licence")
+  endif()
+  string(SUBSTRING "${text}" 0 ${at} before)
+  string(FIND "${before}" "/*" start REVERSE)
+  string(SUBSTRING "${text}" ${start} -1 text)
+  string(FIND "${text}" "*/" end)
+  string(SUBSTRING "${text}" 0 ${end} text)
+  file(WRITE "${CMAKE_BINARY_DIR}/licenses/${name}" "${text}*/\n")
+  install(FILES "${CMAKE_BINARY_DIR}/licenses/${name}" DESTINATION llamarunner/licenses)
+endfunction()
+install_licence_comment(xxHash hash/xxhash/xxhash.h "BSD 2-Clause License")
+install_licence_comment(stb_image stb/stb_image.h "ALTERNATIVE A - MIT License")
+install_licence_comment(miniaudio miniaudio/miniaudio.h "ALTERNATIVE 1 - Public Domain")

@@ -166,14 +166,16 @@ partial dictionary LlamaChatResponse {
 // ---- Chat
 
 /** The kinds of content part. */
-enum LlamaContentType { "text" };
+enum LlamaContentType { "text", "image", "audio" };
 
 /** A part of a message. */
 dictionary LlamaContentPart {
   /** What the part holds. */
   required LlamaContentType type;
-  /** The text. */
-  required UTF8String text;
+  /** The text of a `text` part. */
+  UTF8String text = "";
+  /** The contents of an `image` or `audio` part's file, 30 MiB at most, in base64. In Python also as bytes. */
+  [Base64, MinLength=1, MaxLength=41943040] UTF8String data;
 };
 
 /** The kinds of tool. */
@@ -436,6 +438,9 @@ dictionary LlamaRerankOptions {
   required boolean supportsGpu;
 };
 
+/** What a projector lets a model read. */
+enum LlamaModality { "image", "audio" };
+
 /** What `info` returns. */
 [Result] dictionary LlamaInfo {
   /** The GGUF architecture, such as `llama`. */
@@ -458,6 +463,8 @@ dictionary LlamaRerankOptions {
   required long long nCtxTrain;
   /** False for models that only embed or rerank. */
   required boolean canGenerate;
+  /** What the loaded projector reads. Empty without one. */
+  required sequence<LlamaModality> modalities;
   /** Whether prompts get a BOS token. */
   required boolean addsBos;
   /** The model's Jinja template, if it has one. */
@@ -523,6 +530,7 @@ partial interface LlamaRunner {
   Promise<LlamaLoadedState> loadState(Blob data);
   Promise<unsigned long> loadAdapter(Blob source);
   Promise<undefined> loadDraftModel(Blob source);
+  Promise<undefined> loadProjector(Blob source);
   Promise<LlamaInfo> info();
   Promise<LlamaMetrics> metrics();
   [Private, Params=LlamaDetokenizeParams] Promise<sequence<sequence<long>>> tokenPieces(sequence<long> tokens);

@@ -3,18 +3,20 @@
 import os
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio.to_thread
 
 from ._backends.choice import Sandbox
 from ._backends.source import ModelSource
-from ._models import resolve_model
+from ._models import resolve_model, resolve_with_projector
 from ._options import METHODS
 from ._runner import LlamaRunner
 from .types import LlamaContextOptions, LlamaModelOptions
+
+_T = TypeVar("_T")
 
 TUNED_CONTEXT: LlamaContextOptions = {
     "nCtx": 0,
@@ -38,9 +40,13 @@ def tuned_options(options: object, sandbox: Sandbox = False) -> LlamaModelOption
 async def resolve(model: ModelSource) -> ModelSource:
     if not isinstance(model, str | os.PathLike):
         return model
+    return await _in_thread(resolve_model, model)
+
+
+async def _in_thread(resolver: Callable[..., _T], name: str | os.PathLike[str]) -> _T:
     cancelled = threading.Event()
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
-    find = partial(resolve_model, model, progress=on_terminal, cancelled=cancelled.is_set)
+    find = partial(resolver, name, progress=on_terminal, cancelled=cancelled.is_set)
     try:
         return await anyio.to_thread.run_sync(find, abandon_on_cancel=True)
     finally:
@@ -60,7 +66,12 @@ class _Loading:
         # An `async with` keeps this object, which must not keep a model's bytes.
         model, self._model = self._model, b""
         try:
-            await self._runner.initialize(self._options, await resolve(model))
+            projector = None
+            if isinstance(model, str | os.PathLike):
+                model, projector = await _in_thread(resolve_with_projector, model)
+            await self._runner.initialize(self._options, model)
+            if projector:
+                await self._runner.loadProjector(projector)
         except BaseException:
             await self._runner.aclose()
             raise
@@ -80,8 +91,10 @@ def load(
     """Find a model, and load it with the fastest safe settings. Use `async with`, or `await` it.
 
     `model` is whatever `LlamaRunner.initialize` takes, a hub name such as `owner/repo:Q4_K_M`, or a
-    safetensors folder. `options` override the tuned ones, key by key. The keywords are
-    `LlamaRunner`'s. Raises `ModelError`, `OptionError`, `SandboxError` and `WorkerCrashedError`.
+    safetensors folder. A hub or folder model's projector is loaded too.
+
+    `options` override the tuned ones, key by key. The keywords are `LlamaRunner`'s.
+    Raises `ModelError`, `OptionError`, `SandboxError` and `WorkerCrashedError`.
     """
     runner = LlamaRunner(sandbox=sandbox, memory_limit_mib=memory_limit_mib)
     return _Loading(runner, model, tuned_options(options, sandbox))

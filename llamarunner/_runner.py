@@ -139,6 +139,13 @@ class LlamaRunner:
         """Load a small model with the same vocabulary, for speculation. Raises `ModelError`."""
         await self._ask("loadDraftModel", {}, source)
 
+    async def loadProjector(self, source: ModelSource) -> None:
+        """Load the model's mmproj GGUF, so that chats can hold images or audio.
+
+        A second call replaces it for later streams. Raises `ModelError`.
+        """
+        await self._ask("loadProjector", {}, source)
+
     async def info(self) -> types.LlamaInfo:
         """Facts about the model, the context and the system."""
         info: types.LlamaInfo = await self._ask("info", {})
@@ -157,6 +164,7 @@ class LlamaRunner:
     load_state = loadState
     load_adapter = loadAdapter
     load_draft_model = loadDraftModel
+    load_projector = loadProjector
 
     async def _ask(self, method: str, params: object, blob: object = None) -> Any:
         source = await read_source(blob) if METHODS[method].takes_blob else None

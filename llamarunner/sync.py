@@ -132,6 +132,7 @@ class LlamaRunner:
     loadState = load_state = _blocking(_runner.LlamaRunner.loadState)
     loadAdapter = load_adapter = _blocking(_runner.LlamaRunner.loadAdapter)
     loadDraftModel = load_draft_model = _blocking(_runner.LlamaRunner.loadDraftModel)
+    loadProjector = load_projector = _blocking(_runner.LlamaRunner.loadProjector)
     info = _blocking(_runner.LlamaRunner.info)
     metrics = _blocking(_runner.LlamaRunner.metrics)
     create_generation_stream = createGenerationStream

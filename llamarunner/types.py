@@ -34,6 +34,7 @@ __all__ = [
     "LlamaLoadedState",
     "LlamaLogitBias",
     "LlamaMetrics",
+    "LlamaModality",
     "LlamaModelOptions",
     "LlamaPooling",
     "LlamaPromptOptions",
@@ -83,7 +84,7 @@ LlamaContextOverflow = Literal["stop", "shift"]
 """What happens when a stream reaches `nCtx`."""
 LlamaFinishReason = Literal["eos", "stop", "length", "context", "time", "tool-calls"]
 """Why generation ended."""
-LlamaContentType = Literal["text"]
+LlamaContentType = Literal["text", "image", "audio"]
 """The kinds of content part."""
 LlamaToolType = Literal["function"]
 """The kinds of tool."""
@@ -93,6 +94,8 @@ LlamaEvaluation = Literal["logits", "all-logits", "logprobs"]
 """What `evaluate` returns."""
 LlamaPooling = Literal["mean", "cls", "last", "none"]
 """How token vectors become one vector."""
+LlamaModality = Literal["image", "audio"]
+"""What a projector lets a model read."""
 
 
 class LlamaContentPart(TypedDict, total=False):
@@ -100,8 +103,11 @@ class LlamaContentPart(TypedDict, total=False):
 
     type: Required[LlamaContentType]
     """What the part holds."""
-    text: Required[str]
-    """The text."""
+    text: str
+    """The text of a `text` part."""
+    data: str | bytes | bytearray | memoryview
+    """The contents of an `image` or `audio` part's file, 30 MiB at most, in base64. In Python
+    also as bytes."""
 
 
 class LlamaFunctionCall(TypedDict, total=False):
@@ -919,6 +925,8 @@ class LlamaInfo(Record, kw_only=True):
     """The context length that the model was trained with."""
     canGenerate: bool
     """False for models that only embed or rerank."""
+    modalities: list[LlamaModality]
+    """What the loaded projector reads. Empty without one."""
     addsBos: bool
     """Whether prompts get a BOS token."""
     chatTemplate: str | None = None

@@ -3,6 +3,7 @@
 #include <llama-ext.h>
 
 #include "base/log.h"
+#include "media/prompt_media.h"
 #include "model/diagnosis.h"
 
 namespace llamarunner {
@@ -130,10 +131,17 @@ Context::Outcome Batcher::decode(const Plan& plan) {
   }
   llama_set_adapters_lora(context_.get(), adapters.data(), adapters.size(), scales.data());
 
+  if (const Slice& only = plan[0]; isMedia(only.tokens[0])) {
+    const size_t first = only.begin - wholeChunks(only.request->lanes[0].tokens, only.begin);
+    return jobOf(only).media->feed(context_, only.slot, first, only.tokens.size(),
+                                   [&] { return shouldInterrupt(plan); });
+  }
   context_.clearBatch();
   for (const Slice& slice : plan) {
+    const Tokens& tokens = slice.request->lanes[slice.lane].tokens;
+    size_t position = jobOf(slice).media ? positionAfter(tokens, slice.begin) : slice.begin;
     for (size_t at = slice.begin; at < slice.end(); ++at) {
-      context_.add(slice.slot, slice.tokens[at - slice.begin], at, at >= slice.firstOutput);
+      context_.add(slice.slot, slice.tokens[at - slice.begin], position++, at >= slice.firstOutput);
     }
   }
   return context_.process([&] { return shouldInterrupt(plan); });

@@ -24,6 +24,16 @@ class Batcher {
   bool step();
   void failAll(const std::exception& error);
 
+  // The oldest job that meets the condition, or null.
+  template <class Condition>
+  Job* findJob(const Condition& condition) const {
+    for (const auto& job : jobs_) {
+      if (condition(*job)) return job.get();
+    }
+    return nullptr;
+  }
+  void addPromptTime(Clock::duration time) { metrics_.promptMs += milliseconds(time); }
+
   uint32_t loadAdapter(const Source& source);
   void setDraftModel(std::unique_ptr<DraftModel> model) { draftModel_ = std::move(model); }
 

@@ -7,6 +7,7 @@
 #endif
 
 #include "engine/intake.h"
+#include "engine/media_turns.h"
 
 namespace llamarunner {
 
@@ -70,8 +71,7 @@ void Engine::State::runIntake(Runtime& runtime) {
 
 void Engine::State::runSteps(Runtime& runtime, std::deque<Chore>& pending) {
   Batcher* batcher = runtime.batcher.get();
-  std::optional<std::chrono::milliseconds> patience;
-  while (!closing) {
+  const auto serve = [&](std::optional<std::chrono::milliseconds> patience) {
     for (Chore& chore : chores.take(patience)) pending.push_back(std::move(chore));
     std::erase_if(pending, [&](const Chore& chore) {
       bool isDone = true;
@@ -86,7 +86,14 @@ void Engine::State::runSteps(Runtime& runtime, std::deque<Chore>& pending) {
     } catch (const std::exception& error) {
       batcher->failAll(error);
     }
-    if (stepped || !pending.empty()) {
+    return stepped || !pending.empty();
+  };
+  const ServeOthers serveOthers = [&] { return !closing && serve(std::chrono::milliseconds(0)); };
+
+  std::optional<std::chrono::milliseconds> patience;
+  while (!closing) {
+    const bool served = serve(patience);
+    if ((batcher && encodeAwaitedMedia(*batcher, closing, serveOthers)) || served) {
       patience = std::chrono::milliseconds(0);
     } else if (batcher && batcher->hasJobs()) {
       patience = std::chrono::milliseconds(10);  // they are waiting for their readers

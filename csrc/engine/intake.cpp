@@ -24,6 +24,7 @@ void Intake::handle(const Submission& submission) {
           {"loadState", &Intake::loadState},
           {"loadAdapter", &Intake::loadAdapter},
           {"loadDraftModel", &Intake::loadDraftModel},
+          {"loadProjector", &Intake::loadProjector},
           {"info", &Intake::info},
           {"metrics", &Intake::metrics},
   };
@@ -62,11 +63,13 @@ void Intake::schedule(const CallPtr& call, Arguments&&... arguments) {
         }});
 }
 
-void Intake::generate(const CallPtr& call, ChatOptions options, PreparedChat chat) {
+void Intake::generate(const CallPtr& call, ChatOptions options, PreparedChat chat,
+                      MediaPrompt withMedia) {
   const ContextOptions& context = runtime_.options.context;
   const GenerationLimits limits{runtime_.settings.nCtx, runtime_.settings.stepLimit,
                                 context.nSeqMax, context.speculation, context.noPerf};
-  schedule<GenerationJob>(call, vocabulary(), limits, std::move(options), std::move(chat));
+  schedule<GenerationJob>(call, vocabulary(), limits, std::move(options), std::move(chat),
+                          std::move(withMedia));
 }
 
 void Intake::formatChat(const Submission& submission) {
@@ -81,10 +84,13 @@ void Intake::createGenerationStream(const Submission& submission) {
 void Intake::createChatStream(const Submission& submission) {
   batcher();
   auto options = fromJson<ChatStreamOptions>(submission.params);
+  Attachments attachments(options.messages, projector_);
   PreparedChat chat = formatter_.prepare(options);
   options.prompt = std::move(chat.prompt.text);
   options.tokenizationOptions.literalSpans = std::move(chat.prompt.literalSpans);
-  generate(submission.call, std::move(static_cast<ChatOptions&>(options)), std::move(chat));
+  MediaPrompt withMedia = attachments.attach(options, vocabulary(), runtime_.settings);
+  generate(submission.call, std::move(static_cast<ChatOptions&>(options)), std::move(chat),
+           std::move(withMedia));
 }
 
 void Intake::tokenize(const Submission& submission) {
@@ -154,7 +160,19 @@ void Intake::loadDraftModel(const Submission& submission) {
   });
 }
 
-void Intake::info(const Submission& submission) { submission.call->finish(toJson(runtime_.info)); }
+void Intake::loadProjector(const Submission& submission) {
+  batcher();
+  projector_ = std::make_shared<Projector>(
+      *submission.source, runtime_.model, runtime_.options,
+      [&] { return runtime_.closing || submission.call->isCancelled(); });
+  submission.call->finish();
+}
+
+void Intake::info(const Submission& submission) {
+  Info info = runtime_.info;
+  if (projector_) info.modalities = projector_->modalities();
+  submission.call->finish(toJson(info));
+}
 
 void Intake::metrics(const Submission& submission) {
   answerOnEngineThread(submission.call, [target = runtime_.batcher.get()] {

@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "engine/runtime.h"
+#include "media/attachments.h"
 #include "text/chat_formatter.h"
 
 namespace llamarunner {
@@ -38,13 +39,15 @@ class Intake {
   void loadState(const Submission& submission);
   void loadAdapter(const Submission& submission);
   void loadDraftModel(const Submission& submission);
+  void loadProjector(const Submission& submission);
   void info(const Submission& submission);
   void metrics(const Submission& submission);
 
   const Vocabulary& vocabulary() const { return runtime_.model.vocabulary(); }
   // Throws if the model cannot generate.
   Batcher& batcher() const;
-  void generate(const CallPtr& call, ChatOptions options, PreparedChat chat);
+  void generate(const CallPtr& call, ChatOptions options, PreparedChat chat,
+                MediaPrompt withMedia = {});
   template <class JobType, class... Arguments>
   void schedule(const CallPtr& call, Arguments&&... arguments);
   void answerOnEngineThread(const CallPtr& call, std::function<std::string()> answer);
@@ -53,6 +56,7 @@ class Intake {
   Runtime& runtime_;
   Mailbox<Chore>& chores_;
   ChatFormatter formatter_;
+  std::shared_ptr<Projector> projector_;  // a stream keeps the one that it started with
 };
 
 }  // namespace llamarunner

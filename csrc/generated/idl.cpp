@@ -11,15 +11,17 @@ template <> Names names<KVCacheDtype>() { return {"f32", "f16", "q8_0", "q5_1", 
 template <> Names names<SamplerType>() { return {"logit-bias", "dry", "top-k", "top-p", "top-n-sigma", "min-p", "xtc", "typical", "temperature", "temperature-ext", "infill", "penalties", "mirostat", "dist", "tail-free", "adaptive-p"}; }
 template <> Names names<ContextOverflow>() { return {"stop", "shift"}; }
 template <> Names names<FinishReason>() { return {"eos", "stop", "length", "context", "time", "tool-calls"}; }
-template <> Names names<ContentType>() { return {"text"}; }
+template <> Names names<ContentType>() { return {"text", "image", "audio"}; }
 template <> Names names<ToolType>() { return {"function"}; }
 template <> Names names<ToolMode>() { return {"auto", "none", "required"}; }
 template <> Names names<Evaluation>() { return {"logits", "all-logits", "logprobs"}; }
 template <> Names names<Pooling>() { return {"mean", "cls", "last", "none"}; }
+template <> Names names<Modality>() { return {"image", "audio"}; }
 
 template <> void read(const Json& json, ContentPart& value) {
   readKey(json, "type", value.type);
   readKey(json, "text", value.text);
+  readKey(json, "data", value.data);
 }
 
 template <> void read(const Json& json, FunctionCall& value) {
@@ -404,6 +406,7 @@ template <> Json write(const Info& value) {
   writeKey(json, "nLayers", value.nLayers);
   writeKey(json, "nCtxTrain", value.nCtxTrain);
   writeKey(json, "canGenerate", value.canGenerate);
+  writeKey(json, "modalities", value.modalities);
   writeKey(json, "addsBos", value.addsBos);
   writeKey(json, "chatTemplate", value.chatTemplate);
   writeKey(json, "specialTokens", value.specialTokens);

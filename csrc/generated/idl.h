@@ -25,7 +25,7 @@ enum class ContextOverflow : uint8_t { Stop, Shift };
 
 enum class FinishReason : uint8_t { Eos, Stop, Length, Context, Time, ToolCalls };
 
-enum class ContentType : uint8_t { Text };
+enum class ContentType : uint8_t { Text, Image, Audio };
 
 enum class ToolType : uint8_t { Function };
 
@@ -35,9 +35,12 @@ enum class Evaluation : uint8_t { Logits, AllLogits, Logprobs };
 
 enum class Pooling : uint8_t { Mean, Cls, Last, None };
 
+enum class Modality : uint8_t { Image, Audio };
+
 struct ContentPart {
   ContentType type{};
   std::string text{};
+  std::optional<std::string> data{};
 };
 
 struct FunctionCall {
@@ -356,6 +359,7 @@ struct Info {
   int32_t nLayers{};
   int64_t nCtxTrain{};
   bool canGenerate{};
+  std::vector<Modality> modalities{};
   bool addsBos{};
   std::optional<std::string> chatTemplate{};
   SpecialTokens specialTokens{};

@@ -28,21 +28,25 @@ std::optional<Grammar> requestedGrammar(const Vocabulary& vocabulary, const Chat
 }
 
 GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
-                             const GenerationLimits& limits, ChatOptions options, PreparedChat chat)
+                             const GenerationLimits& limits, ChatOptions options, PreparedChat chat,
+                             MediaPrompt withMedia)
     : Job(std::move(call), options.lora),
       vocabulary_(vocabulary),
       limits_(limits),
       options_(std::move(options)),
-      prompt_(vocabulary.promptTokens(options_.prompt, options_.tokenizationOptions, limits.nCtx,
-                                      "prompt")),
+      prompt_(withMedia.media
+                  ? std::move(withMedia.tokens)
+                  : vocabulary.promptTokens(options_.prompt, options_.tokenizationOptions,
+                                            limits.nCtx, "prompt")),
       stopTokens_(options_.stopTokens.begin(), options_.stopTokens.end()),
-      samplers_(vocabulary, options_.samplers, limits.nCtx, prompt_),
+      samplers_(vocabulary, options_.samplers, limits.nCtx, withoutMedia(prompt_)),
       grammar_(chat.grammar ? Grammar(vocabulary, std::move(*chat.grammar))
                             : requestedGrammar(vocabulary, options_)),
       output_(stopStrings(options_, std::move(chat.stops))),
       reply_(std::move(chat.reply)) {
   vocabulary.check(options_.stopTokens, "stopTokens");
   usesCache = options_.cachePrompt;
+  media = std::move(withMedia.media);
   addLane(prompt_);
   if (options_.guidance) {
     if (limits.slots < 2) throw optionError("guidance", "needs context.nSeqMax of 2 or more");
@@ -56,6 +60,8 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
 
   if (options_.nKeep < 0) options_.nKeep = static_cast<int32_t>(prompt_.size());
   if (options_.nKeep == 0 && prompt_[0] == llama_vocab_bos(vocabulary.get())) options_.nKeep = 1;
+  const auto mediaEnd = prompt_.rend() - std::find_if(prompt_.rbegin(), prompt_.rend(), isMedia);
+  options_.nKeep = std::max(options_.nKeep, static_cast<int32_t>(mediaEnd));
   if (options_.contextOverflow == ContextOverflow::Shift &&
       options_.nKeep + size_t{2} > limits.nCtx) {
     throw optionError("nKeep",
@@ -85,6 +91,7 @@ void GenerationJob::reportPrompt(bool completed) {
   chunk.isPhaseCompleted = completed;
   chunk.tokens.assign(prompt_.data() + std::exchange(reportedPrompt_, reached),
                       prompt_.data() + reached);
+  std::replace_if(chunk.tokens.begin(), chunk.tokens.end(), isMedia, -1);
   if (completed) {
     auto* text = std::get_if<std::string>(&options_.prompt);
     const bool special = options_.deTokenizationOptions.renderSpecialTokens;
@@ -196,8 +203,9 @@ void GenerationJob::proposeDraft(const StepContext& step) {
   size_t limit = limits_.nCtx - lane.tokens.size() - 1;
   if (options_.maxGeneratedTokens >= 0)
     limit = std::min(limit, options_.maxGeneratedTokens - sampled_ - 1);
-  lane.draft = speculator_->propose(lane.tokens, lane.slot.value_or(0),
-                                    grammar_ ? &*grammar_ : nullptr, limit, step.drafting);
+  lane.draft =
+      speculator_->propose(media ? withoutMedia(lane.tokens) : lane.tokens, lane.slot.value_or(0),
+                           grammar_ ? &*grammar_ : nullptr, limit, step.drafting);
 }
 
 ChatResponse GenerationJob::chunkOf(OutputText::Released released,

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "jobs/job.h"
+#include "media/attachments.h"
 #include "sampling/sampler_stack.h"
 #include "text/chat_formatter.h"
 #include "text/output_text.h"
@@ -26,7 +27,7 @@ class GenerationJob final : public Job {
  public:
   // Of `chat`, the prompt is not read: it has to be in `options` already.
   GenerationJob(CallPtr call, const Vocabulary& vocabulary, const GenerationLimits& limits,
-                ChatOptions options, PreparedChat chat = {});
+                ChatOptions options, PreparedChat chat = {}, MediaPrompt withMedia = {});
 
   void onLogits(size_t lane, Logits logits, StepContext& step) override;
   void afterStep(StepContext& step) override;

@@ -9,6 +9,8 @@
 
 namespace llamarunner {
 
+class PromptMedia;
+
 // What the engine thread offers a job after a step.
 struct StepContext {
   const SequenceMemory& memory;
@@ -45,6 +47,9 @@ class Job : public Request {
     call_->fail(error);
     finished_ = true;
   }
+
+  // What the first lane's negative tokens stand for. Null if it has none.
+  std::shared_ptr<PromptMedia> media;
 
  protected:
   void finish(std::string json, Bytes blob = {}) {

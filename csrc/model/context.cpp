@@ -53,6 +53,13 @@ int32_t Context::add(size_t slot, Token token, size_t position, bool wantsOutput
   return row;
 }
 
+void Context::addEmbedding(size_t slot, std::span<const float> values, const llama_pos* position) {
+  const int32_t row =
+      llama_batch_ext_add_embd(batch_.get(), sequence(slot), {values.data(), 1, values.size()});
+  if (row < 0) throw engineError("the batch refused media, with code " + std::to_string(row));
+  llama_batch_ext_set_pos(batch_.get(), row, position);
+}
+
 Context::Outcome Context::process(std::function<bool()> interrupt) {
   interrupt_ = std::move(interrupt);
   takeEngineError();

@@ -20,6 +20,8 @@ class Context final : public SequenceMemory {
   void clearBatch() { llama_batch_ext_clear(batch_.get()); }
   // Returns the row, by which its logits are asked for.
   int32_t add(size_t slot, Token token, size_t position, bool wantsOutput);
+  // `position` has a value for each of the model's axes: four with M-RoPE.
+  void addEmbedding(size_t slot, std::span<const float> values, const llama_pos* position);
   // `interrupt` is polled between graph nodes. Throws on any other failure.
   Outcome process(std::function<bool()> interrupt = nullptr);
   Logits logits(int32_t row) const;

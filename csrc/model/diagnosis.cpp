@@ -35,6 +35,11 @@ void requireGguf(const Source& source) {
   if (!head.starts_with("GGUF")) throw modelError(source.name() + " " + describeOtherFormat(head));
 }
 
+Error truncation(const Source& source) {
+  return modelError(source.name() + " is truncated: its tensors end past its " +
+                    std::to_string(source.size()) + " bytes");
+}
+
 Error loadFailure(const Source& source) {
   const std::string reason = takeEngineError();
   const bool truncated = reason.find("not within the file bounds") != std::string::npos;
@@ -47,10 +52,7 @@ Error loadFailure(const Source& source) {
                        std::to_string(source.size()) + " bytes): " + reason);
     }
   });
-  if (truncated) {
-    return modelError(source.name() + " is truncated: its tensors end past its " +
-                      std::to_string(source.size()) + " bytes");
-  }
+  if (truncated) return truncation(source);
   return modelError(source.name() + " cannot be loaded: " + reason +
                     (lacksParts ? " (it is one part of a split model; give its path)" : ""));
 }

@@ -14,4 +14,6 @@ void requireGguf(const Source& source);
 // The error for a GGUF that the engine has just refused.
 Error loadFailure(const Source& source);
 
+Error truncation(const Source& source);
+
 }  // namespace llamarunner

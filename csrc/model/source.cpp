@@ -13,6 +13,10 @@
 #include <set>
 #include <tuple>
 
+#ifdef __GLIBCXX__
+#include <ext/stdio_filebuf.h>
+#endif
+
 #include "base/error.h"
 #include "base/hash.h"
 
@@ -129,6 +133,13 @@ void Source::withFile(const std::function<void(FILE*)>& use) const {
   use(file.get());
 }
 
+void Source::withPath(const std::function<void(const char*)>& use) const {
+  if (!isMappable()) throw modelError(name_ + " has to be a file on this system");
+  const PositionLease lease(descriptors_[0]);
+  const std::string suffix = offset_ == 0 ? "" : "+" + std::to_string(offset_);
+  use((std::string(kDescriptorPath) + std::to_string(descriptors_[0]) + suffix).c_str());
+}
+
 void Source::withPartPaths(const std::function<void(std::vector<const char*>)>& use) const {
   const PositionLease lease(descriptors_[0]);
   std::vector<std::string> paths(descriptors_.size());
@@ -157,17 +168,38 @@ uint64_t Source::fingerprint() const {
 }  // namespace llamarunner
 
 #ifdef __linux__
-// The engine takes a split model only as paths, and a confined process can open none. The linker
-// sends the engine's opens here (--wrap), where /dev/fd/N is served without touching the file
-// system. NOLINTBEGIN(bugprone-reserved-identifier)
+// The engine takes a split model and a projector only as paths, and a confined process can open
+// none. The linker sends the engine's opens here (--wrap), where /dev/fd/N, or /dev/fd/N+OFFSET, is
+// served without touching the file system. NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" FILE* __real_ggml_fopen(const char* path, const char* mode);
 extern "C" FILE* __wrap_ggml_fopen(const char* path, const char* mode) {
   using llamarunner::kDescriptorPath;
   if (!std::string_view(path).starts_with(kDescriptorPath) || mode[0] != 'r') {
     return __real_ggml_fopen(path, mode);
   }
-  const long descriptor = std::strtol(path + kDescriptorPath.size(), nullptr, 10);
-  return llamarunner::openDescriptor(static_cast<int>(descriptor), 0);
+  char* rest = nullptr;
+  const long descriptor = std::strtol(path + kDescriptorPath.size(), &rest, 10);
+  return llamarunner::openDescriptor(static_cast<int>(descriptor), std::strtoll(rest, nullptr, 10));
 }
+
+#ifdef __GLIBCXX__
+// std::filebuf::open. The engine seeks from the start of the file, so the offset plays no part.
+#define FILEBUF_OPEN "_ZNSt13basic_filebufIcSt11char_traitsIcEE4openEPKcSt13_Ios_Openmode"
+std::filebuf* openFileBuffer(std::filebuf* buffer, const char* path,
+                             std::ios::openmode mode) __asm__("__real_" FILEBUF_OPEN);
+std::filebuf* serveFileBuffer(std::filebuf* buffer, const char* path,
+                              std::ios::openmode mode) __asm__("__wrap_" FILEBUF_OPEN);
+std::filebuf* serveFileBuffer(std::filebuf* buffer, const char* path, std::ios::openmode mode) {
+  using llamarunner::kDescriptorPath;
+  if (!std::string_view(path).starts_with(kDescriptorPath) || (mode & std::ios::out) != 0) {
+    return openFileBuffer(buffer, path, mode);
+  }
+  const long descriptor = std::strtol(path + kDescriptorPath.size(), nullptr, 10);
+  __gnu_cxx::stdio_filebuf<char> opened(fcntl(static_cast<int>(descriptor), F_DUPFD_CLOEXEC, 0),
+                                        mode);
+  buffer->swap(opened);
+  return buffer->is_open() ? buffer : nullptr;
+}
+#endif
 // NOLINTEND(bugprone-reserved-identifier)
 #endif

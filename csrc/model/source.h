@@ -31,6 +31,7 @@ class Source {
   // The engine reads through a FILE, which moves the position that we share with the caller's
   // file. These take turns at it, and put it back.
   void withFile(const std::function<void(FILE*)>& use) const;
+  void withPath(const std::function<void(const char*)>& use) const;
   void withPartPaths(const std::function<void(std::vector<const char*>)>& use) const;
 
   // A hash of the sizes and of evenly spaced samples. Saved states hold it, so it can never change.

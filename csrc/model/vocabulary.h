@@ -41,6 +41,7 @@ class Vocabulary {
 
   std::vector<Marker> findMarkers(std::string_view text) const;
   Tokens tokenize(std::string_view text, const TokenizationOptions& options) const;
+  void addBosAndEos(Tokens& tokens) const;
   // Plain text that follows other text, so without the space that some tokenizers put first.
   Tokens tokenizeContinuation(std::string_view text) const;
   std::string detokenize(const Tokens& tokens, bool renderSpecial) const;
@@ -52,7 +53,6 @@ class Vocabulary {
  private:
   Tokens callEngine(std::string_view text) const;
   void appendPlain(std::string_view text, std::vector<size_t> cuts, Tokens& tokens) const;
-  void addBosAndEos(Tokens& tokens) const;
 
   const llama_vocab* vocab_;
   std::vector<std::string> pieces_;

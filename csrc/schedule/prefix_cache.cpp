@@ -2,6 +2,10 @@
 
 namespace llamarunner {
 
+bool PrefixCache::canResumeAt(size_t slot, size_t length) const {
+  return memory_.canResumeAt(slot, positionAfter(slots_[slot].tokens, length));
+}
+
 PrefixCache::Match PrefixCache::bestSlot(const Request& request, const Lane& lane) const {
   Match best;
   if (!request.usesCache) return best;
@@ -9,12 +13,12 @@ PrefixCache::Match PrefixCache::bestSlot(const Request& request, const Lane& lan
     const Slot& slot = slots_[index];
     if (slot.isPrivate || slot.adapters != request.adapters) continue;
     if (slot.isBusy && !memory_.canShare()) continue;
-    const size_t common = commonPrefix(slot.tokens, lane.tokens);
+    const size_t common = wholeChunks(lane.tokens, commonPrefix(slot.tokens, lane.tokens));
     const bool hasScores = slot.scoredLength == common && common == lane.tokens.size() &&
                            common == lane.firstOutput + 1;
     const size_t length = hasScores ? common : std::min(common, lane.firstOutput);
     const bool better = length > best.length || (length == best.length && !slot.isBusy);
-    if (length > 0 && better && memory_.canResumeAt(index, length)) best = {index, length};
+    if (length > 0 && better && canResumeAt(index, length)) best = {index, length};
   }
   return best;
 }
@@ -23,7 +27,8 @@ std::pair<SnapshotStore::Entry, size_t> PrefixCache::bestSnapshot(const Request&
                                                                   const Lane& lane) const {
   std::pair<SnapshotStore::Entry, size_t> best;
   const auto consider = [&](const SnapshotStore::Entry& entry) {
-    const size_t length = std::min(commonPrefix(entry->tokens, lane.tokens), lane.firstOutput);
+    const size_t common = wholeChunks(lane.tokens, commonPrefix(entry->tokens, lane.tokens));
+    const size_t length = std::min(common, lane.firstOutput);
     const bool usable = memory_.canRewind() || length == entry->tokens.size();
     if (usable && length > best.second && entry->adapters == request.adapters)
       best = {entry, length};
@@ -81,7 +86,7 @@ size_t PrefixCache::fill(const Request& request, const Lane& lane) {
   }
   vacate(spare, 0);
   if (match.length > 0 && memory_.canShare()) {
-    memory_.share(match.slot, spare, match.length);
+    memory_.share(match.slot, spare, positionAfter(source.tokens, match.length));
     append(spare, std::span(source.tokens).first(match.length));
     if (source.scoredLength <= match.length) {
       slots_[spare].scores = source.scores;
@@ -95,12 +100,12 @@ bool PrefixCache::restore(size_t slot, const Snapshot& snapshot, size_t length) 
   while (!memory_.restore(slot, snapshot.saved)) {
     if (!evictIdle()) return false;
   }
-  if (memory_.length(slot) != snapshot.tokens.size()) {
+  if (memory_.length(slot) != positionAfter(snapshot.tokens, snapshot.tokens.size())) {
     memory_.truncate(slot, 0);
     return false;
   }
   slots_[slot].tokens = snapshot.tokens;
-  if (!memory_.canResumeAt(slot, length)) length = 0;
+  if (!canResumeAt(slot, length)) length = 0;
   rewind(slot, length);
   return length > 0;
 }
@@ -146,8 +151,9 @@ void PrefixCache::remember(size_t slot, Logits logits) {
 void PrefixCache::rewind(size_t slot, size_t length) {
   Slot& cut = slots_[slot];
   if (length == cut.tokens.size()) return;
-  if (!memory_.canResumeAt(slot, length)) length = 0;
-  memory_.truncate(slot, length);
+  length = wholeChunks(cut.tokens, length);
+  if (!canResumeAt(slot, length)) length = 0;
+  memory_.truncate(slot, positionAfter(cut.tokens, length));
   cut.tokens.resize(length);
   if (cut.scoredLength > length) {
     cut.scores.reset();
@@ -157,10 +163,11 @@ void PrefixCache::rewind(size_t slot, size_t length) {
 
 void PrefixCache::rollBack(size_t slot) {
   // A recurrent state may be half overwritten, whatever position it reports.
-  const size_t length = slots_[slot].tokens.size();
-  const bool intact = memory_.canRewind() && memory_.canResumeAt(slot, length);
-  memory_.truncate(slot, intact ? length : 0);
-  if (!intact) rewind(slot, 0);
+  const Tokens& tokens = slots_[slot].tokens;
+  size_t length = wholeChunks(tokens, tokens.size());
+  if (!memory_.canRewind() || !canResumeAt(slot, length)) length = 0;
+  memory_.truncate(slot, positionAfter(tokens, length));
+  rewind(slot, length);
 }
 
 bool PrefixCache::evictIdle() {

@@ -54,6 +54,7 @@ class PrefixCache {
     size_t length = 0;
   };
 
+  bool canResumeAt(size_t slot, size_t length) const;
   Match bestSlot(const Request& request, const Lane& lane) const;
   std::pair<SnapshotStore::Entry, size_t> bestSnapshot(const Request& request,
                                                        const Lane& lane) const;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/types.h"
+#include "schedule/media_tokens.h"
 
 namespace llamarunner {
 
@@ -32,6 +32,8 @@ struct Lane {
   bool isGenerating = false;
   // Offered to the cache when the lane first takes a slot.
   std::shared_ptr<const Snapshot> seed;
+  // Where the chunk of media starts whose embeddings are at hand.
+  std::optional<size_t> encodedChunk;
 
   // The scheduler's.
   std::optional<size_t> slot;
@@ -39,6 +41,10 @@ struct Lane {
   std::optional<size_t> reused;  // how much of its prompt the cache had
 
   size_t remaining() const { return tokens.size() - computed; }
+  bool isAtMedia() const { return slot && computed < tokens.size() && isMedia(tokens[computed]); }
+  bool awaitsEncoder() const {
+    return isAtMedia() && encodedChunk != wholeChunks(tokens, computed);
+  }
 
   void append(Token token) {
     tokens.push_back(token);
@@ -53,6 +59,9 @@ struct Request {
   bool usesCache = true;
   // Keeps its slots, but gets no work.
   bool isPaused = false;
+
+  // Only the first lane can hold media.
+  bool awaitsEncoder() const { return lanes[0].awaitsEncoder(); }
 };
 
 }  // namespace llamarunner

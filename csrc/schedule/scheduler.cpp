@@ -1,5 +1,7 @@
 #include "schedule/scheduler.h"
 
+#include <functional>
+
 namespace llamarunner {
 namespace {
 
@@ -35,7 +37,9 @@ void grant(std::vector<Candidate>& candidates, size_t budget, size_t promptAllow
 
   const auto wanted = [](const Candidate& each) {
     const Lane& lane = each.lane();
-    return std::min(lane.tokens.size(), lane.firstOutput + kOutputsPerPrompt) - lane.computed;
+    const Token* next = lane.tokens.data() + lane.computed;
+    const size_t end = std::min(lane.tokens.size(), lane.firstOutput + kOutputsPerPrompt);
+    return static_cast<size_t>(std::find_if(next, lane.tokens.data() + end, isMedia) - next);
   };
   // Short prompts may pass a long one, but never with more than half of the step.
   const size_t reserved = (budget + 1) / 2;
@@ -43,6 +47,18 @@ void grant(std::vector<Candidate>& candidates, size_t budget, size_t promptAllow
     if (wanted(each) + reserved <= budget) give(each, wanted(each));
   }
   for (Candidate& each : reading) give(each, wanted(each) - each.granted);
+}
+
+// Gives the whole step to a lane that is at a chunk of media.
+void grantMedia(Candidate& candidate, const std::vector<Candidate>& others, size_t budget,
+                size_t promptAllowance) {
+  const Lane& lane = candidate.lane();
+  if (std::any_of(others.begin(), others.end(), std::mem_fn(&Candidate::isDecoding))) {
+    budget = std::min(budget, promptAllowance);
+  }
+  const size_t left = chunkEnd(lane.tokens, lane.computed) - lane.computed;
+  const bool isIndivisible = hasFlag(lane.tokens[lane.computed], kIndivisible);
+  candidate.granted = isIndivisible ? left : std::min(left, budget);
 }
 
 Slice sliceOf(const Candidate& candidate) {
@@ -90,8 +106,9 @@ void Scheduler::admit() {
 std::vector<Request*> Scheduler::nextAdapterGroup() {
   const auto groupOf = [&](const AdapterSet& adapters) {
     std::vector<Request*> group = running_;
-    std::erase_if(group,
-                  [&](Request* each) { return each->isPaused || each->adapters != adapters; });
+    std::erase_if(group, [&](Request* each) {
+      return each->isPaused || each->awaitsEncoder() || each->adapters != adapters;
+    });
     return group;
   };
   for (const Request* request : running_) {
@@ -135,6 +152,7 @@ Plan Scheduler::plan(size_t promptAllowance) {
   admit();
   Plan plan;
   std::vector<Candidate> candidates;
+  std::optional<Candidate> media;
   for (Request* request : nextAdapterGroup()) {
     for (size_t index = 0; index < request->lanes.size(); ++index) {
       Lane& lane = request->lanes[index];
@@ -153,8 +171,17 @@ Plan Scheduler::plan(size_t promptAllowance) {
             {request, index, *lane.slot, lane.computed, {}, lane.firstOutput, true, slot.scores}};
       }
       align(lane);
-      if (lane.remaining() > 0) candidates.push_back({request, index});
+      if (!lane.isAtMedia()) {
+        if (lane.remaining() > 0) candidates.push_back({request, index});
+      } else if (!media && !lane.awaitsEncoder()) {
+        media = {request, index};
+      }
     }
+  }
+  mediaHadLastStep_ = media && (candidates.empty() || !mediaHadLastStep_);
+  if (media && mediaHadLastStep_) {
+    grantMedia(*media, candidates, stepLimit_, promptAllowance);
+    return {sliceOf(*media)};
   }
   grant(candidates, stepLimit_, promptAllowance);
   for (const Candidate& candidate : candidates) {

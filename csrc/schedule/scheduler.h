@@ -3,7 +3,8 @@
 // Requests are admitted in order, as slots come free. A step takes the next token of every
 // generating lane, then drafts, then slices of prompts. A prompt waits while an earlier one is
 // computing a prefix that they share. When the KV cache is full, idle slots go first, and then the
-// newest request goes back to the head of the queue.
+// newest request goes back to the head of the queue. Media has steps to itself, in turn with the
+// others, once it has been encoded.
 #pragma once
 
 #include <deque>
@@ -67,6 +68,7 @@ class Scheduler {
   // Adapter sets in the order of their turns; the first is having its turn.
   std::deque<AdapterSet> turns_;
   size_t stepsInTurn_ = 0;
+  bool mediaHadLastStep_ = false;
 };
 
 }  // namespace llamarunner

@@ -5,6 +5,7 @@
 namespace llamarunner {
 
 // The KV cache as the scheduler sees it: numbered slots that each hold a run of positions from 0.
+// A `length` counts positions, of which media may take fewer than it has tokens.
 class SequenceMemory {
  public:
   SequenceMemory() = default;

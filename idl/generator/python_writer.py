@@ -40,6 +40,8 @@ def _typed_dict(dictionary: Dictionary) -> list[str]:
         annotation = _annotation(member.type, result=False)
         if "Schema" in member.attributes:
             annotation += " | type"
+        if "Base64" in member.attributes:
+            annotation += " | bytes | bytearray | memoryview"
         if member.required:
             annotation = f"Required[{annotation}]"
         for name in filter(None, (member.name, member.attributes.get("Alias"))):
@@ -97,6 +99,8 @@ def _rule(kind: Type, member: Member, interface: Interface) -> str:
     if kind.name == "sequence":
         shortest, longest = member.lengths(kind)
         return f"List({parts[0]}, {shortest}, {longest})"
+    if "Base64" in member.attributes:
+        return f"Base64({member.lengths(kind)[1]})"
     if kind.name == "UTF8String":
         return f"Text{member.lengths(kind)}"
     if kind.name in INTEGER_RANGES:
@@ -130,6 +134,7 @@ def tables_module(interface: Interface) -> str:
         '"""The rules for every option dictionary, and what each method takes and returns."""',
         "",
         "from .. import types",
+        "from .media import Base64",
         "from .rules import (Boolean, Choice, Dictionary, Either, Integer, JsonObject, Key, List,",
         "    Method, Number, Schema, Text)",
         "",

@@ -2,6 +2,8 @@
 
     <cache>/models/v1/<source key>/<revision>/<TYPE>.c<converter version>.gguf
 
+A projector lies beside its model, with "mmproj-" before the type.
+
 Users' disks hold this layout, so later releases must keep opening it: a new layout takes a new
 folder beside `v1`. A file that has its final name is complete.
 """
@@ -30,6 +32,10 @@ def newest_entry(key: str, type_name: str) -> Path | None:
     """The last conversion of any revision, for when the source is out of reach."""
     entries = (_root() / key).glob(f"*/{_file_name(type_name)}")
     return max(entries, key=lambda path: path.stat().st_mtime, default=None)
+
+
+def projector_beside(entry: Path, type_name: str) -> Path:
+    return entry.with_name(_file_name(f"mmproj-{type_name}"))
 
 
 def fill(entry: Path, write: Callable[[Path], None], job: Job) -> None:

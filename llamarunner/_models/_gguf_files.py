@@ -10,6 +10,10 @@ from .._errors import ModelError
 _SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)
 # GGUFs that sit beside a model: projectors, importance matrices and hidden files.
 _COMPANION = re.compile(r"mmproj|^imatrix|\.imatrix\.gguf$|^\.", re.IGNORECASE)
+_TYPE_WORD = re.compile(
+    r"(?<![a-z0-9])(?:ud-)?(?:[it]?q\d(?:_[a-z0-9]{1,2})*|bf16|fp?16|fp?32)(?![a-z0-9])"
+)
+_PROJECTOR_TYPES = ("f16", "bf16", "q8_0", "f32")  # the best first
 _MOST_LISTED = 40
 
 
@@ -65,6 +69,28 @@ def choose(files: Iterable[str], selector: str | None, where: str) -> list[str] 
             f"choose one by file name or :TYPE: {enumerate_names(matches)}"
         )
     return shard_names(matches[0]) if matches else None
+
+
+def choose_projector(files: Iterable[str], model: str) -> str | None:
+    """The mmproj that is named after `model`, or else that can belong to no other model."""
+    files = list(files)
+    projectors = sorted(
+        name for name in files if re.fullmatch(r"(?!\.).*mmproj.*\.gguf", _base_name(name).lower())
+    )
+    matches = [name for name in projectors if _family(name) == _family(model)]
+    if not matches and all(
+        len(set(map(_family, names))) == 1 for names in (projectors, list_models(files))
+    ):
+        matches = projectors
+    preferred = (name for kind in _PROJECTOR_TYPES for name in matches if _selects(kind, name))
+    return next(preferred, matches[0] if matches else None)
+
+
+def _family(name: str) -> str:
+    """What a model's quantizations and projectors have in common in their names."""
+    name = _base_name(name).lower()
+    stem = shard[1] if (shard := _SHARD.fullmatch(name)) else name.removesuffix(".gguf")
+    return re.sub(r"mmproj|[^a-z0-9]", "", _TYPE_WORD.sub("", stem))
 
 
 def enumerate_names(names: list[str]) -> str:

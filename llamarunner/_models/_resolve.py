@@ -3,17 +3,19 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from .._errors import ModelError, OptionError
 from .._files import writing
-from ._gguf_files import choose, enumerate_names, list_models, names_a_file
+from ._gguf_files import choose, choose_projector, enumerate_names, list_models, names_a_file
 from ._job import Job, never
 from ._names import FolderName, HubName, parse_name
 from ._output import check_destination, refuse_overwriting, reporting_os_errors
 from ._quantize import check_type
 from ._quantize import quantize as quantize_file
 from ._sources import WEIGHTS, WEIGHTS_INDEX, Folder, MissingFilesError, Source, require
+
+_T = TypeVar("_T")
 
 
 def resolve_model(
@@ -31,16 +33,49 @@ def resolve_model(
         ModelError: the model cannot be found, told from others, fetched or converted.
         InvalidStateError: `cancelled` returned true.
     """
-    job = Job(progress, cancelled)
+    return _resolve(name, Job(progress, cancelled), _model, lambda path: path, lambda path: path)
+
+
+def resolve_projector(
+    name: str | os.PathLike[str],
+    *,
+    progress: bool = False,
+    cancelled: Callable[[], bool] = never,
+) -> Path | None:
+    """The mmproj GGUF of a folder or hub model, if it has one. Otherwise as `resolve_model`."""
+    return _resolve(name, Job(progress, cancelled), _projector, lambda _: None, _cached_projector)
+
+
+def resolve_with_projector(
+    name: str | os.PathLike[str],
+    *,
+    progress: bool = False,
+    cancelled: Callable[[], bool] = never,
+) -> tuple[Path, Path | None]:
+    """`resolve_model` and `resolve_projector`, of one revision and with one look at the hub."""
+    return _resolve(
+        name,
+        Job(progress, cancelled),
+        lambda *arguments: (_model(*arguments), _projector(*arguments)),
+        lambda path: (path, None),
+        lambda entry: (entry, _cached_projector(entry)),
+    )
+
+
+def _resolve(
+    name: str | os.PathLike[str],
+    job: Job,
+    from_source: Callable[[Source, str | None, Job], _T],
+    from_file: Callable[[Path], _T],
+    from_orphan: Callable[[Path], _T],
+) -> _T:
     with reporting_os_errors(f"get {name}"):
         target = parse_name(name)
         if isinstance(target, Path):
-            return target
-
-        def use(source: Source) -> Path:
-            return _pick(source, target.selector) or _convert_once(source, target.selector, job)
-
-        return _with_source(target, job, use, accept_conversion=True)
+            return from_file(target)
+        return _with_source(
+            target, job, lambda source: from_source(source, target.selector, job), from_orphan
+        )
 
 
 def convert_model(
@@ -87,9 +122,9 @@ def convert_model(
 def _with_source(
     target: FolderName | HubName,
     job: Job,
-    use: Callable[[Source], Path],
-    accept_conversion: bool = False,
-) -> Path:
+    use: Callable[[Source], _T],
+    use_orphan: Callable[[Path], _T] | None = None,
+) -> _T:
     """Calls `use` with the target's files: the hub's if it answers, else the cached ones."""
     job.checkpoint()
     if isinstance(target, FolderName):
@@ -109,10 +144,41 @@ def _with_source(
             return use(snapshot)
         except MissingFilesError:
             continue
-    if accept_conversion and (entry := _orphan(_hub.cache_key(target.repo), target.selector)):
-        return entry
+    if use_orphan and (entry := _orphan(_hub.cache_key(target.repo), target.selector)):
+        return use_orphan(entry)
     cached = list_models(name for snapshot in snapshots for name in snapshot.files)
     raise ModelError(reason + (f"; cached: {enumerate_names(cached)}" if cached else ""))
+
+
+def _model(source: Source, selector: str | None, job: Job) -> Path:
+    return _pick(source, selector) or _convert_once(source, selector, job)
+
+
+def _projector(source: Source, selector: str | None, job: Job) -> Path | None:
+    if shards := choose(source.files, selector, source.label):
+        name = choose_projector(source.files, shards[0])
+        return source.fetch([name]) / name if name else None
+    if not _is_convertible(source, selector):
+        _refuse(source, selector)
+    from . import _cache
+    from .conversion import ProjectorConversion
+
+    conversion = ProjectorConversion(source, job)
+    if not conversion.has_projector:
+        return None
+    model = _cache.entry_path(source.key, source.revision(), conversion.type_name)
+    entry = _cache.projector_beside(model, conversion.type_name)
+    if not entry.is_file():
+        _cache.fill(entry, conversion.write, job)
+    return entry
+
+
+def _cached_projector(model_entry: Path) -> Path | None:
+    from . import _cache
+    from .conversion import PROJECTOR_TYPE
+
+    entry = _cache.projector_beside(model_entry, PROJECTOR_TYPE)
+    return entry if entry.is_file() else None
 
 
 def _pick(source: Source, selector: str | None) -> Path | None:

@@ -18,6 +18,7 @@ DESCRIPTION_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
     "chat_template.jinja",
+    "preprocessor_config.json",
     "modules.json",
     "sentence_bert_config.json",
     "1_Pooling/config.json",

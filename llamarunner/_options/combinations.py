@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from .media import check_media, refuse_media
 from .rules import JsonObject, hint, refusal
 from .tables import SAMPLERS_READING
 
@@ -112,8 +113,8 @@ _GENERATION = (_check_samplers, _check_constraint)
 _CHAT = (_check_messages, _check_tools)
 CHECKS: dict[str, tuple[Callable[[Options], None], ...]] = {
     "initialize": (_check_context,),
-    "formatChat": _CHAT,
+    "formatChat": (*_CHAT, refuse_media),
     "createGenerationStream": _GENERATION,
     "traceSamplers": _GENERATION,
-    "createChatStream": (*_GENERATION, *_CHAT, _check_chat_constraint, _compile_tools),
+    "createChatStream": (*_GENERATION, *_CHAT, check_media, _check_chat_constraint, _compile_tools),
 }

@@ -2,6 +2,7 @@
 """The rules for every option dictionary, and what each method takes and returns."""
 
 from .. import types
+from .media import Base64
 from .rules import (
     Boolean,
     Choice,
@@ -18,8 +19,9 @@ from .rules import (
 )
 
 LlamaContentPart = Dictionary(
-    Key("type", Choice("text"), required=True),
-    Key("text", Text(0, 8388608), required=True),
+    Key("type", Choice("text", "image", "audio"), required=True),
+    Key("text", Text(0, 8388608)),
+    Key("data", Base64(41943040)),
 )
 LlamaFunctionCall = Dictionary(
     Key("name", Text(1, 256), required=True),
@@ -305,6 +307,7 @@ METHODS = {
     "loadState": Method(Dictionary(), types.LlamaLoadedState, takes_blob=True),
     "loadAdapter": Method(Dictionary(), int, takes_blob=True),
     "loadDraftModel": Method(Dictionary(), None, takes_blob=True),
+    "loadProjector": Method(Dictionary(), None, takes_blob=True),
     "info": Method(Dictionary(), types.LlamaInfo),
     "metrics": Method(Dictionary(), types.LlamaMetrics),
     "tokenPieces": Method(LlamaDetokenizeParams, list[list[int]], private=True),
@@ -319,6 +322,7 @@ METHOD_SPELLINGS = {
     "load_state": "loadState",
     "load_adapter": "loadAdapter",
     "load_draft_model": "loadDraftModel",
+    "load_projector": "loadProjector",
     "token_pieces": "tokenPieces",
     "trace_samplers": "traceSamplers",
 }

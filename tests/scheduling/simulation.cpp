@@ -1,5 +1,6 @@
 // Drives the real scheduler and prefix cache over a simulated KV cache, with random arrivals,
-// cancellations, drafts and interrupted steps. Takes a number of seeds, and aborts on a fault.
+// cancellations, drafts, media and interrupted steps. Takes a number of seeds, and aborts on a
+// fault.
 #include <cstdio>
 #include <cstdlib>
 #include <list>
@@ -129,9 +130,42 @@ class Simulation {
     for (Lane& lane : stream.lanes) {
       lane.tokens.assign(1 + 20 * below(4), static_cast<Token>(below(2)));
       for (size_t extra = below(2) * below(10); extra > 0; --extra) lane.tokens.push_back(below(3));
+      if (&lane == stream.lanes.data() && below(3) == 0) appendMedia(lane.tokens);
       lane.firstOutput = lane.tokens.size() - 1;
     }
     scheduler_->add(stream);
+  }
+
+  // Two chunks may differ only in their last token, as if their hashes began alike.
+  void appendMedia(Tokens& tokens) {
+    const uint32_t flags = stepLimit_ >= 12 && below(2) == 0 ? kIndivisible : 0;
+    for (int chunk = 0; chunk < 2; ++chunk) {
+      tokens.insert(tokens.end(), 11, mediaToken(0, flags));
+      tokens.push_back(mediaToken(below(2), flags | kEndsChunk));
+    }
+    tokens.push_back(0);
+  }
+
+  // Returns whether any stream was waiting for the encoder.
+  bool encodeSome() {
+    bool wasAwaited = false;
+    for (Stream& stream : streams_) {
+      if (!stream.awaitsEncoder()) continue;
+      wasAwaited = true;
+      Lane& lane = stream.lanes[0];
+      if (below(3) == 0) lane.encodedChunk = wholeChunks(lane.tokens, lane.computed);
+    }
+    return wasAwaited;
+  }
+
+  void checkMedia(const Plan& plan, const Slice& slice) const {
+    const Lane& lane = slice.request->lanes[slice.lane];
+    REQUIRE(lane.reused == wholeChunks(lane.tokens, lane.reused.value()));
+    if (std::none_of(slice.tokens.begin(), slice.tokens.end(), isMedia)) return;
+    const size_t begin = wholeChunks(lane.tokens, slice.begin);
+    const size_t end = chunkEnd(lane.tokens, begin);
+    REQUIRE(plan.size() == 1 && lane.encodedChunk == begin && slice.end() <= end);
+    REQUIRE(!hasFlag(slice.tokens[0], kIndivisible) || slice.tokens.size() == end - begin);
   }
 
   void remove(Stream& stream) {
@@ -141,6 +175,8 @@ class Simulation {
 
   void advance() {
     const Plan plan = scheduler_->plan(1 + below(20));
+    for (const Slice& slice : plan) checkMedia(plan, slice);
+    if (encodeSome() && plan.empty()) return;
     REQUIRE(!plan.empty());
     size_t count = 0;
     for (const Slice& slice : plan) {

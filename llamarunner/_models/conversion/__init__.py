@@ -4,6 +4,6 @@ A blueprint, made from the small files alone, lists every tensor and its shape. 
 not understood in full is refused, mostly before its weights are downloaded.
 """
 
-from ._conversion import DEFAULT_TYPES, Conversion
+from ._conversion import DEFAULT_TYPES, PROJECTOR_TYPE, Conversion, ProjectorConversion
 
-__all__ = ["DEFAULT_TYPES", "Conversion"]
+__all__ = ["DEFAULT_TYPES", "PROJECTOR_TYPE", "Conversion", "ProjectorConversion"]

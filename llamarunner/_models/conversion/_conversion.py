@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from ._blueprint import Blueprint
 
 # Encoders are small, and their vectors suffer more from quantization than sampled text does.
-DEFAULT_TYPES = {"llama": "Q8_0", "bert": "F16"}
+DEFAULT_TYPES = {"llama": "Q8_0", "bert": "F16", "idefics3": "Q8_0"}
+PROJECTOR_TYPE = "F16"
 
 
 class _Config(Struct):
@@ -44,6 +45,10 @@ class Conversion:
             if self._config.quantization_config:
                 raise UnsupportedError("a model whose safetensors are already quantized")
         self.type_name = requested or DEFAULT_TYPES[self._config.model_type]
+
+    @property
+    def has_projector(self) -> bool:
+        return self._config.model_type == "idefics3"
 
     def fetch_inputs(self) -> list[Path]:
         """Every file that `write` reads."""
@@ -77,10 +82,14 @@ class Conversion:
 
     @cached_property
     def _blueprint(self) -> "Blueprint":
-        from . import _bert, _llama
+        from . import _bert, _idefics3, _llama
 
-        describe = {"llama": _llama.describe, "bert": _bert.describe}[self._config.model_type]
-        return describe(self._folder, Path(self._source.label).name)
+        describers = {
+            "llama": _llama.describe,
+            "bert": _bert.describe,
+            "idefics3": _idefics3.describe,
+        }
+        return describers[self._config.model_type](self._folder, Path(self._source.label).name)
 
     @cached_property
     def _weight_files(self) -> list[Path]:
@@ -107,3 +116,16 @@ class Conversion:
             ) from None
         except DamagedError as error:
             raise ModelError(f"cannot convert {label}: {error}") from None
+
+
+class ProjectorConversion(Conversion):
+    """The part of a multimodal model that reads images, as an mmproj GGUF."""
+
+    def __init__(self, source: Source, job: Job) -> None:
+        super().__init__(source, PROJECTOR_TYPE, job)
+
+    @cached_property
+    def _blueprint(self) -> "Blueprint":
+        from ._idefics3 import describe_projector
+
+        return describe_projector(self._folder, Path(self._source.label).name)

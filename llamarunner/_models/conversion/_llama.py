@@ -24,7 +24,7 @@ class _Rope(Struct):
     original_max_position_embeddings: Size | None = None
 
 
-class _Config(Struct):
+class Config(Struct):
     """Defaults are those of transformers' LlamaConfig."""
 
     vocab_size: Size
@@ -50,7 +50,11 @@ class _Config(Struct):
 
 
 def describe(folder: Path, name: str) -> Blueprint:
-    config = read_json(folder / "config.json", _Config)
+    return describe_config(read_json(folder / "config.json", Config), folder, name, prefix="model")
+
+
+def describe_config(config: Config, folder: Path, name: str, prefix: str) -> Blueprint:
+    """`prefix` starts the name of every stored tensor but the output's."""
     if config.architectures not in (None, ["LlamaForCausalLM"]):
         raise UnsupportedError(f"the architecture {config.architectures}")
     if config.auto_map:
@@ -80,16 +84,18 @@ def describe(folder: Path, name: str) -> Blueprint:
     # With tied embeddings a stored head is only a copy.
     blueprint = Blueprint(writer, ignored=r".*\.rotary_emb\.inv_freq|lm_head\.weight")
     _describe_rope(blueprint, config, head_size)
-    _describe_tensors(blueprint, config, head_size, kv_heads)
+    _describe_tensors(blueprint, config, prefix, head_size, kv_heads)
     write_vocabulary(writer, folder, config.vocab_size)
     return blueprint
 
 
-def _describe_tensors(blueprint: Blueprint, config: _Config, head_size: int, kv_heads: int) -> None:
+def _describe_tensors(
+    blueprint: Blueprint, config: Config, prefix: str, head_size: int, kv_heads: int
+) -> None:
     width, inner = config.hidden_size, config.intermediate_size
     queries, keys = config.num_attention_heads * head_size, kv_heads * head_size
     attention_bias, mlp_bias = config.attention_bias, config.mlp_bias
-    blueprint.add_weight("model.embed_tokens", "token_embd", (config.vocab_size, width))
+    blueprint.add_weight(f"{prefix}.embed_tokens", "token_embd", (config.vocab_size, width))
     for layer in range(config.num_hidden_layers):
         for source, target, shape, bias in (
             ("input_layernorm", "attn_norm", (width,), False),
@@ -103,18 +109,18 @@ def _describe_tensors(blueprint: Blueprint, config: _Config, head_size: int, kv_
             ("mlp.down_proj", "ffn_down", (width, inner), mlp_bias),
         ):
             blueprint.add_weight(
-                f"model.layers.{layer}.{source}",
+                f"{prefix}.layers.{layer}.{source}",
                 f"blk.{layer}.{target}",
                 shape,
                 bias=bias,
                 rotary_head_size=head_size if target in ("attn_q", "attn_k") else None,
             )
-    blueprint.add_weight("model.norm", "output_norm", (width,))
+    blueprint.add_weight(f"{prefix}.norm", "output_norm", (width,))
     if not config.tie_word_embeddings:
         blueprint.add_weight("lm_head", "output", (config.vocab_size, width))
 
 
-def _describe_rope(blueprint: Blueprint, config: _Config, head_size: int) -> None:
+def _describe_rope(blueprint: Blueprint, config: Config, head_size: int) -> None:
     rope = config.rope_scaling or config.rope_parameters or _Rope()
     if config.rope_interleaved or {config.partial_rotary_factor, rope.partial_rotary_factor} != {1}:
         raise UnsupportedError("interleaved or partial RoPE")

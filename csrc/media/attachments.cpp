@@ -1,0 +1,104 @@
+#include "media/attachments.h"
+
+#include "base/error.h"
+#include "schedule/media_tokens.h"
+#include "text/random_id.h"
+
+namespace llamarunner {
+namespace {
+
+constexpr size_t kMostFiles = 128;
+
+// The options for the part [start, end) of a text.
+TokenizationOptions optionsWithin(TokenizationOptions options, size_t start, size_t end) {
+  std::vector<uint32_t> spans;
+  for (size_t at = 0; at + 1 < options.literalSpans.size(); at += 2) {
+    if (options.literalSpans[at] < start || options.literalSpans[at + 1] > end) continue;
+    spans.push_back(options.literalSpans[at] - start);
+    spans.push_back(options.literalSpans[at + 1] - start);
+  }
+  options.literalSpans = std::move(spans);
+  options.addBosAndEos = false;
+  return options;
+}
+
+}  // namespace
+
+Attachments::Attachments(std::vector<ChatMessage>& messages, std::shared_ptr<Projector> projector)
+    : projector_(std::move(projector)) {
+  for (size_t index = 0; index < messages.size(); ++index) {
+    auto& content = messages[index].content;
+    auto* parts = content ? std::get_if<std::vector<ContentPart>>(&*content) : nullptr;
+    for (size_t at = 0; parts && at < parts->size(); ++at) {
+      if ((*parts)[at].type == ContentType::Text) continue;
+      take((*parts)[at], itemPath(itemPath("messages", index) + ".content", at));
+    }
+  }
+}
+
+void Attachments::take(ContentPart& part, const std::string& path) {
+  const bool isImage = part.type == ContentType::Image;
+  const std::string kind = isImage ? "images" : "audio";
+  if (!projector_) {
+    throw modelError(path + ": the model needs a projector to read " + kind +
+                     "; call loadProjector");
+  }
+  if (!(isImage ? mtmd_support_vision : mtmd_support_audio)(projector_->get())) {
+    throw modelError(path + ": the projector does not read " + kind);
+  }
+  if (attachments_.size() == kMostFiles) {
+    throw optionError(path, "is past the limit of " + std::to_string(kMostFiles) + " media parts");
+  }
+  part.text = randomId(24);
+  attachments_.push_back(
+      {part.text, MediaFile(part.type, std::move(part.data).value_or(""), path + ".data")});
+  part.type = ContentType::Text;
+}
+
+MediaPrompt Attachments::attach(ChatOptions& options, const Vocabulary& vocabulary,
+                                const ContextSettings& settings) {
+  if (attachments_.empty()) return {};
+  const std::string text = std::get<std::string>(std::move(options.prompt));
+  for (Attachment& each : attachments_) {
+    each.offset = text.find(each.word);
+    if (each.offset == std::string::npos || each.offset != text.rfind(each.word)) {
+      throw optionError(each.file.path(), "the chat template leaves it out, or repeats it");
+    }
+  }
+  std::sort(attachments_.begin(), attachments_.end(),
+            [](const Attachment& a, const Attachment& b) { return a.offset < b.offset; });
+
+  MediaPrompt prompt{{}, std::make_shared<PromptMedia>(projector_, vocabulary, settings.stepLimit)};
+  Tokens& tokens = prompt.tokens;
+  std::string shown;
+  size_t start = 0;
+  const auto appendTextUpTo = [&](size_t end) {
+    if (end == start) return;
+    const std::string part = text.substr(start, end - start);
+    const Tokens more = vocabulary.promptTokens(
+        part, optionsWithin(options.tokenizationOptions, start, end), settings.nCtx, "prompt");
+    tokens.insert(tokens.end(), more.begin(), more.end());
+    shown += part;
+  };
+  for (Attachment& each : attachments_) {
+    if (tokens.size() > settings.nCtx) {
+      throw overflowError("prompt", "at least " + std::to_string(tokens.size()), settings.nCtx);
+    }
+    appendTextUpTo(each.offset);
+    shown += each.file.isImage() ? "[image]" : "[audio]";
+    prompt.media->append(std::move(each.file), tokens);
+    start = each.offset + each.word.size();
+  }
+  appendTextUpTo(text.size());
+  if (options.tokenizationOptions.addBosAndEos) vocabulary.addBosAndEos(tokens);
+  if (tokens.size() > settings.nCtx) {
+    throw overflowError("prompt", std::to_string(tokens.size()), settings.nCtx);
+  }
+  if (isMedia(tokens.back())) {
+    throw optionError("messages", "the chat template ends the prompt with media; add some text");
+  }
+  options.prompt = std::move(shown);
+  return prompt;
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,121 @@
+#include "media/projector.h"
+
+#include <ggml-cpp.h>
+
+#include "base/log.h"
+#include "model/diagnosis.h"
+#include "text/random_id.h"
+
+namespace llamarunner {
+namespace {
+
+std::string textAt(const gguf_context* header, const char* key) {
+  const int64_t index = gguf_find_key(header, key);
+  const bool isText = index >= 0 && gguf_get_kv_type(header, index) == GGUF_TYPE_STRING;
+  return isText ? gguf_get_val_str(header, index) : "";
+}
+
+// Checks what the engine does not.
+void checkHeader(const Source& source) {
+  requireGguf(source);
+  takeEngineError();
+  gguf_context_ptr header;
+  int64_t start = 0;
+  source.withFile([&](FILE* file) {
+    start = ftello(file);
+    header.reset(gguf_init_from_file_ptr(file, {true, nullptr}));
+  });
+  if (!header) throw loadFailure(source);
+  if (const std::string kind = textAt(header.get(), "general.architecture"); kind != "clip") {
+    throw modelError(source.name() + " is not a projector (mmproj): its architecture is " + kind);
+  }
+  // Its chunks depend on where in the prompt they stand, which the cache's keys leave out.
+  if (textAt(header.get(), "clip.projector_type") == "deepseek4v") {
+    throw modelError(source.name() + " is a deepseek4v projector, which is not supported");
+  }
+  for (int64_t index = 0; index < gguf_get_n_tensors(header.get()); ++index) {
+    const size_t end = gguf_get_data_offset(header.get()) - start +
+                       gguf_get_tensor_offset(header.get(), index) +
+                       gguf_get_tensor_size(header.get(), index);
+    if (end > source.size()) throw truncation(source);
+  }
+}
+
+// The engine's reason, without its prefixes and the lines of advice that follow.
+std::string engineReason() {
+  std::string reason = takeEngineError();
+  if (reason.starts_with("error: ")) reason.erase(0, std::string_view("error: ").size());
+  return reason.substr(0, reason.find('\n'));
+}
+
+}  // namespace
+
+Projector::Projector(const Source& source, const Model& model, const ModelOptions& options,
+                     std::function<bool()> cancelled)
+    : embeddingWidth_(llama_model_n_embd_inp(model.get())), salt_(randomId(32)) {
+  checkHeader(source);
+  mtmd_context_params params = mtmd_context_params_default();
+  params.use_gpu = options.nGpuLayers != 0;
+  params.n_threads = options.context.nThreadsBatch.value_or(options.context.nThreads.value_or(1));
+  params.flash_attn_type =
+      options.context.flashAttn ? LLAMA_FLASH_ATTN_TYPE_AUTO : LLAMA_FLASH_ATTN_TYPE_DISABLED;
+  params.print_timings = false;
+  params.warmup = false;
+  params.cb_eval = onNode;
+  params.cb_eval_user_data = this;
+  params.progress_callback_user_data = &cancelled;
+  params.progress_callback = [](float /*progress*/, void* data) {
+    return !(*static_cast<std::function<bool()>*>(data))();
+  };
+  source.withPath(
+      [&](const char* path) { context_.reset(mtmd_init_from_file(path, model.get(), params)); });
+  if (cancelled()) throw stateError("the runner was closed while it was loading");
+  if (!context_) throw modelError(source.name() + " cannot be loaded: " + engineReason());
+  if (modalities().empty()) throw modelError(source.name() + " reads neither images nor audio");
+}
+
+std::vector<Modality> Projector::modalities() const {
+  std::vector<Modality> found;
+  if (mtmd_support_vision(get())) found.push_back(Modality::Image);
+  if (mtmd_support_audio(get())) found.push_back(Modality::Audio);
+  return found;
+}
+
+mtmd::input_chunks_ptr Projector::split(const std::vector<const mtmd_bitmap*>& bitmaps,
+                                        const std::string& path) const {
+  std::vector<mtmd_input_part> parts(bitmaps.size());
+  std::vector<const mtmd_input_part*> pointers(bitmaps.size());
+  for (size_t index = 0; index < bitmaps.size(); ++index) {
+    parts[index].bitmap = bitmaps[index];
+    pointers[index] = &parts[index];
+  }
+  mtmd::input_chunks_ptr chunks(mtmd_input_chunks_init());
+  takeEngineError();
+  if (mtmd_tokenize_from_parts(get(), chunks.get(), pointers.data(), pointers.size(), false) != 0) {
+    throw optionError(path, "the projector refused it: " + engineReason());
+  }
+  return chunks;
+}
+
+bool Projector::onNode(ggml_tensor* node, bool isAsking, void* self) {
+  auto& projector = *static_cast<Projector*>(self);
+  if (isAsking) return node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_FLASH_ATTN_EXT;
+  if (projector.proceed_ && !projector.wasStopped_)
+    projector.wasStopped_ = !(*projector.proceed_)();
+  return !projector.wasStopped_;
+}
+
+std::vector<float> Projector::encode(const mtmd_input_chunk* chunk,
+                                     const std::function<bool()>& proceed) {
+  proceed_ = &proceed;
+  wasStopped_ = false;
+  takeEngineError();
+  const int32_t failed = mtmd_encode_chunk(context_.get(), chunk);
+  proceed_ = nullptr;
+  if (wasStopped_) return {};
+  if (failed != 0) throw engineError("the projector failed: " + engineReason());
+  const float* values = mtmd_get_output_embd(context_.get());
+  return {values, values + (mtmd_input_chunk_get_n_tokens(chunk) * embeddingWidth_)};
+}
+
+}  // namespace llamarunner

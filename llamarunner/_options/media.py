@@ -1,0 +1,59 @@
+"""The checks on images and audio that need no decoder."""
+
+import base64
+from typing import Any
+
+from .rules import Rule, refusal
+
+
+class Base64(Rule):
+    """A file's contents. The engine checks the alphabet, as that would hold up the event loop."""
+
+    expected = "base64 text or bytes"
+
+    def __init__(self, longest: int) -> None:
+        self._most_bytes = longest // 4 * 3
+
+    def accepts(self, value: object) -> bool:
+        return isinstance(value, str | bytes | bytearray | memoryview)
+
+    def convert(self, value: str | bytes | bytearray | memoryview, path: str) -> str:
+        size = len(value) * 3 // 4 if isinstance(value, str) else memoryview(value).nbytes
+        if size == 0:
+            raise refusal(path, "must not be empty")
+        if size > self._most_bytes:
+            raise refusal(path, f"has {size:,} bytes, and the limit is {self._most_bytes:,}")
+        if not isinstance(value, str):
+            return base64.b64encode(bytes(value)).decode()
+        if not value.isascii():
+            raise refusal(path, "is not base64; give the file's contents, not a path or a URL")
+        return str.__str__(value)
+
+
+def _media_paths(options: dict[str, Any]) -> list[tuple[int, str]]:
+    """The message's index and the path of each media part, once all parts have the right keys."""
+    found = []
+    for index, message in enumerate(options["messages"]):
+        content = message.get("content")
+        for at, part in enumerate(content if isinstance(content, list) else ()):
+            path = f"messages[{index}].content[{at}]"
+            needed, other = ("text", "data") if part["type"] == "text" else ("data", "text")
+            if needed not in part:
+                raise refusal(f"{path}.{needed}", "is required")
+            if other in part:
+                raise refusal(f"{path}.{other}", f"is not read in a part of type {part['type']}")
+            if needed == "data":
+                found.append((index, path))
+    return found
+
+
+def check_media(options: dict[str, Any]) -> None:
+    messages = options["messages"]
+    for index, path in _media_paths(options):
+        if index == len(messages) - 1 and messages[index]["role"] == "assistant":
+            raise refusal(path, "an assistant message that is continued cannot hold media")
+
+
+def refuse_media(options: dict[str, Any]) -> None:
+    for _, path in _media_paths(options):
+        raise refusal(path, "a formatted string cannot hold media; use createChatStream")
