@@ -140,8 +140,9 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
     step.metrics.draftedTokens += std::ssize(draft);
   }
   // The rows after a wrong guess continue a text that was not chosen.
-  draftFailed_ = draftsChecked_ == draft.size() || draft[draftsChecked_++] != token;
+  draftFailed_ = draftsChecked_ == draft.size() || draft[draftsChecked_] != token;
   if (!draftFailed_) {
+    ++draftsChecked_;
     ++timings_.acceptedTokens;
     ++step.metrics.acceptedTokens;
   }

@@ -1,5 +1,6 @@
 #include "model/context.h"
 
+#include <ggml-cpu.h>
 #include <llama-ext.h>
 #include <llama-kv-cache-iswa.h>
 
@@ -17,10 +18,17 @@ bool keepsEveryPosition(llama_memory_t memory) {
   return dynamic_cast<llama_kv_cache*>(memory) || dynamic_cast<llama_kv_cache_iswa*>(memory);
 }
 
+// A build without OpenMP would otherwise start its threads anew for every step.
+ggml_threadpool* newThreadPool(const llama_context_params& params) {
+  auto sizes = ggml_threadpool_params_default(std::max(params.n_threads, params.n_threads_batch));
+  return ggml_threadpool_new(&sizes);
+}
+
 }  // namespace
 
 Context::Context(const Model& model, const ContextSettings& settings)
-    : context_(createContext(model, settings.params)),
+    : threads_(newThreadPool(settings.params), ggml_threadpool_free),
+      context_(createContext(model, settings.params)),
       batch_(llama_batch_ext_init(get())),
       memory_(llama_get_memory(get())),
       processType_(llama_model_has_encoder(model.get()) ? LLAMA_PROCESS_TYPE_ENCODE
@@ -34,6 +42,7 @@ Context::Context(const Model& model, const ContextSettings& settings)
     const auto& interrupt = static_cast<Context*>(self)->interrupt_;
     return interrupt && interrupt();
   };
+  llama_attach_threadpool(get(), threads_.get(), nullptr);
   llama_set_abort_callback(get(), poll, this);
   if (settings.ownKernels) useOwnAttention(get());
 }

@@ -37,6 +37,8 @@ class Context final : public SequenceMemory {
   bool restore(size_t slot, const Bytes& saved) override;
 
  private:
+  // Declared first, because the context still touches it as it is freed.
+  std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_;
   llama_context_ptr context_;
   llama_batch_ext_ptr batch_;
   llama_memory_t memory_;

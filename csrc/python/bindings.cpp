@@ -14,12 +14,12 @@ using namespace llamarunner;
 namespace {
 
 // Engine text may be cut inside a character, or quote a path that is not UTF-8.
-py::str lenientText(std::string_view text) {
+py::str lenientText(const std::string& text) {
   return py::reinterpret_steal<py::str>(
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
-py::object pythonError(const char* code, std::string_view message) {
+py::object pythonError(const char* code, const std::string& message) {
   return py::module_::import("llamarunner._errors")
       .attr("error_from_code")(code, lenientText(message));
 }

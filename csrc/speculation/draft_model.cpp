@@ -12,9 +12,9 @@ constexpr double kLeastProbability = 0.5;
 // Catching up holds up every stream, so it is done a little at a time.
 constexpr size_t kTokensPerCall = 128;
 
-const Model& generating(const Model& model, const Source& source) {
+ContextSettings settingsFor(const Model& model, const Source& source, const ModelOptions& options) {
   if (!model.canGenerate()) throw modelError(source.name() + " cannot generate text");
-  return model;
+  return {model, options.context};
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ const Model& generating(const Model& model, const Source& source) {
 DraftModel::DraftModel(const Source& source, const ModelOptions& options, const Vocabulary& target,
                        const std::function<bool()>& cancelled)
     : model_(source, options, cancelled),
-      settings_(generating(model_, source), options.context),
+      settings_(settingsFor(model_, source, options)),
       context_(model_, settings_),
       sharedVocabulary_(std::min(target.size(), model_.vocabulary().size())),
       held_(options.context.nSeqMax) {
