@@ -48,7 +48,7 @@ bool inflatesToItsSize(std::string_view png, size_t width, size_t height) {
   std::string deflated;
   for (png.remove_prefix(kPngSignature.size()); png.size() >= kChunkFrame;) {
     size_t length = 0;
-    for (const char byte : png.substr(0, 4)) length = (length << 8) | static_cast<uint8_t>(byte);
+    for (const char byte : png.substr(0, 4)) length = (length << 8U) | static_cast<uint8_t>(byte);
     if (png.substr(4, 4) == "IDAT") deflated += png.substr(8, length);
     png.remove_prefix(std::min(png.size(), length + kChunkFrame));
   }

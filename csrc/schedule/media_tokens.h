@@ -17,11 +17,13 @@ enum MediaFlag : uint8_t {
 };
 
 inline Token mediaToken(uint32_t hash, uint32_t flags) {
-  return static_cast<Token>(0x80000000U | (hash << 3) | flags);
+  return static_cast<Token>(0x80000000U | (hash << 3U) | flags);
 }
 
 inline bool isMedia(Token token) { return token < 0; }
-inline bool hasFlag(Token token, MediaFlag flag) { return isMedia(token) && (token & flag) != 0; }
+inline bool hasFlag(Token token, MediaFlag flag) {
+  return isMedia(token) && (static_cast<uint32_t>(token) & flag) != 0;
+}
 
 // `length`, or the start of the chunk that it would cut. A part of a chunk is never reused: it has
 // too little of the hash, may depend on the rest, and may have no position to be cut at.

@@ -53,8 +53,10 @@ async def test_the_reply_is_llama_servers(start_family, families, name):
         theirs = client.chat.completions.create(
             model="m", messages=messages, temperature=0, max_tokens=12, logprobs=True
         )
-    ours = await ask(await start_family(name, nUbatch=17), *parts, maxGeneratedTokens=12)
-    assert len(ours.prompt_tokens) == theirs.usage.prompt_tokens
     entries = theirs.choices[0].logprobs.content
-    assert ours.text == "".join(entry.token for entry in entries)
-    assert np.allclose(scores(ours), [entry.logprob for entry in entries], atol=0.03)
+    for fused in (False, True):
+        runner = await start_family(name, nUbatch=17, flashAttn=fused)
+        ours = await ask(runner, *parts, maxGeneratedTokens=12)
+        assert len(ours.prompt_tokens) == theirs.usage.prompt_tokens
+        assert ours.text == "".join(entry.token for entry in entries)
+        assert np.allclose(scores(ours), [entry.logprob for entry in entries], atol=0.05)

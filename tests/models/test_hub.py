@@ -59,7 +59,7 @@ def test_the_cache_is_shared_with_other_hub_clients(hub):
 
 async def test_a_split_model_is_fetched_whole_and_runs(hub, tmp_path):
     shards = tiny_models.write_llama(tmp_path / "repo/tiny.gguf", split_count=3).parent
-    (shards / "mmproj.gguf").touch()
+    (shards / "imatrix.gguf").touch()
     hub.publish(REPO, shards)
     outputs = []
     for model in (REPO, tiny_models.write_llama(tmp_path / "whole.gguf")):
