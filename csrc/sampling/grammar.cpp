@@ -30,7 +30,8 @@ std::pair<uint32_t, uint32_t> charactersStartingWith(std::string_view bytes) {
   const auto lead = static_cast<uint8_t>(bytes[0]);
   const auto length = static_cast<size_t>(std::countl_one(lead));
   uint32_t code = lead & (0x7FU >> length);
-  for (const char byte : bytes.substr(1)) code = (code << 6) | (static_cast<uint8_t>(byte) & 0x3FU);
+  for (const char byte : bytes.substr(1))
+    code = (code << 6U) | (static_cast<uint8_t>(byte) & 0x3FU);
   const size_t missingBits = 6 * (length - bytes.size());
   constexpr uint8_t kSurrogateLead = 0xED;
   const uint32_t highest = lead == kSurrogateLead ? 0xD7FF : 0x10FFFF;

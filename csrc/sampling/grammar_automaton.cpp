@@ -205,7 +205,7 @@ GrammarAutomaton::State GrammarAutomaton::learnCharacter(State state, uint32_t c
   }
   if (!outlook(state).takesWideCharacter) return kDead;
   const auto kind = std::upper_bound(boundaries_.begin(), boundaries_.end(), code);
-  const uint64_t key = (uint64_t{state} << 32) + (kind - boundaries_.begin());
+  const uint64_t key = (uint64_t{state} << 32U) + (kind - boundaries_.begin());
   if (const auto found = afterWide_.find(key); found != afterWide_.end()) return found->second;
   return afterWide_[key] = learn();
 }
@@ -213,7 +213,7 @@ GrammarAutomaton::State GrammarAutomaton::learnCharacter(State state, uint32_t c
 GrammarAutomaton::State GrammarAutomaton::afterNamedToken(State state, Token token, State other) {
   // Tokens that no rule names are all alike. Their key is past those of characters.
   const bool isShared = other == kDead && !isNamed(token);
-  const uint64_t key = (uint64_t{state} << 32) + UINT32_MAX;
+  const uint64_t key = (uint64_t{state} << 32U) + UINT32_MAX;
   if (const auto found = afterWide_.find(key); isShared && found != afterWide_.end()) {
     return found->second;
   }
