@@ -31,7 +31,7 @@ def _part(exchange: Exchange, part: Fields) -> Json:
     data = media.require(name, TEXT)
     if modality == "image" or ":" in data:
         data = _base64_of(data, media.path(name))
-    if modality not in getattr(exchange.info, "modalities", ()):
+    if modality not in exchange.info.modalities:
         raise HttpError(501, f"this model takes no {modality} input; it may need --mmproj")
     return {"type": modality, "data": data}
 

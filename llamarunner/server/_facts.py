@@ -1,7 +1,5 @@
 """/health, /props and /v1/models."""
 
-from collections.abc import Sequence
-
 from ..types import LlamaInfo
 from ._endpoint import Exchange
 from ._generation import read_options
@@ -9,10 +7,6 @@ from ._generation_settings import generation_settings
 
 # llama.cpp's llama_vocab_type, by the tokenizer's name in the GGUF.
 _VOCABULARY_TYPES = {"llama": 1, "gpt2": 2, "gemma4": 2, "bert": 3, "t5": 4, "rwkv": 5, "plamo2": 6}
-
-
-def _modalities(info: LlamaInfo) -> Sequence[str]:
-    return getattr(info, "modalities", ())
 
 
 def _weight_type(info: LlamaInfo) -> str:
@@ -40,9 +34,9 @@ async def properties(exchange: Exchange) -> object:
         "model_ftype": _weight_type(info),
         "model_path": settings.model_path,
         "modalities": {
-            "vision": "image" in _modalities(info),
+            "vision": "image" in info.modalities,
             "video": False,
-            "audio": "audio" in _modalities(info),
+            "audio": "audio" in info.modalities,
         },
         "endpoint_slots": True,
         "endpoint_props": False,
@@ -69,7 +63,7 @@ async def models(exchange: Exchange) -> object:
         "type": "model",
         "description": info.description,
         "tags": [],
-        "capabilities": [*capabilities, "multimodal"] if _modalities(info) else capabilities,
+        "capabilities": [*capabilities, "multimodal"] if info.modalities else capabilities,
         "parameters": "",
         "details": {
             "parent_model": "",
@@ -86,7 +80,7 @@ async def models(exchange: Exchange) -> object:
         "tags": [],
         "object": "model",
         "architecture": {
-            "input_modalities": ["text", *_modalities(info)],
+            "input_modalities": ["text", *info.modalities],
             "output_modalities": ["text" if info.canGenerate else "embeddings"],
         },
         "created": exchange.service.started,

@@ -116,7 +116,7 @@ def _compare(pair, path, body=None, *, values=True):
         ("/v1/completions", PROMPT),
         ("/v1/completions", PROMPT | {"logprobs": 2}),
         ("/v1/chat/completions", CHAT),
-        ("/v1/chat/completions", CHAT | {"logprobs": True, "top_logprobs": 2}),
+        ("/v1/chat/completions", CHAT | {"logprobs": True, "top_logprobs": 2, "max_tokens": 4}),
         ("/v1/chat/completions", CHAT | {"stream_options": {"include_usage": True}}),
     ],
 )
