@@ -23,7 +23,7 @@ def writing(destination: Path) -> Iterator[Path]:
     """
     prefix = draft_prefix(destination)
     with tempfile.TemporaryDirectory(prefix=prefix, dir=destination.parent) as folder:
-        draft = Path(folder, "draft")
+        draft = Path(folder, "draft" + destination.suffix[:16])
         yield draft
         # Otherwise a power cut could leave the final name on an incomplete file.
         with draft.open("rb+") as file:

@@ -4,6 +4,7 @@ import json
 import statistics
 import sys
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 
@@ -14,23 +15,26 @@ _COLOURS = {SERVER: "#0072b2", TUNED_SERVER: "#56b4e9", BINDING: "#e69f00"}
 
 
 def main(destination: str, *saved: str) -> None:
+    models: dict[str, dict[str, Any]] = {}
+    for path in saved:
+        results = json.loads(Path(path).read_text())
+        models.setdefault(results["model"], {}).update(results["runs"])
     plt.rcParams["svg.fonttype"] = "none"
-    size = (3.4 * len(saved) + 1, 4)
+    size = (3.4 * len(models) + 1, 4)
     figure, axes = plt.subplots(
-        1, len(saved), figsize=size, sharex=True, sharey=True, squeeze=False
+        1, len(models), figsize=size, sharex=True, sharey=True, squeeze=False
     )
     handles = {}
-    for axis, path in zip(axes[0], saved, strict=True):
-        results = json.loads(Path(path).read_text())
+    for axis, (model, all_runs) in zip(axes[0], models.items(), strict=True):
         for row, workload in enumerate(WORKLOADS):
-            runs = results["runs"].get(workload, {})
+            runs = all_runs.get(workload, {})
             for offset, (peer, colour) in enumerate(_COLOURS.items(), -1):
                 if peer in runs:
                     values, y = ratios(runs[peer], runs[OURS]), row + 0.2 * offset
                     axis.plot([min(values), max(values)], [y, y], color=colour)
                     [handles[peer]] = axis.plot(statistics.median(values), y, "o", color=colour)
         axis.axvline(1, color="grey", linewidth=1)
-        axis.set(xscale="log", title=results["model"].split("/")[-1], xlabel="their time / ours")
+        axis.set(xscale="log", title=model.split("/")[-1], xlabel="their time / ours")
         axis.set_xticks([1, 2, 5, 10, 30, 100], labels=["1", "2", "5", "10", "30", "100"])
         axis.minorticks_off()
         axis.grid(axis="x", alpha=0.3)

@@ -228,7 +228,12 @@ ChatResponse GenerationJob::chunkOf(OutputText::Released released,
 
 void GenerationJob::end(FinishReason reason) {
   ChatResponse chunk = chunkOf(output_.flush(), reason);
-  const bool calledTools = reason == FinishReason::Eos && reply_ && reply_->hasToolCalls();
+  // Some templates end a turn with a stop string of their own.
+  const auto callers = stopStrings(options_, {});
+  const bool endedTurn =
+      reason == FinishReason::Eos ||
+      (stopString_ && std::count(callers.begin(), callers.end(), *stopString_) == 0);
+  const bool calledTools = endedTurn && reply_ && reply_->hasToolCalls();
   chunk.finishReason = calledTools ? FinishReason::ToolCalls : reason;
   chunk.stopString = stopString_;
   usage_.promptTokens = static_cast<int32_t>(prompt_.size());

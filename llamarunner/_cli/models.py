@@ -46,8 +46,9 @@ def find(model: str) -> Path:
 
 
 def pull(model: Model) -> None:
-    """Download a model, convert it if need be, and print its path."""
-    write_text(f"{find(model)}\n")
+    """Download a model and its projector, convert them if need be, and print the model's path."""
+    fetch = partial(_models.resolve_with_projector, model, progress=is_terminal(sys.stderr))
+    write_text(f"{_interruptibly(fetch)[0]}\n")
 
 
 def convert(

@@ -23,7 +23,7 @@ def programs():
         yield pytest.param([sys.executable, example], id=example.name)
 
 
-@pytest.mark.parametrize("command", programs())
+@pytest.mark.parametrize("command", list(programs()))
 def test_example_runs(command, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     finished = subprocess.run(

@@ -149,9 +149,10 @@ async def test_speculation_keeps_the_distribution(start):
 
 async def test_speculation_backs_off_when_guesses_fail(start):
     runner = await start(**TUNED)
-    noise = [only("abcd"), {"type": "top-k", "topK": 4}, {"type": "temperature", "temp": 100}]
+    letters = "abcdefghijklmnop"
+    noise = [only(letters), {"type": "top-k", "topK": 16}, {"type": "temperature", "temp": 100}]
     result = await generate(
-        runner, "abcd" * 20, 400, samplers=[*noise, {"type": "dist", "seed": 1}]
+        runner, letters * 5, 400, samplers=[*noise, {"type": "dist", "seed": 1}]
     )
     assert result.last.timings.draftedTokens < 100
 
