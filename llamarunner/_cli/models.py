@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 from rich.console import Console
@@ -18,12 +18,13 @@ from .._models._output import remove_leftovers
 from .model_flags import MODEL_HELP
 from .terminal import is_terminal, write_text
 
+_T = TypeVar("_T")
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 
 
-def _interruptibly(work: Callable[[], Path], destination: str | None = None) -> Path:
+def _interruptibly(work: Callable[[], _T], destination: str | None = None) -> _T:
     """The engine's quantizer cannot be stopped, so Ctrl-C leaves it to end with the process."""
-    outcome: Future[Path] = Future()
+    outcome: Future[_T] = Future()
 
     def run() -> None:
         try:

@@ -144,7 +144,7 @@ def serve(model: _ServedModel, server: _ServerFlags, flags: GenerationFlags) -> 
     """Serve llama-server's and OpenAI's HTTP APIs. Generation flags are defaults for requests."""
     for module in ("starlette", "uvicorn", "prometheus_client"):
         if find_spec(module) is None:
-            raise LlamaError(f"the server needs {module}: pip install 'llamarunner[server]'")
+            raise LlamaError(f"the server needs {module}: install llamarunner's server extra")
     from ..server._hosting import host, listening
     from ..server._service import Adapter, Service
 

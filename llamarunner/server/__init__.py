@@ -6,7 +6,7 @@ except ModuleNotFoundError as error:
     if (error.name or "").partition(".")[0] not in ("starlette", "prometheus_client"):
         raise
     raise ModuleNotFoundError(
-        f"the server needs {error.name}: pip install 'llamarunner[server]'", name=error.name
+        f"the server needs {error.name}: install llamarunner's server extra", name=error.name
     ) from error
 
 __all__ = ["create_app"]

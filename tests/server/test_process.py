@@ -82,7 +82,7 @@ def test_a_missing_extra_is_named():
         """,
         *("serve", "-m", "any"),
     )
-    assert result.stderr.count("pip install 'llamarunner[server]'\n") == 2
+    assert result.stderr.count("install llamarunner's server extra\n") == 2
 
 
 @pytest.mark.parametrize("is_stopped", [False, True])
