@@ -16,7 +16,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # An editable install, so Python also works from this folder. The build folder is kept.
 .venv/built: .venv/tools CMakeLists.txt $(wildcard cmake/* csrc/*/*)
-	@echo "Building. The first time takes about 8 minutes on 2 cores."
+	@echo "Building. The first time takes about 10 minutes on 2 cores."
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/python -m pip install --quiet \
 		--no-build-isolation --config-settings build-dir=$(BUILD) --editable '.[server]'
 	touch $@
