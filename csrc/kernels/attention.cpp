@@ -1,9 +1,10 @@
 // Attention over an F16 KV cache, for AVX2.
 //
 // Below 64 queries the engine takes one query, one head and one key at a time. That is every
-// decoding step, where attention soon costs more than all the weights. Here a unit of work is a few
-// tokens with all the heads that share one KV head. The keys that any of them may see are gathered
-// into tiles of 32, converted once, and used for every row, with the usual running softmax.
+// decoding step, and with several deep streams it costs more than the weights. Here a unit of work
+// is a few tokens with all the heads that share one KV head. The keys that any of them may see are
+// gathered into tiles of 32, converted once, and used for every row, with the usual running
+// softmax.
 #include "kernels/attention.h"
 
 #ifdef __x86_64__

@@ -99,7 +99,8 @@ def test_thousand_waiting_streams_and_many_loads_need_few_descriptors(tiny):
         import resource
         resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
         options = dict(prompt="a", maxGeneratedTokens=2)
-        texts = await asyncio.gather(*(runner.createGenerationStream(options).text() for _ in range(1000)))
+        streams = [runner.createGenerationStream(options) for _ in range(1000)]
+        texts = await asyncio.gather(*(stream.text() for stream in streams))
         for _ in range(40):
             with open(sys.argv[1], "rb") as file:
                 await runner.initialize(OPTIONS, file.read())
