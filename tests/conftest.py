@@ -1,4 +1,5 @@
 import inspect
+import signal
 
 import pytest
 import pytest_asyncio
@@ -6,6 +7,9 @@ import pytest_asyncio
 from llamarunner._models import resolve_model
 from tests.support import tiny_models
 from tests.support.running import SMOL, starter
+
+# A job in a shell's background ignores Ctrl-C, and the processes that tests start would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -25,6 +25,8 @@ class Grammar {
  public:
   Grammar(const Vocabulary& vocabulary, GrammarSpec spec);
 
+  // The option that it came from.
+  const std::string& path() const { return spec_->path; }
   bool isActive() const { return isActive_; }
   // Only an end-of-generation token can follow.
   bool isFinished() const;

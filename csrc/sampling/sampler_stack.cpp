@@ -52,8 +52,8 @@ void gatherLikeliest(Logits logits, size_t count, const Grammar* grammar, Candid
 void requireCandidates(const Candidates& candidates, Logits modelLogits, const Grammar* grammar) {
   if (!candidates.empty()) return;
   logSumExp(modelLogits);  // blames the model, if it is at fault
-  throw optionError("samplers", grammar ? "ban every token that the grammar, schema or tools allow"
-                                        : "ban every token");
+  throw grammar ? optionError(grammar->path(), "allows no token that is not banned")
+                : optionError("samplers", "every token is banned");
 }
 
 }  // namespace

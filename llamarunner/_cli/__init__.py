@@ -4,6 +4,7 @@ A command is a function that Typer can read, whose parameters may also be groups
 `ModelFlags`. It raises `LlamaError` or `OSError`, and `main` makes that one line and a status.
 """
 
+import asyncio
 import os
 import signal
 import sys
@@ -82,7 +83,8 @@ def _status(arguments: list[str]) -> int:
         reason = error.strerror or error
         report("error", f"{error.filename}: {reason}" if error.filename else reason)
         return _FAILED
-    except KeyboardInterrupt:
+    # On Python 3.10, Ctrl-C leaves anyio.run as a cancellation.
+    except (KeyboardInterrupt, asyncio.CancelledError):
         return _INTERRUPTED
 
 
