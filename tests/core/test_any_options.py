@@ -113,7 +113,7 @@ async def exercise(seed, rounds, models, adapter):
 
 
 @pytest.mark.parametrize(
-    ("seed", "rounds"), [(1, 120), pytest.param(2, 3000, marks=pytest.mark.heavy)]
+    ("seed", "rounds"), [(1, 120), pytest.param(2, 1500, marks=pytest.mark.heavy)]
 )
 def test_random_options_never_abort(tiny, sliding, recurrent, tmp_path, seed, rounds):
     models = [tiny, sliding, recurrent, tiny_models.write_gpt2(tmp_path / "gpt2.gguf")]

@@ -191,7 +191,14 @@ class Simulation {
 
     if (memory_.used() + count > memory_.capacity) {
       const auto relief = scheduler_->makeRoom();
-      REQUIRE(relief != Scheduler::Relief::None);
+      if (relief == Scheduler::Relief::None) {
+        // Giving up is right only if this request alone has outgrown the whole cache.
+        auto& stream = static_cast<Stream&>(*scheduler_->running().at(0));
+        size_t needed = 0;
+        for (const Lane& lane : stream.lanes) needed += lane.tokens.size();
+        REQUIRE(needed > memory_.capacity);
+        remove(stream);
+      }
       totals_.preempted += relief == Scheduler::Relief::Preempted;
       return;
     }
