@@ -4,12 +4,11 @@ Every function here blocks. Heavy libraries are imported only by the step that n
 """
 
 from ._quantize import quantize
-from ._resolve import convert_model, resolve_model, resolve_projector, resolve_with_projector
+from ._resolve import convert_model, resolve_model, resolve_with_projector
 
 __all__ = [
     "convert_model",
     "quantize",
     "resolve_model",
-    "resolve_projector",
     "resolve_with_projector",
 ]

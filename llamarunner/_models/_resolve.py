@@ -36,23 +36,13 @@ def resolve_model(
     return _resolve(name, Job(progress, cancelled), _model, lambda path: path, lambda path: path)
 
 
-def resolve_projector(
-    name: str | os.PathLike[str],
-    *,
-    progress: bool = False,
-    cancelled: Callable[[], bool] = never,
-) -> Path | None:
-    """The mmproj GGUF of a folder or hub model, if it has one. Otherwise as `resolve_model`."""
-    return _resolve(name, Job(progress, cancelled), _projector, lambda _: None, _cached_projector)
-
-
 def resolve_with_projector(
     name: str | os.PathLike[str],
     *,
     progress: bool = False,
     cancelled: Callable[[], bool] = never,
 ) -> tuple[Path, Path | None]:
-    """`resolve_model` and `resolve_projector`, of one revision and with one look at the hub."""
+    """As `resolve_model`, with the same revision's mmproj GGUF if a folder or hub model has one."""
     return _resolve(
         name,
         Job(progress, cancelled),
