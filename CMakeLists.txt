@@ -18,7 +18,9 @@ target_include_directories(core PUBLIC csrc)
 # llama.h leaves out the grammar's state, the cache's kind and the model's shape.
 target_include_directories(core SYSTEM PRIVATE "${LLAMARUNNER_ENGINE_SOURCE}/src"
                                                "${LLAMARUNNER_ENGINE_SOURCE}/vendor")
-set_source_files_properties(csrc/kernels/registry.cpp PROPERTIES COMPILE_OPTIONS
+# Only for these, because ggml has a common.h too.
+file(GLOB ggml_insiders CONFIGURE_DEPENDS csrc/devices/*.cpp csrc/kernels/*.cpp)
+set_source_files_properties(${ggml_insiders} PROPERTIES COMPILE_OPTIONS
   "-isystem${LLAMARUNNER_ENGINE_SOURCE}/ggml/src;-isystem${LLAMARUNNER_ENGINE_SOURCE}/ggml/src/ggml-cpu")
 target_link_libraries(core PRIVATE llama-common mtmd)
 set_target_properties(core PROPERTIES CXX_SCAN_FOR_MODULES OFF EXPORT_COMPILE_COMMANDS ON)

@@ -2,8 +2,8 @@
 
 #include <llama-kv-cache-iswa.h>
 #include <llama-memory-hybrid.h>
-#include <traits.h>
 
+#include "devices/cpu_backend.h"
 #include "kernels/attention.h"
 
 namespace llamarunner {

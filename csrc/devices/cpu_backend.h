@@ -1,0 +1,13 @@
+// ggml's CPU back end is linked statically, or is a module that is chosen at run time. Only these
+// of its symbols exist in both builds, because cpu_backend.cpp forwards them to the module:
+//
+//   ggml_backend_cpu_get_extra_buffer_types, and the two classes of traits.h
+//   ggml_barrier
+//   ggml_get_type_traits_cpu
+//   ggml_threadpool_new, ggml_threadpool_free
+//
+// All of ggml.h and ggml-backend.h may be used as well.
+#pragma once
+
+#include <ggml-cpu.h>
+#include <traits.h>
