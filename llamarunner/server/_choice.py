@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from .._errors import LlamaError
-from .._stream import GenerationStream
 from ..types import LlamaChatResponse, LlamaScoredToken, LlamaTokenLogprobs, LlamaUsage
 
 
@@ -27,9 +26,15 @@ def probabilities(entries: Sequence[LlamaTokenLogprobs]) -> list[dict[str, Any]]
     return [_scored(entry) | {"top_logprobs": list(map(_scored, entry.top))} for entry in entries]
 
 
+class Stream(Protocol):
+    async def __anext__(self) -> LlamaChatResponse: ...
+
+    def cancel(self) -> None: ...
+
+
 class Choice:
     def __init__(
-        self, index: int, options: dict[str, Any], stream: GenerationStream, *, is_copy: bool
+        self, index: int, options: dict[str, Any], stream: Stream, *, is_copy: bool
     ) -> None:
         self.index = index
         self.options = options

@@ -50,7 +50,10 @@ class NativeDialect(Dialect):
             event["completion_probabilities"] = probabilities(chunk.logprobs)
         return [event]
 
-    def closing(self, choice: Choice) -> Json:
+    def closing(self, choice: Choice) -> list[Json]:
+        return [self._result(choice)]
+
+    def _result(self, choice: Choice) -> Json:
         text = choice.text
         tokens = choice.tokens[choice.prompt_length :] if self._returns_tokens else []
         reply = self._progress(choice, *(("", []) if self.streams else (text, tokens)))
@@ -73,7 +76,7 @@ class NativeDialect(Dialect):
         return _selected(reply, self._response_fields) if self._response_fields else reply
 
     async def whole(self, choices: Sequence[Choice]) -> object:
-        replies = [self.closing(choice) for choice in choices]
+        replies = [self._result(choice) for choice in choices]
         return replies if len(replies) > 1 else replies[0]
 
 

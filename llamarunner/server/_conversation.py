@@ -1,6 +1,6 @@
 """OpenAI's messages and tools as chat options, and /apply-template."""
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from .._options.rules import Choice, refusal
@@ -21,13 +21,9 @@ def _base64_of(url: str, path: str) -> str:
     return data
 
 
-def _part(exchange: Exchange, part: Fields) -> Json:
-    kind = part.require("type", _PART_TYPES)
-    if kind == "text":
-        return {"type": "text", "text": part.require("text", TEXT)}
-    media = part.nested(kind)
+def media_part(exchange: Exchange, modality: str, media: Fields, name: str) -> Json:
+    """For the file in the field `name`."""
     media.pick("detail", "format")  # the model and the data decide these
-    modality, name = ("image", "url") if kind == "image_url" else ("audio", "data")
     data = media.require(name, TEXT)
     if modality == "image" or ":" in data:
         data = _base64_of(data, media.path(name))
@@ -36,14 +32,25 @@ def _part(exchange: Exchange, part: Fields) -> Json:
     return {"type": modality, "data": data}
 
 
-def _content(exchange: Exchange, message: Fields) -> Any:
-    if not isinstance(given := message.get("content"), list):
-        return given
-    parts = [_part(exchange, part) for part in message.nested_list("content")]
+def _part(exchange: Exchange, part: Fields) -> Json:
+    kind = part.require("type", _PART_TYPES)
+    if kind == "text":
+        return {"type": "text", "text": part.require("text", TEXT)}
+    modality, name = ("image", "url") if kind == "image_url" else ("audio", "data")
+    return media_part(exchange, modality, part.nested(kind), name)
+
+
+def on_own_lines(parts: list[Json]) -> list[Json]:
     for before, part in pairwise(parts):
         if before["type"] == part["type"] == "text":
             part["text"] = "\n" + part["text"]  # as llama-server joins them
     return parts
+
+
+def _content(exchange: Exchange, message: Fields) -> Any:
+    if not isinstance(given := message.get("content"), list):
+        return given
+    return on_own_lines([_part(exchange, part) for part in message.nested_list("content")])
 
 
 def _tool_call(call: Fields) -> Json:
@@ -63,13 +70,13 @@ def _tool(tool: Fields) -> Json:
     return tool.pick("type") | {"function": function}
 
 
-def _template_arguments(exchange: Exchange) -> Json:
+def _template_arguments(exchange: Exchange, effort: str | None) -> Json:
     body = exchange.body
     arguments: Json = exchange.settings.template_arguments | body.get(
         "chat_template_kwargs", OBJECT, {}
     )
     FLAG.check(arguments.get("enable_thinking", True), "chat_template_kwargs.enable_thinking")
-    if effort := body.get("reasoning_effort", TEXT):
+    if effort:
         arguments |= (
             {"enable_thinking": False} if effort == "none" else {"reasoning_effort": effort}
         )
@@ -82,16 +89,41 @@ def is_continued(conversation: Json) -> bool:
     return last.get("role") == "assistant" and not last["tool_calls"]
 
 
+def as_parts(content: Any) -> Any:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _is_instruction(message: Json) -> bool:
+    is_given = isinstance(message["content"], str | list)
+    return is_given and message.get("role") in ("system", "developer")
+
+
+def _with_one_instruction(messages: list[Json]) -> list[Json]:
+    """Frameworks open with several system messages. Templates refuse or drop all but the first."""
+    leading = list(takewhile(_is_instruction, messages))
+    if len(leading) < 2:
+        return messages
+    parts = [part for one in leading for part in (*as_parts("\n\n"), *as_parts(one["content"]))]
+    return [leading[0] | {"content": parts[1:]}, *messages[len(leading) :]]
+
+
+def chat_options(exchange: Exchange, messages: list[Json], effort: str | None) -> Json:
+    """What every dialect's chat has, but for its tools."""
+    return exchange.body.pick("parallel_tool_calls") | {
+        "messages": _with_one_instruction(messages),
+        "templateArgs": _template_arguments(exchange, effort) or None,
+        "chatTemplate": exchange.settings.chat_template,
+    }
+
+
 def read_conversation(exchange: Exchange) -> Json:
     """Values are passed on unchecked, under names that the runner's errors then repeat."""
     body = exchange.body
     body.require("messages")
-    conversation = body.pick("tool_choice", "parallel_tool_calls") | {
-        "messages": [_message(exchange, message) for message in body.nested_list("messages")],
-        "tools": [_tool(tool) for tool in body.nested_list("tools")],
-        "templateArgs": _template_arguments(exchange) or None,
-        "chatTemplate": exchange.settings.chat_template,
-    }
+    messages = [_message(exchange, message) for message in body.nested_list("messages")]
+    conversation = chat_options(exchange, messages, body.get("reasoning_effort", TEXT))
+    conversation |= body.pick("tool_choice")
+    conversation["tools"] = [_tool(tool) for tool in body.nested_list("tools")]
     if body.get("continue_final_message") and not is_continued(conversation):
         raise refusal("continue_final_message", "needs a last message from the assistant")
     return conversation

@@ -28,6 +28,10 @@ _EVENT_HEADERS = [
 ]
 
 
+def _data_frame(event: Any) -> bytes:
+    return b"data: %s\n\n" % encode(event)
+
+
 class Events:
     """Server-sent events. The status goes out with the first, so earlier errors get their own."""
 
@@ -35,9 +39,11 @@ class Events:
         self._send = send
         self._lock = anyio.Lock(fast_acquire=True)
         self.have_begun = False
+        self.frame: Callable[[Any], bytes] = _data_frame
+        """Writes one event, or the body of a late error."""
 
     async def send(self, *events: object) -> None:
-        await self.write(b"".join(b"data: %s\n\n" % encode(event) for event in events))
+        await self.write(b"".join(map(self.frame, events)))
 
     async def write(self, data: bytes, *, is_last: bool = False) -> None:
         async with self._lock:
@@ -125,19 +131,19 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, events = Request(scope, receive), Events(send)
+        failure: HttpError | None = None
         try:
             try:
                 response = await self._answer(request, events)
             except ClientDisconnect:
                 raise
             except Exception as error:
-                response = error_response(as_http_error(error))
-            if not events.have_begun:
-                await response(scope, receive, send)
-            elif response.status_code == 200:
-                await events.write(b"", is_last=True)
+                failure = as_http_error(error)
+                response = error_response(failure)
+            if events.have_begun:
+                await events.write(events.frame(failure.body) if failure else b"", is_last=True)
             else:
-                await events.write(b"data: %s\n\n" % response.body, is_last=True)
+                await response(scope, receive, send)
         except ClientDisconnect:
             if not events.have_begun:
                 # Nobody reads this, but middleware around a mounted app expects a reply.

@@ -49,7 +49,9 @@ def as_http_error(error: Exception) -> HttpError:
         case ContextOverflowError():
             found = _OVERFLOW_COUNTS.search(str(error))
             counts = {"n_prompt_tokens": int(found[1]), "n_ctx": int(found[2])} if found else {}
-            return HttpError(400, str(error), type="exceed_context_size_error", **counts)
+            # LangChain and pydantic-ai each know this error by a phrase, and then shorten the chat.
+            message = f"{error}; the prompt is too long for the maximum context length"
+            return HttpError(400, message, type="exceed_context_size_error", **counts)
         case ModelError():
             return HttpError(501, str(error))
         case InvalidStateError():

@@ -9,15 +9,14 @@ import anyio
 
 from .._options.rules import Integer, refusal
 from .._server_fields import translate_fields
-from .._stream import GenerationStream
 from ..types import LlamaChatResponse
 from ._adapters import requested_scales
-from ._choice import Choice
+from ._choice import Choice, Stream
 from ._endpoint import Exchange
 from ._fields import FLAG
 
 Json = dict[str, Any]
-StartStream = Callable[[Any], GenerationStream]
+StartStream = Callable[[Any], Stream]
 
 # A reply that is sent whole need not wake Python for each token.
 _WHOLE_REPLY_CHUNK = 256
@@ -30,6 +29,8 @@ class Dialect(ABC):
         self.exchange = exchange
         self.streams: bool = exchange.body.get("stream", FLAG, False)
         self.times_each_token: bool = exchange.body.get("timings_per_token", FLAG, False)
+        self.renamed_fields: Json = {}
+        """Generation fields that this dialect spells otherwise, under their usual names."""
 
     def opening(self, choice: Choice) -> list[Json]:
         return []
@@ -39,8 +40,8 @@ class Dialect(ABC):
         """What a generation chunk adds, if anything."""
 
     @abstractmethod
-    def closing(self, choice: Choice) -> Json:
-        """A choice's last event."""
+    def closing(self, choice: Choice) -> list[Json]:
+        """A choice's last events."""
 
     async def end_stream(self, choices: Sequence[Choice]) -> None:  # noqa: B027
         pass
@@ -50,13 +51,13 @@ class Dialect(ABC):
         """The reply to a request that does not stream."""
 
 
-async def read_options(exchange: Exchange) -> Json:
+async def read_options(exchange: Exchange, renamed: Json | None = None) -> Json:
     """Generation options from the fields that are still unread."""
     body = exchange.body
     scales = requested_scales(exchange, body.nested_list("lora")) or {
         adapter.id: adapter.scale for adapter in exchange.service.adapters
     }
-    given = body.pick_unread()
+    given = body.pick_unread() | (renamed or {})
     options, unknown = await translate_fields(exchange.runner, given, exchange.settings.defaults)
     body.unread.update(unknown)
     options["lora"] = [{"id": key, "scale": scale} for key, scale in scales.items() if scale]
@@ -81,7 +82,7 @@ async def generate(dialect: Dialect, start: StartStream, inputs: Sequence[Json])
     if (total := count * len(inputs)) > service.capacity:
         raise refusal("prompt", f"asks for {total:,} choices, and the limit is {service.capacity}")
     wanted_slot = body.get("id_slot", Integer(-1, 2**31 - 1), -1)
-    options = await read_options(exchange)
+    options = await read_options(exchange, dialect.renamed_fields)
     if not dialect.streams:
         options.setdefault("minOutputBufferSize", _WHOLE_REPLY_CHUNK)
 
@@ -140,4 +141,4 @@ async def _relay(dialect: Dialect, choice: Choice) -> None:
             choice.prompt = await dialect.exchange.runner.detokenize(tokens)
         service.longest_sequence = max(service.longest_sequence, len(choice.tokens))
         if dialect.streams:
-            await events.send(dialect.closing(choice))
+            await events.send(*dialect.closing(choice))

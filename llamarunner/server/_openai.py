@@ -4,6 +4,7 @@ import itertools
 import secrets
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 from .._options.rules import Integer, refusal
@@ -15,8 +16,9 @@ from ._endpoint import Exchange
 from ._fields import FLAG
 from ._generation import Dialect, Json, generate
 from ._prompts import read_prompts
+from ._tool_streams import start_chat
 
-_RIVALS = Integer(0, 256)
+RIVALS = Integer(0, 256)
 
 
 def _usage(choices: Sequence[Choice]) -> Json:
@@ -94,9 +96,9 @@ class _TextDialect(_OpenAiDialect):
             return []
         return [self.reply(self._entry(choice, chunk.piece, chunk.logprobs or (), None))]
 
-    def closing(self, choice: Choice) -> Json:
+    def closing(self, choice: Choice) -> list[Json]:
         event = self.reply(self._entry(choice, "", (), _finish_reason(choice)))
-        return event if self.sends_usage else event | self.totals([choice])
+        return [event if self.sends_usage else event | self.totals([choice])]
 
     async def whole(self, choices: Sequence[Choice]) -> object:
         entries = [self._entry(one, one.text, one.logprobs, _finish_reason(one)) for one in choices]
@@ -130,9 +132,9 @@ class _ChatDialect(_OpenAiDialect):
             events[-1]["choices"][0]["logprobs"] = {"content": probabilities(chunk.logprobs)}
         return events
 
-    def closing(self, choice: Choice) -> Json:
+    def closing(self, choice: Choice) -> list[Json]:
         event = self._event(choice, {}, _finish_reason(choice))
-        return event if self.sends_usage else event | choice.timings()
+        return [event if self.sends_usage else event | choice.timings()]
 
     async def _entry(self, choice: Choice) -> Json:
         said = await cast(ChatStream, choice.stream).message()
@@ -155,7 +157,7 @@ async def complete_text(exchange: Exchange) -> object:
     body.refuse_if_set("echo", "the reply holds only new text")
     body.refuse_if_set("suffix", "use /infill")
     body.refuse_if_set("best_of", "use n", 1)
-    scores = {"topLogprobs": body.get("logprobs", _RIVALS)} if "logprobs" in body else {}
+    scores = {"topLogprobs": body.get("logprobs", RIVALS)} if "logprobs" in body else {}
     prompts = await read_prompts(exchange, "prompt", exchange.service.capacity)
     inputs = [{"prompt": prompt} | scores for prompt in prompts]
     return await generate(_TextDialect(exchange), exchange.runner.createGenerationStream, inputs)
@@ -170,7 +172,7 @@ async def complete_chat(exchange: Exchange) -> object:
     body.refuse_if_set("reasoning_format", "it is always kept apart", "auto", "deepseek")
     body.refuse_if_set("thinking_budget_tokens", "use max_tokens", -1)
     if body.get("logprobs", FLAG):
-        conversation["topLogprobs"] = body.get("top_logprobs", _RIVALS, 20)
+        conversation["topLogprobs"] = body.get("top_logprobs", RIVALS, 20)
     elif "top_logprobs" in body:
         raise refusal("top_logprobs", "needs logprobs to be true")
-    return await generate(_ChatDialect(exchange), exchange.runner.createChatStream, [conversation])
+    return await generate(_ChatDialect(exchange), partial(start_chat, exchange), [conversation])

@@ -51,11 +51,33 @@ async def embed(exchange: Exchange) -> object:
     return [{"index": index, "embedding": rows.tolist()} for index, rows in enumerate(each)]
 
 
+def _refuse_foreign_tokens(exchange: Exchange, inputs: list[str | list[int]]) -> None:
+    """LangChain sends the ids of OpenAI's tokenizer, which would give meaningless vectors."""
+    info, model = exchange.info, exchange.body.get("model", TEXT, "")
+    names_openai = model.startswith("text-embedding-") and model != exchange.model_name
+    opening = [info.specialTokens.bos] if info.addsBos and not info.canGenerate else []
+    for tokens in inputs:
+        if isinstance(tokens, str) or not tokens:
+            continue
+        if names_openai:
+            sign = f"is meant for {model[:100]}"
+        elif max(tokens) >= info.nVocab:
+            sign = f"has token {max(tokens)}, which is outside the vocabulary"
+        elif tokens[: len(opening)] != opening:
+            sign = f"lacks the model's opening token, {opening[0]}"
+        else:
+            continue
+        advice = "send text (in LangChain, set check_embedding_ctx_length=False)"
+        raise refusal("input", f"{sign}, so it seems to come from another tokenizer; {advice}")
+
+
 async def embed_for_openai(exchange: Exchange) -> object:
     if exchange.settings.pooling == "none":
         raise refusal("--pooling none", "gives a row for each token, which only /embedding returns")
     encoding = exchange.body.get("encoding_format", _ENCODINGS, "float")
-    rows, tokens = await _vectors(exchange, await read_prompts(exchange, "input", MAX_INPUTS))
+    inputs = await read_prompts(exchange, "input", MAX_INPUTS)
+    _refuse_foreign_tokens(exchange, inputs)
+    rows, tokens = await _vectors(exchange, inputs)
     data = [
         {"index": index, "object": "embedding"}
         | (

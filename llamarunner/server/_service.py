@@ -31,7 +31,7 @@ class Service:
         self.started = int(time.time())
         self.longest_sequence = 0
         self._admitted = 0
-        self._logged_fields: set[str] = set()
+        self._warnings: set[str] = set()
 
     async def ready(self) -> tuple[LlamaRunner, LlamaInfo]:
         """Asks each time, as the runner's owner may load another model."""
@@ -55,11 +55,14 @@ class Service:
         finally:
             self._admitted -= count
 
+    def warn_once(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            logger.warning("%s", message)
+
     def log_ignored(self, paths: Iterable[str]) -> None:
         for path in paths:
-            if len(self._logged_fields) >= _MAX_LOGGED_FIELDS:
+            if len(self._warnings) >= _MAX_LOGGED_FIELDS:
                 return
             name = re.sub(r"\[\d+\]", "[]", path[:100])
-            if name not in self._logged_fields:
-                self._logged_fields.add(name)
-                logger.warning("ignoring the unknown request field %r", name)
+            self.warn_once(f"ignoring the unknown request field {name!r}")
