@@ -13,7 +13,7 @@ import anyio
 import typer
 
 from .._decoding import parse_json
-from .._errors import LlamaError, OptionError
+from .._errors import LlamaError
 from .._load import resolve
 from .._options.rules import JsonObject
 from .._runner import LlamaRunner
@@ -97,12 +97,11 @@ class _ServerFlags:
     drain_seconds: Annotated[int, _flag("How long requests get after SIGTERM.", min=0)] = 30
 
     def _keys(self) -> list[str]:
-        if self.api_key_file is None:
+        from ..server._settings import keys_in_file
+
+        if (path := self.api_key_file) is None:
             return _split(self.api_key)
-        lines = [line.strip() for line in read_text(self.api_key_file).splitlines()]
-        if not (keys := [line for line in lines if line and not line.startswith("#")]):
-            raise OptionError(f"--api-key-file: {self.api_key_file} holds no key")
-        return _split(self.api_key) + keys
+        return _split(self.api_key) + keys_in_file(read_text(path), path, "--api-key-file")
 
     def settings(self, model: str) -> "Settings":
         from ..server._settings import Settings

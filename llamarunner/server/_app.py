@@ -1,7 +1,7 @@
 """The routes, and the ASGI app that holds them."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -10,6 +10,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from .._runner import LlamaRunner
 from . import _adapters, _conversation, _facts, _openai, _prompts, _scoring, _slot_routes
@@ -19,12 +20,14 @@ from ._errors import HttpError
 from ._infill import infill
 from ._json import error_response
 from ._metrics import metrics
+from ._responses import respond
 from ._service import Adapter, Service
 from ._settings import MAX_BODY_BYTES, MAX_QUEUE, Settings
 
 _ROUTES: list[tuple[str, str, Handler]] = [
     ("POST", "/v1/chat/completions /chat/completions", _openai.complete_chat),
     ("POST", "/v1/completions", _openai.complete_text),
+    ("POST", "/v1/responses /responses", respond),
     ("POST", "/completion /completions", complete),
     ("POST", "/infill", infill),
     ("POST", "/v1/embeddings", _scoring.embed_for_openai),
@@ -49,18 +52,25 @@ async def _no_route(request: Request, _: Exception) -> Response:
     return error_response(HttpError(404, f"there is no route {request.method} {path}"))
 
 
-def build_app(service: Service) -> Starlette:
+def route_to(endpoint_for: Callable[[Handler, bool], ASGIApp], settings: Settings) -> Starlette:
+    """`endpoint_for` gets each route's handler, and whether it is open to clients without a key."""
     routes = [
-        Route(path, Endpoint(service, handle, is_open=handle is _facts.health), methods=[method])
+        Route(path, endpoint_for(handle, handle is _facts.health), methods=[method])
         for method, paths, handle in _ROUTES
         for path in paths.split()
     ]
-    origins = list(service.settings.cors_origins)
+    origins = list(settings.cors_origins)
     cors = Middleware(CORSMiddleware, origins, allow_methods=["GET", "POST"], allow_headers=["*"])
     return Starlette(
         routes=routes,
         middleware=[cors] if origins else [],
         exception_handlers={404: _no_route, 405: _no_route},
+    )
+
+
+def build_app(service: Service) -> Starlette:
+    return route_to(
+        lambda handle, is_open: Endpoint(service, handle, is_open=is_open), service.settings
     )
 
 

@@ -18,6 +18,13 @@ def _texts(given: Collection[str], name: str) -> list[str]:
     return [text.strip() for text in given]
 
 
+def keys_in_file(text: str, path: str, setting: str) -> list[str]:
+    lines = [line.strip() for line in text.splitlines()]
+    if not (keys := [line for line in lines if line and not line.startswith("#")]):
+        raise refusal(setting, f"{path} holds no key")
+    return keys
+
+
 @dataclass
 class Settings:
     alias: str | None = None
