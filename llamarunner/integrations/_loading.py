@@ -1,0 +1,106 @@
+"""Loads a model for frameworks whose constructors cannot await."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._backends.choice import Sandbox, choose_backend
+from .._backends.source import ModelSource
+from .._blocking import _event_loop
+from .._errors import InvalidStateError
+from .._load import load
+from .._options import tables
+from .._options.rules import Dictionary
+from .._runner import LlamaRunner
+from ..types import LlamaInfo
+
+_MODEL_KEYS = [key for key in tables.LlamaModelOptions.keys if key.name != "context"]
+FLAT_OPTIONS = Dictionary(*_MODEL_KEYS, *tables.LlamaContextOptions.keys)
+"""The options of `load`, with those of `context` beside the others."""
+
+
+@dataclass
+class Recipe:
+    """What to load. Raises `OptionError` at once, not from the background."""
+
+    model: ModelSource
+    options: Mapping[str, Any] = field(default_factory=dict)
+    projector: ModelSource | None = None
+    adapter: ModelSource | None = None
+    sandbox: Sandbox = False
+    memory_limit_mib: int | None = None
+
+    def __post_init__(self) -> None:
+        self.options = FLAT_OPTIONS.check(self.options, "")
+        choose_backend(self.sandbox, self.memory_limit_mib)
+
+
+class Loaded(NamedTuple):
+    runner: LlamaRunner
+    info: LlamaInfo
+    adapter: int | None
+
+
+async def _follow(recipe: Recipe) -> Loaded:
+    context = dict(recipe.options)
+    options: Any = {key.name: context.pop(key.name, None) for key in _MODEL_KEYS}
+    runner = await load(
+        recipe.model,
+        options | {"context": context},
+        sandbox=recipe.sandbox,
+        memory_limit_mib=recipe.memory_limit_mib,
+    )
+    try:
+        if recipe.projector is not None:
+            await runner.loadProjector(recipe.projector)
+        adapter = None if recipe.adapter is None else await runner.loadAdapter(recipe.adapter)
+        return Loaded(runner, await runner.info(), adapter)
+    except BaseException:
+        await runner.aclose()
+        raise
+
+
+class BackgroundLoad:
+    """Starts at once. Any thread or asyncio loop may wait for it, and giving up stops no other."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._future = asyncio.run_coroutine_threadsafe(_follow(recipe), _event_loop())
+
+    @property
+    def is_ready(self) -> bool:
+        return self._future.done() and not self.has_failed
+
+    @property
+    def has_failed(self) -> bool:
+        return self._future.cancelled() or (self._future.done() and bool(self._future.exception()))
+
+    def result(self) -> Loaded:
+        """Blocks until the model has loaded."""
+        try:
+            return self._future.result()
+        except CancelledError:
+            raise InvalidStateError("the model was closed before it had loaded") from None
+
+    async def wait(self) -> Loaded:
+        if not self._future.done():
+            # A future of this waiter's own, because cancelling the task cancels what it wraps.
+            ended: Future[None] = Future()
+
+            def wake(_: object) -> None:
+                if ended.set_running_or_notify_cancel():
+                    ended.set_result(None)
+
+            self._future.add_done_callback(wake)
+            await asyncio.wrap_future(ended)
+        return self.result()
+
+    def cancel(self) -> None:
+        """Stops a load that has not finished."""
+        self._future.cancel()
+
+    async def aclose(self) -> None:
+        self.cancel()
+        if self.is_ready:
+            await self.result().runner.aclose()
