@@ -1,0 +1,81 @@
+"""What `-o` takes. The names are llama-server's, whose mapping does the checking."""
+
+import json
+from typing import Any
+
+import llm
+import pydantic
+
+LOAD_OPTIONS = {"n_ctx", "n_gpu_layers", "n_threads"}
+CHAT_OPTIONS = {"json_object", "parallel_tool_calls", "show_schema", "template_args", "tool_choice"}
+
+
+def _option(description: str) -> Any:
+    return pydantic.Field(None, description=description)
+
+
+def _is_json(value: object, openings: str) -> bool:
+    return isinstance(value, str) and value.lstrip().startswith(tuple(openings))
+
+
+class Options(llm.Options):
+    model_config = pydantic.ConfigDict(defer_build=True)
+
+    max_tokens: int | None = _option("The most tokens to generate. The default is no limit.")
+    temperature: float | None = _option("0 always picks the likeliest token. The default is 0.8.")
+    seed: int | None = _option("Makes the random choices repeatable.")
+    stop: str | list[str] | None = _option("End before this text, or any in a JSON list.")
+    top_k: int | None = _option("Keep this many of the likeliest tokens. The default is 40.")
+    top_p: float | None = _option("Keep tokens up to this total probability. The default is 0.95.")
+    min_p: float | None = _option("Drop tokens below this share of the best. The default is 0.05.")
+    typical_p: float | None = _option("Keep the most typical tokens, up to this probability.")
+    top_n_sigma: float | None = _option("Keep logits within this many deviations of the best.")
+    repeat_penalty: float | None = _option("Divides the logits of recent tokens.")
+    repeat_last_n: int | None = _option("How many tokens are recent. The default is 64.")
+    presence_penalty: float | None = _option("Subtracted once from a recent token's logit.")
+    frequency_penalty: float | None = _option("Subtracted each time that a recent token occurred.")
+    dry_multiplier: float | None = _option("The penalty for extending a repeated run of tokens.")
+    xtc_probability: float | None = _option("The chance that the top choices are removed.")
+    mirostat: int | None = _option("Sample with Mirostat 1 or 2.")
+    mirostat_tau: float | None = _option("The surprise that Mirostat aims for.")
+    mirostat_eta: float | None = _option("How quickly Mirostat corrects itself.")
+    logit_bias: dict[str | int, Any] | None = _option("JSON: a bias for each token id or text.")
+    samplers: str | list[Any] | None = _option("JSON: a list of sampler names, or a whole stack.")
+    grammar: str | None = _option("A GBNF grammar that the reply must follow.")
+    json_object: bool | None = _option("The reply must be a JSON object.")
+    show_schema: bool | None = _option("Add the schema to the prompt. The default is true.")
+    tool_choice: str | None = _option("auto, none, required or a tool's name, for the first call.")
+    parallel_tool_calls: bool | None = _option("Allow several calls in one reply.")
+    template_args: dict[str, Any] | None = _option('JSON, such as {"enable_thinking": false}.')
+    max_duration_ms: float | None = _option("End the reply after this many milliseconds.")
+    n_ctx: int | None = _option("The most tokens in a conversation. A change reloads the model.")
+    n_gpu_layers: int | None = _option("Layers on the GPU; -1 is all. A change reloads the model.")
+    n_threads: int | None = _option("Threads to compute with. A change reloads the model.")
+
+    @pydantic.field_validator("logit_bias", "samplers", "template_args", mode="before")
+    @classmethod
+    def _from_json(cls, value: object) -> object:
+        return json.loads(str(value)) if _is_json(value, "[{") else value
+
+    @pydantic.field_validator("stop", mode="before")
+    @classmethod
+    def _from_json_list(cls, value: object) -> object:
+        try:
+            texts = json.loads(str(value)) if _is_json(value, "[") else None
+        except ValueError:
+            return value  # "[INST]" is a stop string
+        return texts if texts and all(isinstance(text, str) for text in texts) else value
+
+    @pydantic.field_validator("*")
+    @classmethod
+    def _check(cls, value: object, about: pydantic.ValidationInfo) -> object:
+        """Refuses a bad value before the model loads, and before `llm` saves it as a default."""
+        from llamarunner._server_fields.names import read_fields
+        from llamarunner.integrations._loading import FLAT_OPTIONS
+
+        given = {str(about.field_name): value}
+        if about.field_name in LOAD_OPTIONS:
+            FLAT_OPTIONS.check(given, "")
+        else:
+            read_fields(given)
+        return value
