@@ -93,9 +93,8 @@ class Stage:
             self._silent[family] = await self._load(family, {})
         return self._silent[family]
 
-    async def play(self, family, script, **options):
-        """The stream and the message of a chat in which the model tries to say `script`."""
-        options = {"messages": [{"role": "user", "content": "Hi"}]} | options
+    async def prepare(self, family, script, options):
+        """A runner whose model tries to say `script` in a chat with these options."""
         silent = await self.runner(family)
         probe = await read(silent.createChatStream(options | {"maxGeneratedTokens": 0}))
         markers = (*tiny_models.CONTROL_TOKENS, *family.control, *family.user)
@@ -103,7 +102,12 @@ class Stage:
         for index, part in enumerate(re.split(f"({'|'.join(map(re.escape, markers))})", script)):
             spelled = [tiny_models.FIRST_BYTE + byte for byte in part.encode()]
             tokens += await silent.tokenize(part) if index % 2 else spelled
-        runner = await self._load(family, dict(enumerate(tokens, len(probe.prompt_tokens) - 1)))
+        return await self._load(family, dict(enumerate(tokens, len(probe.prompt_tokens) - 1)))
+
+    async def play(self, family, script, **options):
+        """The stream and the message of a chat in which the model tries to say `script`."""
+        options = {"messages": [{"role": "user", "content": "Hi"}]} | options
+        runner = await self.prepare(family, script, options)
         stream = runner.createChatStream(
             {"minOutputBufferSize": 1, "maxGeneratedTokens": 400} | options
         )

@@ -1,6 +1,13 @@
-import pytest
+from contextlib import AsyncExitStack
 
-from tests.server.process import EXACT, serving
+import httpx2
+import openai
+import pytest
+import pytest_asyncio
+
+from llamarunner.server import create_app
+from tests.chat.scripted import Stage
+from tests.server.process import EXACT, HELLO, serving
 from tests.support import tiny_models
 
 FIM_TOKENS = ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>")
@@ -48,3 +55,20 @@ def client(server):
 def twin(start, versatile):
     """Starts a runner that computes what `server` does."""
     return lambda: start(versatile, kCacheDtype="f32", vCacheDtype="f32")
+
+
+@pytest_asyncio.fixture
+async def scripted(start, tmp_path):
+    """Gives a client of a model that tries to say a script, in the chat of the given options."""
+    stage = Stage(start, tmp_path)
+    async with AsyncExitStack() as stack:
+
+        async def connect(family, script, **options):
+            runner = await stage.prepare(family, script, {"messages": HELLO} | options)
+            http = httpx2.AsyncClient(transport=httpx2.ASGITransport(create_app(runner)))
+            client = openai.AsyncOpenAI(
+                base_url="http://app/v1", api_key="none", http_client=http, max_retries=0
+            )
+            return await stack.enter_async_context(client)
+
+        yield connect

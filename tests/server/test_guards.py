@@ -137,6 +137,7 @@ def test_no_value_of_any_field_is_a_server_error(server):
     names += ["logprobs", "content", "tokens", "input_extra", "input_prefix", "model", "filename"]
     paths = ["/completion", "/v1/completions", "/v1/chat/completions", "/infill", "/tokenize"]
     paths += ["/detokenize", "/apply-template", "/v1/embeddings", "/slots/1?action=restore"]
+    paths += ["/v1/responses"]
     valid = {"prompt": "a", "messages": HELLO, "input": "a", "input_prefix": "", "input_suffix": ""}
     choose = random.Random(1)
     for _ in range(600):

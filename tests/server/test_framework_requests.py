@@ -1,0 +1,114 @@
+"""Requests in the shapes that LangChain and pydantic-ai send. test_frameworks.py runs those."""
+
+import json
+
+import openai
+import pytest
+
+from llamarunner._models import resolve_model
+from llamarunner.server._tool_streams import MAX_TOKENS_BEFORE_CALL
+from tests.chat.families import FAMILIES
+from tests.chat.scripted import Family
+from tests.server.process import EMBEDDER, HELLO, serving
+
+QWEN = FAMILIES["qwen2.5"]
+CALL = ("get_weather", {"city": "Paris"})
+CITY = {"properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}
+FUNCTION = {"name": "get_weather", "parameters": CITY | {"additionalProperties": False}}
+TOOLS = [{"type": "function", "function": FUNCTION}]
+SCHEMA = {"properties": {"celsius": {"const": 17}}, "required": ["celsius"], "type": "object"}
+STRICT = {
+    "model": "local",
+    "messages": HELLO,
+    "tools": [{"type": "function", "function": FUNCTION | {"strict": True}}],
+    "temperature": 0,
+}
+FORMAT = {"name": "Weather", "description": "The weather.", "strict": False, "schema": SCHEMA}
+BOTH = STRICT | {"response_format": {"type": "json_schema", "json_schema": FORMAT}}
+
+
+async def replies(client, request):
+    """The content, calls and finish reason, which must be the same whole and streamed."""
+    async with client.chat.completions.stream(**request) as stream:
+        await stream.until_done()
+        streamed = stream.current_completion_snapshot
+    results = []
+    for reply in (await client.chat.completions.create(**request), streamed):
+        [choice] = reply.choices
+        functions = [call.function for call in choice.message.tool_calls or ()]
+        calls = [(function.name, json.loads(function.arguments)) for function in functions]
+        results.append((choice.message.content or "", calls, choice.finish_reason))
+    assert results[0] == results[1]
+    return results[0]
+
+
+@pytest.mark.parametrize("before", ["", "Let me see."])
+async def test_beside_a_schema_a_tool_may_be_called(scripted, before):
+    client = await scripted(QWEN, before + QWEN.write([CALL]), tools=TOOLS)
+    assert await replies(client, BOTH) == ("", [CALL], "tool_calls")
+
+
+@pytest.mark.parametrize(
+    "script", ["", "It is mild.", "a" * (MAX_TOKENS_BEFORE_CALL + 9) + QWEN.write([CALL])], ids=len
+)
+async def test_a_reply_without_a_call_fills_the_schema(scripted, script):
+    client = await scripted(QWEN, script, tools=TOOLS)
+    assert await replies(client, BOTH) == ('{"celsius": 17}', [], "stop")
+
+
+async def test_the_tool_choice_decides_over_the_schema(scripted):
+    client = await scripted(QWEN, QWEN.write([CALL]), tools=TOOLS)
+    assert (await replies(client, BOTH | {"tool_choice": "required"}))[1] == [CALL]
+    assert (await replies(client, BOTH | {"tool_choice": "none"}))[0] == '{"celsius": 17}'
+    unenforceable = {"type": "json_schema", "json_schema": {"schema": {"not": {}}}}
+    with pytest.raises(openai.BadRequestError, match=r"jsonSchema\.not"):
+        await client.chat.completions.create(**BOTH | {"response_format": unenforceable})
+
+
+async def test_long_reasoning_may_come_before_the_call(scripted):
+    family = FAMILIES["qwen3"]
+    script = f"<think>\n{'a' * 99}\n</think>\n\n{family.write([CALL])}"
+    client = await scripted(family, script, tools=TOOLS)
+    assert (await replies(client, BOTH))[1] == [CALL]
+    [cut] = (await client.chat.completions.create(**BOTH, max_tokens=9)).choices
+    assert (cut.finish_reason, cut.message.reasoning_content[:3]) == ("length", "aaa")
+
+
+async def test_strict_gives_way_where_arguments_are_tags(scripted, caplog):
+    family = FAMILIES["qwen3-coder"]
+    client = await scripted(family, family.write([CALL]), tools=TOOLS)
+    assert (await replies(client, STRICT))[1] == [CALL]
+    assert caplog.text.count("tools are not strict") == 1
+
+
+async def test_several_system_messages_become_one(server, scripted):
+    parts = [{"type": "text", "text": "Be kind."}]
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "developer", "content": parts}]
+    prompt = server.post("/apply-template", messages=[*messages, *HELLO])["prompt"]
+    assert prompt.startswith(
+        "<|im_start|>system\nBe brief.\n\nBe kind.<|im_end|>\n<|im_start|>user"
+    )
+
+    takes_one = await scripted(Family("Qwen3.5-4B", user=FAMILIES["qwen3"].user), "")
+    await takes_one.chat.completions.create(model="local", messages=[*messages, *HELLO])
+
+
+def test_a_full_context_has_the_words_that_they_look_for(server):
+    refusal = server.refusal("/v1/responses", input="x7" * 999)
+    assert "prompt is too long" in refusal  # LangChain
+    assert "maximum context length" in refusal  # pydantic-ai
+
+
+def test_another_tokenizers_ids_are_not_embedded(server):
+    def refusal(to, **body):
+        message = to.refusal("/v1/embeddings", encoding_format="base64", **body)
+        assert "check_embedding_ctx_length=False" in message
+        return message
+
+    assert "text-embedding-ada-002" in refusal(server, input=[[32]], model="text-embedding-ada-002")
+    assert "token 8415" in refusal(server, input=[[32, 8415]], model="local")
+    server.post("/v1/embeddings", input=["A cat"], model="text-embedding-ada-002")
+    with serving(resolve_model(EMBEDDER)) as encoder:
+        assert "opening token" in refusal(encoder, input=[[32, 8415]], model="local")
+        own = encoder.post("/tokenize", content="A cat", add_special=True)["tokens"]
+        assert encoder.post("/v1/embeddings", input=[own])["usage"]["prompt_tokens"] == 4
