@@ -20,6 +20,18 @@ MAX_JSON_VALUES = 200_000
 MAX_JSON_TEXT = 8 * 2**20
 # Where a canonical schema keeps its grammar.
 COMPILED_KEY = "$compiled"
+_FAMILIAR_NAMES = {
+    **dict.fromkeys(
+        ("max_tokens", "maxTokens", "max_completion_tokens", "max_new_tokens", "n_predict"),
+        "maxGeneratedTokens",
+    ),
+    "temperature": "temp",
+    "typical_p": "typP",
+    "repeat_penalty": "penaltyRepeat",
+    "frequency_penalty": "penaltyFreq",
+    "presence_penalty": "penaltyPresent",
+    "response_format": "jsonSchema",
+}
 
 
 def refusal(path: str, reason: str) -> OptionError:
@@ -275,6 +287,18 @@ class Dictionary(Rule):
     def accepts(self, value: object) -> bool:
         return isinstance(value, Mapping)
 
+    def _advice(self, word: str) -> str:
+        """Knows what other libraries call a key, and keys that belong one level down."""
+        meant = _FAMILIAR_NAMES.get(word, word)
+        if meant in self._by_spelling:
+            return f"; did you mean {meant}?"
+        for key in self.keys:
+            inner = key.rule.item if isinstance(key.rule, List) else key.rule
+            if isinstance(inner, Dictionary) and meant in inner._by_spelling:
+                place = key.name if inner is key.rule else f"an item of {key.name}"
+                return f"; did you mean {meant}, in {place}?"
+        return hint(word, (key.name for key in self.keys))
+
     def convert(self, value: Mapping[Any, Any], path: str) -> dict[str, Any]:
         prefix = f"{path}." if path else ""
         given: dict[str, str] = {}
@@ -285,9 +309,7 @@ class Dictionary(Rule):
                 word = (
                     well_formed(spelling[:100]) if isinstance(spelling, str) else _shown(spelling)
                 )
-                raise refusal(
-                    prefix + word, "unknown key" + hint(word, (k.name for k in self.keys))
-                )
+                raise refusal(prefix + word, "unknown key" + self._advice(word))
             if given.setdefault(key.name, spelling) != spelling:
                 raise refusal(prefix + spelling, f"is the same key as {given[key.name]}; give one")
             if item is not None:

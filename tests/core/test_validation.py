@@ -53,6 +53,13 @@ def stage(**keys):
         ({"stop": [""]}, "stop[0]: must not be empty"),
         ({"maxGeneratedTokens": -2}, "must be from -1"),
         ({"cachePrompt": 1}, "expected true or false"),
+        ({"max_tokens": 1}, "max_tokens: unknown key; did you mean maxGeneratedTokens?"),
+        (
+            {"temperature": 1},
+            "temperature: unknown key; did you mean temp, in an item of samplers?",
+        ),
+        ({"top_k": 1}, "top_k: unknown key; did you mean top_k, in an item of samplers?"),
+        ({"addBosAndEos": 1}, "addBosAndEos: unknown key; did you mean addBosAndEos, in tokeniz"),
         ({3: 1}, "3: unknown key"),
         (
             {
