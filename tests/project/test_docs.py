@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 _BLOCK = re.compile(r"(<!-- not run -->\n)?^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _INTERPRETERS = {"python": [sys.executable, "-c"], "sh": ["bash", "-euo", "pipefail", "-c"]}
+_INTERNAL_HEADER = re.compile(r"llama-(?!cpp)|ggml-.*(impl|common)|chat|jinja/|json|traits")
 
 
 def programs():
@@ -38,8 +39,37 @@ def test_example_runs(command, tmp_path):
     assert "Traceback" not in finished.stderr
 
 
+def _prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def _anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", _prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def _links(page):
+    """Each one's file and anchor."""
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", _prose(page)))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = [
+        f"{target}#{anchor}"
+        for target, anchor in _links(page)
+        if not target.exists() or (anchor and anchor not in _anchors(target))
+    ]
+    assert broken == []
+
+
+def test_contributing_names_every_internal_header():
+    """Whoever moves the engine's pin goes by that list."""
+    listed = (ROOT / "CONTRIBUTING.md").read_text()
+    sources = "".join(path.read_text() for path in ROOT.glob("csrc/*/*"))
+    included = set(re.findall(r"#include <(\S+\.h(?:pp)?)>", sources))
+    internal = {name for name in included if _INTERNAL_HEADER.match(name)}
+    assert "llama-model.h" in internal
+    assert sorted(name for name in internal if f"`{name}`" not in listed) == []

@@ -1,0 +1,70 @@
+"""Lists the public Python names. Running it adds the new ones to public_names.txt."""
+
+import importlib
+import inspect
+import typing
+from pathlib import Path
+
+from typing_extensions import is_typeddict
+
+PINNED = Path(__file__).with_suffix(".txt")
+_SUBMODULES = ("sync", "server", "types", "integrations.kani", "integrations.ray")
+MODULES = ("llamarunner", *(f"llamarunner.{name}" for name in _SUBMODULES))
+
+
+def _parameters(name, function):
+    """A line for each, with all that a caller can rely on: its place, and that it has a default."""
+    parameters = inspect.signature(function).parameters.values()
+    for place, one in enumerate(one for one in parameters if one.name not in ("self", "cls")):
+        if one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD):
+            continue
+        position = "" if one.kind is one.KEYWORD_ONLY else f"{place}: "
+        yield f"{name}({position}{one.name}{'' if one.default is one.empty else '=...'})"
+
+
+def _is_ours(value):
+    return getattr(value, "__module__", "").startswith("llamarunner")
+
+
+def _members(name, cls):
+    if is_typeddict(cls):
+        yield from (f"{name}[{key}]" for key in cls.__annotations__)
+        return
+    for base in cls.__mro__[1:]:
+        if issubclass(cls, Exception) and base not in (object, BaseException, Exception):
+            yield f"{name} is a {base.__name__}"
+    if issubclass(cls, Exception):
+        yield f"{name}.code == {cls.code}"
+    for owner in filter(_is_ours, cls.__mro__):
+        for member in vars(owner):
+            if not member.startswith("_"):
+                yield from _names(f"{name}.{member}", getattr(cls, member))
+    if "Stream" not in name and inspect.isfunction(cls.__init__) and _is_ours(cls.__init__):
+        yield from _parameters(name, cls.__init__)
+
+
+def _names(name, value):
+    yield name
+    if inspect.isclass(value):
+        yield from _members(name, value)
+    elif inspect.isfunction(value) or inspect.ismethod(value):
+        yield from _parameters(name, value)
+    elif typing.get_origin(value) is typing.Literal:
+        yield from (f"{name} may be {choice}" for choice in typing.get_args(value))
+
+
+def public_names(module_name):
+    module = importlib.import_module(module_name)
+    return {
+        f"{module_name} {line}"
+        for name in module.__all__
+        for line in _names(name, getattr(module, name))
+    }
+
+
+def pinned_names():
+    return set(PINNED.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(sorted(pinned_names().union(*map(public_names, MODULES)))) + "\n")
