@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from llamarunner._blocking import block_on
 from llamarunner.integrations.kani import LlamaRunnerEngine
-from llamarunner.integrations.llm import _runners
+from llm_llamarunner import _runners
 from tests.models.conftest import cache, hub  # noqa: F401
 
 

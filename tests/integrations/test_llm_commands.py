@@ -149,15 +149,39 @@ def test_the_real_program(register, tiny):
     assert finished.stderr.startswith("Token usage: ")
 
 
+def test_a_bad_option_in_the_file_is_named_when_its_model_is_used(register, tiny):
+    model = llm.get_model(register(tiny, options={"n_ctx": "n/a"}))
+    with pytest.raises(llm.ModelError, match=r"options\.n_ctx: expected an integer, got 'n/a'"):
+        model.prompt("Hi").text()
+
+
 def test_a_failure_is_one_line_in_any_command(run_llm, register):
     name = register("missing.gguf", kind="embedding")
     error = run_llm("embed", "-m", name, "-c", "Hi", fails=True)
     assert error == "Error: no such file or folder: missing.gguf\n"
 
 
-@pytest.mark.parametrize("extra", ["kani", "llm"])
-def test_a_missing_extra_says_how_to_install_it(extra):
-    source = f"import sys; sys.modules['{extra}'] = None; import llamarunner.integrations.{extra}"
+def test_listing_models_does_not_import_llamarunner(register, tiny):
+    register(tiny)
+    register(tiny, "vectors", kind="embedding")
+    source = """
+        import sys
+        from llm.cli import cli
+
+        for command in ("models --options", "embed-models", "llamarunner list"):
+            cli(command.split(), standalone_mode=False)
+        print([name for name in sys.modules if name.partition(".")[0] == "llamarunner"])
+    """
+    output = run_python(source).stdout
+    assert (output.count("llamarunner/m "), output.count("llamarunner/vectors ")) == (2, 2)
+    assert output.splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize(
+    ("extra", "module"), [("kani", "llamarunner.integrations.kani"), ("llm", "llm_llamarunner")]
+)
+def test_a_missing_extra_says_how_to_install_it(extra, module):
+    source = f"import sys; sys.modules['{extra}'] = None; import {module}"
     assert f"pip install '.[{extra}]'" in run_python(source).stderr.splitlines()[-1]
 
 

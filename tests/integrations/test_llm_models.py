@@ -11,7 +11,7 @@ import pytest
 
 from llamarunner import LlamaRunner, sync
 from llamarunner._server_fields import FIELD_NAMES
-from llamarunner.integrations.llm import _options, _runners
+from llm_llamarunner import _options, _runners
 from tests.chat.families import FAMILIES
 from tests.support import tiny_models, tiny_projectors
 from tests.support.running import until

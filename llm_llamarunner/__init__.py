@@ -1,7 +1,7 @@
 """A plugin for the `llm` program. docs/llm.md describes it.
 
-Every `llm` command imports this, so the modules that it imports leave llamarunner alone until a
-model is used.
+Every `llm` command imports this. So it stands outside llamarunner's package, whose import loads the
+native extension, and the modules that it imports leave that package alone until a model is used.
 """
 
 try:

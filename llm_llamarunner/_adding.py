@@ -1,6 +1,7 @@
 """Fetches a model and tries it once, so that only models that work are listed."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,11 @@ def name_and_source(model: str) -> tuple[str, str | None]:
     if isinstance(target, Path):
         return target.stem, None
     suffix = f":{target.selector}" if target.selector else ""
+    label = re.sub(r"\.gguf$|\*", "", suffix)
     if isinstance(target, FolderName):
-        return target.path.resolve().name + suffix, f"{target.path}{suffix}"
+        return target.path.resolve().name + label, f"{target.path}{suffix}"
     assert isinstance(target, HubName)
-    return target.repo.partition("/")[2] + suffix, f"hf.co/{target.repo}{suffix}"
+    return target.repo.partition("/")[2] + label, f"hf.co/{target.repo}{suffix}"
 
 
 def _try(entry: Entry, loaded: Loaded) -> None:
