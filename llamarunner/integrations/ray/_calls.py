@@ -1,0 +1,44 @@
+"""An HTTP request as plain data that Ray can carry, and its ASGI call at the other end."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+from starlette.types import ASGIApp, Message
+
+
+@dataclass
+class HttpCall:
+    """It has no headers: the gateway has acted on them, and a client's key goes no further."""
+
+    method: str
+    path: str
+    root_path: str = ""
+    query_string: bytes = b""
+    body: bytes = b""
+
+
+async def replies_to(call: HttpCall, app: ASGIApp) -> AsyncGenerator[list[Message], None]:
+    """The app's messages, in as few lists as can be without waiting. Leaving cancels the app."""
+    scope = {"type": "http", "headers": [], **vars(call)}
+    incoming: asyncio.Queue[Message] = asyncio.Queue()
+    incoming.put_nowait({"type": "http.request", "body": scope.pop("body")})
+    outgoing: list[Message] = []
+    has_news = asyncio.Event()
+
+    async def send(message: Message) -> None:
+        outgoing.append(message)
+        has_news.set()
+
+    running = asyncio.ensure_future(app(scope, incoming.get, send))
+    running.add_done_callback(lambda _: has_news.set())
+    try:
+        while outgoing or not running.done():
+            await has_news.wait()
+            has_news.clear()
+            if messages := outgoing.copy():
+                outgoing.clear()
+                yield messages
+        running.result()
+    finally:
+        running.cancel()

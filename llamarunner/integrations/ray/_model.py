@@ -1,0 +1,80 @@
+"""The deployment that holds a runner, behind the same app as `llamarunner serve`."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing
+from dataclasses import replace
+
+import ray
+from ray import serve
+from starlette.datastructures import MutableHeaders
+from starlette.types import Message
+
+from ..._cpus import default_thread_count
+from ..._load import load, resolve
+from ..._runner import LlamaRunner
+from ...server._app import build_app
+from ...server._service import Adapter, Service
+from ...types import LlamaModelOptions
+from ._arguments import Arguments
+from ._calls import HttpCall, replies_to
+from ._reporting import MetricsMirror, log_through_serve, serve_logger
+
+
+def options_within(resources: Mapping[str, float], options: LlamaModelOptions) -> LlamaModelOptions:
+    """Ray only keeps accounts, so each replica would otherwise take the whole machine."""
+    fitted = options.copy()
+    context = fitted["context"] = options.get("context", {}).copy()
+    cpus = max(1, int(resources.get("CPU", 0)))
+    context.setdefault("nThreads", min(cpus, default_thread_count()))
+    if not resources.get("GPU"):
+        fitted.setdefault("nGpuLayers", 0)
+    return fitted
+
+
+async def _load_additions(runner: LlamaRunner, arguments: Arguments) -> list[Adapter]:
+    if arguments.projector:
+        await runner.loadProjector(await resolve(arguments.projector))
+    if arguments.draft_model:
+        await runner.loadDraftModel(await resolve(arguments.draft_model))
+    return [Adapter(await runner.loadAdapter(path), path, 1.0) for path in arguments.adapters]
+
+
+class Model:
+    async def __init__(self, arguments: Arguments) -> None:  # type: ignore[misc]  # Serve awaits it
+        log_through_serve()
+        resources = ray.get_runtime_context().get_assigned_resources()  # type: ignore[no-untyped-call]
+        self._runner = await load(
+            arguments.model,
+            options_within(resources, arguments.options),
+            sandbox=arguments.sandbox,
+            memory_limit_mib=arguments.memory_limit_mib,
+        )
+        # The gateway has checked the key and the origin.
+        settings = replace(arguments.settings, api_keys=(), cors_origins=(), metrics=True)
+        service = Service(settings, self._runner)
+        service.adapters = await _load_additions(self._runner, arguments)
+        self._app = build_app(service)
+        self._name = serve.get_replica_context().replica_id.unique_id
+        self._metrics = MetricsMirror()
+        threads = (await self._runner.info()).context.nThreads
+        serve_logger.info("Loaded %s with nThreads %d.", arguments.model, threads)
+
+    async def answer(self, call: HttpCall) -> AsyncIterator[list[Message]]:
+        async with aclosing(replies_to(call, self._app)) as replies:
+            async for messages in replies:
+                if messages[0]["type"] == "http.response.start":
+                    MutableHeaders(scope=messages[0])["x-replica"] = self._name
+                yield messages
+
+    async def check_health(self) -> None:
+        """Metrics pass through both engine threads. Asking also restarts a dead worker."""
+        replies = replies_to(HttpCall("GET", "/metrics"), self._app)
+        start, *rest = [message async for messages in replies for message in messages]
+        text = b"".join(message["body"] for message in rest).decode()
+        if start["status"] != 200:
+            raise RuntimeError(f"the runner does not answer: {text}")
+        self._metrics.update(text)
+
+    async def __del__(self) -> None:
+        if hasattr(self, "_runner"):
+            await self._runner.aclose()
