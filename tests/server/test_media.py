@@ -29,6 +29,14 @@ def _ask(client, part, question="what"):
     return client.chat.completions.create(**GREEDY, messages=messages)
 
 
+def _respond(client, part):
+    if part["type"] == "image_url":
+        part = {"type": "input_image", "image_url": part["image_url"]["url"], "detail": "auto"}
+    asked = [{"role": "user", "content": [part, {"type": "input_text", "text": "what"}]}]
+    reply = client.responses.create(model="any", input=asked, temperature=0, max_output_tokens=6)
+    return reply.output_text
+
+
 @pytest.mark.parametrize(
     ("write", "make", "send", "other", "flags"),
     [
@@ -49,6 +57,7 @@ async def test_media_reaches_the_model(tiny, start, tmp_path, write, make, send,
             reply = _ask(client, send(part["data"]))
             assert reply.choices[0].message.content == expected.text
             assert reply.usage.prompt_tokens == len(expected.prompt_tokens)
+            assert _respond(client, send(part["data"])) == expected.text
         assert "cannot be saved" in server.refusal("/slots/0?action=save", 501, filename="a")
         assert client.models.list().data[0].architecture["input_modalities"][1:] == [part["type"]]
         with pytest.raises(openai.BadRequestError, match=r"messages\[0\].content\[0\]"):
