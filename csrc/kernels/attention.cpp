@@ -243,10 +243,6 @@ class UnitRunner {
 
 }  // namespace
 
-bool hasAttentionKernel() {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-}
-
 bool computeAttention(const ggml_tensor& op, int thread, int threadCount) {
   const Operands operands{op};
   if (!operands.isSupported()) return false;
@@ -275,7 +271,6 @@ bool computeAttention(const ggml_tensor& op, int thread, int threadCount) {
 
 #else
 
-bool llamarunner::hasAttentionKernel() { return false; }
 bool llamarunner::computeAttention(const ggml_tensor&, int, int) { return false; }
 
 #endif

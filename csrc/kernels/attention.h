@@ -4,8 +4,6 @@
 
 namespace llamarunner {
 
-bool hasAttentionKernel();
-
 // This thread's share of a GGML_OP_FLASH_ATTN_EXT. If the op is not one that the kernel takes,
 // every thread returns false and writes nothing.
 bool computeAttention(const ggml_tensor& op, int thread, int threadCount);

@@ -74,13 +74,17 @@ LLAMARUNNER_AVX2 inline void multiplyAddBlock(const float* a, int64_t depth, con
   }
 }
 
+LLAMARUNNER_AVX2 inline float largestLane(__m256 wide) {
+  __m128 narrow = _mm_max_ps(_mm256_castps256_ps128(wide), _mm256_extractf128_ps(wide, 1));
+  narrow = _mm_max_ps(narrow, _mm_movehl_ps(narrow, narrow));
+  return _mm_cvtss_f32(_mm_max_ss(narrow, _mm_movehdup_ps(narrow)));
+}
+
 LLAMARUNNER_AVX2 inline float largestOfBlockRow(const float* values) {
   __m256 wide = _mm256_loadu_ps(values);
   for (int64_t at = kLanes; at < kBlockWidth; at += kLanes)
     wide = _mm256_max_ps(wide, _mm256_loadu_ps(values + at));
-  __m128 narrow = _mm_max_ps(_mm256_castps256_ps128(wide), _mm256_extractf128_ps(wide, 1));
-  narrow = _mm_max_ps(narrow, _mm_movehl_ps(narrow, narrow));
-  return _mm_cvtss_f32(_mm_max_ss(narrow, _mm_movehdup_ps(narrow)));
+  return largestLane(wide);
 }
 
 // e^x for x <= 0, as 2^n e^r with |r| <= ln(2) / 2 and Taylor's series for e^r. Below -60 it is

@@ -3,13 +3,17 @@
 #include <llama-kv-cache-iswa.h>
 #include <llama-memory-hybrid.h>
 
+#include <algorithm>
+#include <string_view>
+
 #include "devices/cpu_backend.h"
 #include "kernels/attention.h"
+#include "kernels/weight_ops.h"
 
 namespace llamarunner {
 namespace {
 
-class Kernels final : public ggml::cpu::extra_buffer_type, public ggml::cpu::tensor_traits {
+class AttentionOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::tensor_traits {
  public:
   // No weights are ever placed in this buffer type.
   bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* /*op*/) override {
@@ -32,8 +36,8 @@ class Kernels final : public ggml::cpu::extra_buffer_type, public ggml::cpu::ten
   }
 };
 
-Kernels& kernels() {
-  static auto* instance = new Kernels;
+AttentionOps& attentionOps() {
+  static auto* instance = new AttentionOps;
   return *instance;
 }
 
@@ -49,7 +53,7 @@ void markKeys(llama_memory_i* memory) {
       // Only the plain CPU buffer leaves `extra` unused.
       if (keys && keys->buffer &&
           ggml_backend_buffer_get_type(keys->buffer) == ggml_backend_cpu_buffer_type()) {
-        keys->extra = &kernels();
+        keys->extra = &attentionOps();
       }
     }
   }
@@ -57,17 +61,30 @@ void markKeys(llama_memory_i* memory) {
 
 }  // namespace
 
+bool hasOwnKernels() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+  return false;
+#endif
+}
+
 void registerKernels() {
-  if (!hasAttentionKernel()) return;
-  // The engine copies its list for weights on first use. Doing that now keeps ours out of it.
+  if (!hasOwnKernels()) return;
   ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+  // The first type that takes a weight gets it. We go before ggml's repacking, but after AMX.
+  auto& types = ggml_backend_cpu_get_extra_buffer_types();
+  const auto repacking =
+      std::ranges::find(types, std::string_view("CPU_REPACK"), ggml_backend_buft_name);
+  types.insert(repacking, weightBufferType(cpu));
+  // The engine copies its list for weights on first use. Doing that now keeps attention out of it.
   const auto listForWeights =
       reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(
           ggml_backend_dev_backend_reg(cpu), "ggml_backend_dev_get_extra_bufts"));
   listForWeights(cpu);
   static ggml_backend_buffer_type hook{ggml_backend_cpu_buffer_type()->iface, cpu,
-                                       static_cast<ggml::cpu::extra_buffer_type*>(&kernels())};
-  ggml_backend_cpu_get_extra_buffer_types().push_back(&hook);
+                                       static_cast<ggml::cpu::extra_buffer_type*>(&attentionOps())};
+  types.push_back(&hook);
 }
 
 void useOwnAttention(llama_context* context) { markKeys(llama_get_memory(context)); }

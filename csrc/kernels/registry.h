@@ -5,6 +5,9 @@ struct llama_context;
 
 namespace llamarunner {
 
+// Whether this CPU can run them.
+bool hasOwnKernels();
+
 // Call once, before any model is loaded. Does nothing on a CPU that the kernels are not for.
 void registerKernels();
 

@@ -3,26 +3,25 @@
 #include <llama-model.h>
 
 #include "base/log.h"
+#include "kernels/weight_buffer.h"
 #include "model/diagnosis.h"
+#include "model/load_plan.h"
 
 namespace llamarunner {
 namespace {
 
-llama_load_mode loadMode(bool map, bool lock) {
-  if (map) return lock ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MMAP;
-  return lock ? LLAMA_LOAD_MODE_MLOCK : LLAMA_LOAD_MODE_NONE;
-}
-
 llama_model_ptr loadWeights(const Source& source, const ModelOptions& options,
                             std::function<bool()> cancelled) {
   requireGguf(source);
-  const bool map = options.useMmap && source.isMappable();
+  const LoadPlan plan(source, options);
+  std::optional<Interleaving> interleaving;
+  if (plan.interleaves) interleaving.emplace(plan.maps, plan.locks);
   ggml_backend_dev_t noDevices = nullptr;
 
   llama_model_params params = llama_model_default_params();
-  params.load_mode = loadMode(map, options.useMlock);
+  params.load_mode = plan.mode();
   // Lazy tensors are mapped whatever the load mode is.
-  if (!map) params.lazy_mode = LLAMA_LAZY_MODE_OFF;
+  if (!plan.mayMap) params.lazy_mode = LLAMA_LAZY_MODE_OFF;
   params.check_tensors = options.checkTensors;
   params.n_gpu_layers = options.nGpuLayers;
   // Zero layers alone would still start the GPUs.

@@ -21,6 +21,7 @@ _CLONE_NAMESPACES = 0x7E020000
 _AT_EMPTY_PATH = 0x1000
 _PR_SET_NAME = 15
 _MADV_FREE = 8
+_MADV_HUGEPAGE = 14
 _ARCH_REQ_XCOMP_PERM = 0x1023
 
 
@@ -42,6 +43,7 @@ def allowed_calls() -> list[tuple[str, list[object]]]:
         ("mmap", [no_new_code]),
         ("mprotect", [no_new_code]),
         ("madvise", [seccomp.Arg(2, seccomp.LE, _MADV_FREE)]),
+        ("madvise", [_equal(2, _MADV_HUGEPAGE)]),
         ("clone", [_masked(0, _CLONE_THREAD | _CLONE_NAMESPACES, _CLONE_THREAD)]),
         # Some versions of glibc make fstat out of this.
         ("newfstatat", [_equal(3, _AT_EMPTY_PATH)]),

@@ -9,13 +9,12 @@ from tests.support import tiny_models
 from tests.support.running import generate_together
 from tests.support.tiny_models import VOCAB_SIZE
 
+pytestmark = pytest.mark.usefixtures("own_kernels")
+
 
 async def both_kernels(start, model, **context):
     context |= {"flashAttn": True}
-    ours = await start(model, **context)
-    if "AVX2 = 1" not in (await ours.info()).system.features:
-        pytest.skip("the kernel needs AVX2")
-    return ours, await start(model, ownKernels=False, **context)
+    return await start(model, **context), await start(model, ownKernels=False, **context)
 
 
 def assert_close(ours, theirs):

@@ -1,0 +1,163 @@
+#include "kernels/product.h"
+
+#ifdef __x86_64__
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <new>
+
+#include "kernels/block_formats.h"
+#include "kernels/superblock_formats.h"
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array drops a vector type's alignment
+namespace llamarunner {
+namespace {
+
+// Tokens that share one decoding of the weights. More would push their inputs out of the cache.
+constexpr int64_t kBandTokens = 64;
+constexpr size_t kLookaheadBytes = 4096;
+
+int64_t divideUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+template <typename Use>
+auto withFormat(ggml_type type, const Use& use) {
+  if (type == GGML_TYPE_Q8_0) return use(FormatQ8_0{});
+  if (type == GGML_TYPE_Q4_0) return use(FormatQ4_0{});
+  if (type == GGML_TYPE_Q4_K) return use(FormatQ4_K{});
+  return use(FormatQ6_K{});
+}
+
+// Starts the scratch memory. The quantized inputs follow, by band, then chunk, then token.
+struct alignas(Lookahead::kLine) Progress {
+  std::atomic<int64_t> claimed;
+};
+
+template <typename Format>
+class Multiplier {
+ public:
+  Multiplier(const Product& product, const Worker& worker)
+      : product_(product),
+        worker_(worker),
+        chunks_(divideUp(product.matrix.columns, kChunkColumns)),
+        blocks_(product.matrix.columns / Format::kBlockColumns) {
+    void* start = worker.scratch;
+    size_t room = 2 * sizeof(Progress);
+    progress_ =
+        static_cast<Progress*>(std::align(alignof(Progress), sizeof(Progress), start, room));
+    inputs_ = reinterpret_cast<Inputs*>(progress_ + 1);
+  }
+
+  // Work is claimed in shrinking runs of panels: long ones stream well, and short ones let slow and
+  // fast cores finish together.
+  void run() const {
+    if (worker_.index == 0) new (progress_) Progress{0};
+    quantizeShare();
+    worker_.waitForAll();
+    const int64_t panels = product_.matrix.panelCount();
+    const int64_t total = panels * divideUp(product_.tokens, kBandTokens);
+    for (int64_t first = progress_->claimed.load(std::memory_order_relaxed); first < total;) {
+      const int64_t end = first + divideUp(total - first, int64_t{2} * worker_.count);
+      if (!progress_->claimed.compare_exchange_weak(first, end, std::memory_order_relaxed))
+        continue;
+      for (; first < end; ++first) multiplyPanel(first % panels, first / panels * kBandTokens);
+    }
+  }
+
+ private:
+  using Inputs = Format::Inputs;
+  static constexpr int64_t kChunkBlocks = kChunkColumns / Format::kBlockColumns;
+
+  int64_t blocksIn(int64_t chunk) const {
+    return std::min(kChunkBlocks, blocks_ - (chunk * kChunkBlocks));
+  }
+  int64_t tokensIn(int64_t band) const { return std::min(kBandTokens, product_.tokens - band); }
+  Inputs* inputsOf(int64_t band, int64_t chunk) const {
+    return inputs_ + (band * chunks_) + (chunk * tokensIn(band));
+  }
+
+  void quantizeShare() const {
+    const int64_t total = product_.tokens * chunks_;
+    const int64_t end = total * (worker_.index + 1) / worker_.count;
+    for (int64_t at = total * worker_.index / worker_.count; at < end;) {
+      const int64_t token = at / chunks_;
+      const int64_t band = token / kBandTokens * kBandTokens;
+      const float* values = product_.input(token);
+      for (int64_t chunk = at % chunks_; chunk < chunks_ && at < end; ++chunk, ++at) {
+        Format::quantize(values + (chunk * kChunkColumns), blocksIn(chunk),
+                         inputsOf(band, chunk)[token - band]);
+      }
+    }
+  }
+
+  LLAMARUNNER_AVX2 void multiplyPanel(int64_t panel, int64_t band) const {
+    const int64_t tokens = tokensIn(band);
+    const std::byte* packed = product_.panels + (panel * blocks_ * Format::kBlockBytes);
+    const size_t bytesEachPart =
+        divideUp(kChunkBlocks * Format::kBlockBytes, kChunkParts * divideUp(tokens, kTileTokens));
+    typename Format::Weights weights;
+    PanelFloats sums[kBandTokens];
+    std::memset(sums, 0, tokens * sizeof(PanelFloats));
+    for (int64_t chunk = 0; chunk < chunks_;
+         ++chunk, packed += kChunkBlocks * Format::kBlockBytes) {
+      const int64_t blocks = blocksIn(chunk);
+      const Inputs* inputs = inputsOf(band, chunk);
+      Lookahead ahead{reinterpret_cast<uintptr_t>(packed) + (kChunkBlocks * Format::kBlockBytes) +
+                          kLookaheadBytes,
+                      bytesEachPart};
+      Format::decode(packed, blocks, weights);
+      int64_t at = 0;
+      for (; at + kTileTokens <= tokens; at += kTileTokens) {
+        Format::template multiply<kTileTokens>(weights, inputs + at, blocks, sums + at, ahead);
+      }
+      if (tokens - at == 3)
+        Format::template multiply<3>(weights, inputs + at, blocks, sums + at, ahead);
+      if (tokens - at == 2)
+        Format::template multiply<2>(weights, inputs + at, blocks, sums + at, ahead);
+      if (tokens - at == 1)
+        Format::template multiply<1>(weights, inputs + at, blocks, sums + at, ahead);
+    }
+    const int64_t rows = product_.matrix.rows;
+    const int64_t count = std::min(kPanelRows, rows - (panel * kPanelRows));
+    float* output = product_.output + (band * rows) + (panel * kPanelRows);
+    for (int64_t token = 0; token < tokens; ++token, output += rows) {
+      // A copy of a known size is two stores, not a call.
+      if (count == kPanelRows) {
+        std::memcpy(output, sums[token], sizeof(PanelFloats));
+      } else {
+        std::memcpy(output, sums[token], count * sizeof(float));
+      }
+    }
+  }
+
+  const Product& product_;
+  const Worker& worker_;
+  int64_t chunks_;
+  int64_t blocks_;
+  Progress* progress_;
+  Inputs* inputs_;
+};
+
+}  // namespace
+
+size_t productScratchBytes(const Matrix& matrix, int64_t tokens) {
+  const size_t each = withFormat(
+      matrix.type, []<typename Format>(Format) { return sizeof(typename Format::Inputs); });
+  return (2 * sizeof(Progress)) + (each * tokens * divideUp(matrix.columns, kChunkColumns));
+}
+
+void computeProduct(const Product& product, const Worker& worker) {
+  withFormat(product.matrix.type,
+             [&]<typename Format>(Format) { Multiplier<Format>(product, worker).run(); });
+}
+
+}  // namespace llamarunner
+// NOLINTEND(modernize-avoid-c-arrays)
+#else
+namespace llamarunner {
+
+// No weights are interleaved on other CPUs.
+size_t productScratchBytes(const Matrix& /*matrix*/, int64_t /*tokens*/) { return 0; }
+void computeProduct(const Product& /*product*/, const Worker& /*worker*/) {}
+
+}  // namespace llamarunner
+#endif

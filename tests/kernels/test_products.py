@@ -1,0 +1,128 @@
+"""Interleaved weights against the engine's own, through whole models."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from llamarunner import quantize
+from llamarunner._models import resolve_model
+from tests.support import tiny_models
+from tests.support.running import SMOL, run_python, starter
+from tests.support.scores import cold_logits, some_tokens
+
+pytestmark = pytest.mark.usefixtures("own_kernels")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or the sandbox")
+
+
+def quantized(source, kind):
+    return quantize(source, source.with_name(f"{kind}.gguf"), kind)
+
+
+def assert_close_but_not_the_same(ours, theirs):
+    # One input that rounds the other way moves the later ones, so the error is that of 8 bits.
+    assert abs(ours - theirs).mean() < 0.02 * abs(theirs).mean()
+    assert not np.array_equal(ours, theirs)
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """Its rows are whole blocks of every type."""
+    return tiny_models.write_llama(tmp_path_factory.mktemp("wide") / "m.gguf", head_dim=64)
+
+
+@pytest.mark.parametrize("kind", ["Q8_0", "Q4_0", "Q4_K_M", "Q6_K"])
+@pytest.mark.parametrize(("step", "threads"), [(1, 2), (7, 3), (150, 1)])
+async def test_logits_agree(start, wide, kind, step, threads):
+    model, prompt = quantized(wide, kind), some_tokens(min(150, 10 * step))
+    runners = [
+        await start(model, ownKernels=own, nUbatch=step, nThreads=threads) for own in (True, False)
+    ]
+    assert_close_but_not_the_same(
+        *[await cold_logits(runner, prompt, output="all-logits") for runner in runners]
+    )
+
+
+async def test_every_way_to_load_gives_the_same_logits(start, wide):
+    model = quantized(wide, "Q4_K_M")
+    runners = [
+        await start(model),
+        await start(model.read_bytes()),
+        await start(model, {"useMmap": False, "checkTensors": True}),
+        await start(model, {"useMlock": True}),
+    ]
+    first, *others = [await cold_logits(runner, some_tokens(20)) for runner in runners]
+    assert all(np.array_equal(first, other) for other in others)
+
+
+@on_linux
+async def test_the_sandbox_uses_the_same_kernels(start, wide):
+    model = quantized(wide, "Q4_K_M")
+    async with starter(model, sandbox=True) as start_confined:
+        runners = [await start_confined(), await start(model), await start(model, ownKernels=False)]
+        confined, ours, theirs = [await cold_logits(each, some_tokens(20)) for each in runners]
+    assert np.array_equal(confined, ours)
+    assert not np.array_equal(confined, theirs)
+
+
+async def test_an_adapter_applies_to_interleaved_weights(start, tmp_path):
+    model = quantized(tiny_models.write_llama(tmp_path / "m.gguf"), "Q8_0")
+    adapter = tiny_models.write_lora(tmp_path / "lora.gguf", seed=1)
+    logits = []
+    for own in (True, False):
+        runner = await start(model, ownKernels=own)
+        lora = [{"id": await runner.loadAdapter(adapter)}]
+        logits.append(await cold_logits(runner, some_tokens(20), lora=lora))
+    assert_close_but_not_the_same(*logits)
+    assert abs(logits[1] - await cold_logits(runner, some_tokens(20))).mean() > 0.1
+
+
+async def test_other_types_go_to_the_engine(start, wide):
+    runners = [await start(wide, ownKernels=own) for own in (True, False)]
+    assert np.array_equal(*[await cold_logits(runner, some_tokens(20)) for runner in runners])
+
+
+MEMORY = """
+    import os, sys
+    from pathlib import Path
+    from llamarunner import sync
+
+    path, form, own = Path(sys.argv[1]), sys.argv[2], sys.argv[3] == "True"
+    with sync.LlamaRunner() as runner:
+        options = {"context": {"nCtx": 256, "nThreads": 1, "ownKernels": own}}
+        runner.initialize(options, path.read_bytes() if form == "bytes" else path)
+        runner.evaluate({"prompt": "hello there"})
+        status = dict(line.split(":", 1) for line in Path("/proc/self/status").open())
+        holds_bytes = "memfd:llamarunner" in Path("/proc/self/maps").read_text()
+        print(status["VmRSS"].split()[0], holds_bytes)
+"""
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [("Q8_0", "path"), ("Q8_0", "bytes"), pytest.param("Q4_K_M", "path", marks=pytest.mark.heavy)],
+)
+def test_weights_are_resident_once(kind, form):
+    """This model's embedding is also its output matrix. In Q4_K_M, most of it stays mapped."""
+    model = resolve_model(f"{SMOL}:{kind}")
+    ours, theirs = (run_python(MEMORY, model, form, own).stdout.split() for own in (True, False))
+    assert int(ours[0]) < 1.05 * int(theirs[0])
+    assert ours[1] == "False"
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("kind", ["Q8_0", "Q4_0", "Q4_K_M"])
+async def test_perplexity_is_the_engines(start, kind):
+    model = resolve_model(f"{SMOL}:{kind}")
+    text = (Path(__file__).parents[2] / "LICENSE").read_text()
+    losses = []
+    for own in (True, False):
+        runner = await start(model, ownKernels=own)
+        tokens = await runner.tokenize(" ".join(text.split()))
+        windows = [tokens[at : at + 256] for at in range(0, len(tokens) - 256, 64)]
+        scores = [await runner.evaluate({"prompt": w, "output": "logprobs"}) for w in windows]
+        losses.append(-np.mean(scores))
+    assert np.exp(losses[0] - losses[1]) == pytest.approx(1, abs=0.001)
