@@ -67,7 +67,7 @@ dictionary LlamaContextOptions {
 
 /** Options of `initialize` and `load`. */
 dictionary LlamaModelOptions {
-  /** Map the weights instead of reading them into private memory. */
+  /** Map the weights instead of reading them into private memory, except those that `ownKernels` rearranges. */
   boolean useMmap = true;
   /** Lock the weights in RAM, as far as the process's memlock limit allows. */
   boolean useMlock = false;

@@ -15,7 +15,7 @@ partial dictionary LlamaContextOptions {
   unsigned long ramCacheMiB = 0;
   /** The default of each stream's `speculation`. */
   boolean speculation = false;
-  /** Use llamarunner's own CPU kernels where they apply: `flashAttn` over an `f16` cache, with AVX2. False uses only llama.cpp's. */
+  /** Use llamarunner's own CPU kernels on a CPU with AVX2: for Q8_0, Q4_0, Q4_K and Q6_K weights, which are then copied instead of mapped, and for `flashAttn` over an `f16` cache. False uses only llama.cpp's. */
   boolean ownKernels = true;
 };
 

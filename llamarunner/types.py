@@ -382,15 +382,17 @@ class LlamaContextOptions(TypedDict, total=False):
     speculation: bool
     """The default of each stream's `speculation`."""
     ownKernels: bool
-    """Use llamarunner's own CPU kernels where they apply: `flashAttn` over an `f16` cache, with
-    AVX2. False uses only llama.cpp's."""
+    """Use llamarunner's own CPU kernels on a CPU with AVX2: for Q8_0, Q4_0, Q4_K and Q6_K
+    weights, which are then copied instead of mapped, and for `flashAttn` over an `f16` cache.
+    False uses only llama.cpp's."""
 
 
 class LlamaModelOptions(TypedDict, total=False):
     """Options of `initialize` and `load`."""
 
     useMmap: bool
-    """Map the weights instead of reading them into private memory."""
+    """Map the weights instead of reading them into private memory, except those that
+    `ownKernels` rearranges."""
     useMlock: bool
     """Lock the weights in RAM, as far as the process's memlock limit allows."""
     checkTensors: bool

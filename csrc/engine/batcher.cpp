@@ -9,13 +9,13 @@
 namespace llamarunner {
 namespace {
 
-// What one more token adds to a step, as a fraction of a one-token step. The first token waits for
-// memory and the others for arithmetic, so the fraction grows as the weights shrink.
-double tokenCostOf(const llama_model* model) {
-  if (llama_model_n_devices(model) > 0) return 0.1;
-  const double bitsPerWeight = 8 * static_cast<double>(llama_model_size(model)) /
-                               static_cast<double>(llama_model_n_params(model));
-  return std::clamp(2.2 / bitsPerWeight, 0.2, 0.6);
+// Fitted to measured steps. With the engine's kernels, a token costs more as the weights shrink.
+StepCost stepCostOf(const Model& model) {
+  if (llama_model_n_devices(model.get()) > 0) return {.eachToken = 0.1};
+  if (model.isMostlyInterleaved()) return {.eachToken = 0.2, .overlapsMemory = true};
+  const double bitsPerWeight = 8 * static_cast<double>(llama_model_size(model.get())) /
+                               static_cast<double>(llama_model_n_params(model.get()));
+  return {.eachToken = std::clamp(2.2 / bitsPerWeight, 0.2, 0.6)};
 }
 
 Job& jobOf(const Slice& slice) { return static_cast<Job&>(*slice.request); }
@@ -37,7 +37,7 @@ Batcher::Batcher(const Model& model, const ContextSettings& settings, size_t ram
                  const std::atomic<bool>& closing)
     : model_(model),
       closing_(closing),
-      tokenCost_(tokenCostOf(model.get())),
+      stepCost_(stepCostOf(model)),
       context_(model, settings),
       cache_(context_, settings.params.n_seq_max, ramCacheBytes),
       scheduler_(cache_, settings.stepLimit) {}
@@ -163,7 +163,7 @@ bool Batcher::shouldInterrupt(const Plan& plan) const {
 
 void Batcher::publish(const Plan& plan, Clock::time_point started) {
   StepContext step{
-      context_, {scheduler_.running().size(), tokenCost_, draftModel_.get()}, metrics_, started};
+      context_, {scheduler_.running().size(), stepCost_, draftModel_.get()}, metrics_, started};
   int32_t firstRow = 0;
   for (const Slice& slice : plan) {
     Job& job = jobOf(slice);

@@ -47,7 +47,7 @@ class Batcher {
 
   const Model& model_;
   const std::atomic<bool>& closing_;
-  const double tokenCost_;
+  const StepCost stepCost_;
   Context context_;
   PrefixCache cache_;
   Scheduler scheduler_;

@@ -71,6 +71,14 @@ bool Model::canGenerate() const {
 
 bool Model::isCausal() const { return model_->hparams.causal_attn; }
 
+bool Model::isMostlyInterleaved() const {
+  size_t bytes = 0;
+  for (const auto& [name, tensor] : model_->tensors_by_name) {
+    if (panelsOf(*tensor)) bytes += ggml_nbytes(tensor);
+  }
+  return bytes > llama_model_size(get()) / 2;
+}
+
 bool Model::hasLearnedPositions() const { return model_->pos_embd != nullptr; }
 
 enum llama_pooling_type Model::ownPooling() const { return model_->hparams.pooling_type; }

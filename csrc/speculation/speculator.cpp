@@ -13,14 +13,15 @@ constexpr size_t kCopying = 3;
 constexpr double kLearningRate = 0.125;
 // A draft model that is not paying its way is tried again this often.
 constexpr size_t kModelRetryPeriod = 16;
+// The engine builds its graph anew whenever a step's size changes. In one-token steps.
+constexpr double kReshaping = 0.08;
 
 // A stream's share of the next step's time, in one-token steps. In a fuller batch the fixed part
 // is already spread, so only surer guesses pay.
 double stepCost(const DraftBudget& budget, size_t guesses) {
-  const auto streams = static_cast<double>(budget.streams);
-  // The kernels take rows in pairs, so an odd number costs about as much as the next.
-  if (budget.streams == 1 && guesses > 0) guesses |= 1;
-  return ((1 - budget.tokenCost) / streams) + (budget.tokenCost * static_cast<double>(1 + guesses));
+  const double step =
+      budget.cost.of(budget.streams * (1 + guesses)) + (guesses > 0 ? kReshaping : 0);
+  return step / static_cast<double>(budget.streams);
 }
 
 }  // namespace
@@ -53,10 +54,10 @@ void Speculator::guessAhead(Tokens history, size_t slot, const Grammar* grammar,
   if (grammar && grammar->isActive()) ahead.emplace(*grammar);
   const bool retriesModel = proposals_++ % kModelRetryPeriod == 0;
   // No guess can pay once its chance is below what a token costs.
-  for (double chance = 1; chance > budget.tokenCost;) {
+  for (double chance = 1; chance > budget.cost.eachToken;) {
     std::vector<Guess> next = nextGuesses(history, ahead ? &*ahead : nullptr);
     const double modelRate = retriesModel && guesses_.empty() ? 0.8 : hitRates_[kFromModel];
-    if (budget.model && chance * modelRate > 1.5 * budget.tokenCost &&
+    if (budget.model && chance * modelRate > 1.5 * budget.cost.eachToken &&
         (next.empty() || hitRates_.at(next[0].kind) < std::min(modelRate, 0.7))) {
       if (const auto token = budget.model->guess(slot, history))
         next = {{*token, kFromModel, std::nullopt}};

@@ -10,12 +10,13 @@
 
 #include "sampling/grammar.h"
 #include "speculation/draft_model.h"
+#include "speculation/step_cost.h"
 
 namespace llamarunner {
 
 struct DraftBudget {
-  size_t streams;    // how many share the next step
-  double tokenCost;  // of one more token in a step, as a fraction of a one-token step
+  size_t streams;  // how many share the next step
+  StepCost cost;
   DraftModel* model;
 };
 
