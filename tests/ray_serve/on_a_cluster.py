@@ -104,6 +104,8 @@ def test_clients_that_leave_at_any_moment_leave_nothing_running(pair):
             return health["slots_processing"] == 0
 
         wait_for(is_idle, 60)
+    for replica in [*pair.replicas().values(), *pair.replicas("Gateway").values()]:
+        assert "Traceback" not in pair.log_of(replica)
 
 
 def test_one_busy_conversation_fills_every_replica_and_then_the_queue(pair):
@@ -157,11 +159,17 @@ def test_killing_a_replica_under_load(pair):
 
 
 def test_killing_the_gateway_stops_its_work(pair):
+    def ended_calls():
+        """Ray logs a call when it stops counting it against the replica."""
+        return sum(pair.log_of(one).count("CALL answer") for one in pair.replicas().values())
+
     [gateway] = pair.replicas("Gateway")
     with pair.send(ENDLESS | {"stream": True}), pair.send(ENDLESS):
         pair.wait_for_streams(2)
+        before = ended_calls()
         pair.process_of(gateway, "Gateway").kill()
         pair.wait_for_streams(0)
+        wait_for(lambda: ended_calls() == before + 2, 30)
     wait_for(lambda: pair.replicas("Gateway").keys() - {gateway})
     assert pair.complete().is_success
 

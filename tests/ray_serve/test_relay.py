@@ -12,7 +12,7 @@ from ray.serve.exceptions import BackPressureError
 
 from llamarunner import OptionError
 from llamarunner.integrations.ray._calls import HttpCall, replies_to
-from llamarunner.integrations.ray._gateway import Gateway
+from llamarunner.integrations.ray._gateway import gateway_app
 from llamarunner.server import create_app
 from llamarunner.server._settings import Settings
 from tests.server.process import ENDLESS, HELLO, events_of, message_of
@@ -21,17 +21,14 @@ from tests.support.running import generate, until
 CHAT = "/v1/chat/completions"
 
 
-class Handle:
+class Replica:
     def __init__(self, app):
         self._app = app
         self.sessions = []
         self.failure, self.replies_before_failure = None, 0
 
-    def options(self, session_id, **_):
-        self.sessions.append(session_id)
-        return self
-
-    async def remote(self, call):
+    async def ask(self, call, session):
+        self.sessions.append(session)
         async with aclosing(replies_to(call, self._app)) as replies:
             for _ in range(self.replies_before_failure):
                 yield await anext(replies)
@@ -48,14 +45,14 @@ async def runner(start):
 
 @pytest.fixture
 def models(runner):
-    return Handle(create_app(runner))
+    return Replica(create_app(runner))
 
 
 @pytest_asyncio.fixture
 async def client(models, tmp_path):
     (tmp_path / "keys").write_text("# ours\nfiled\n")
     settings = Settings(api_keys=["given"], cors_origins=["http://page"], max_body_bytes=1000)
-    app = Gateway(models, settings, str(tmp_path / "keys")).__serve_build_asgi_app__()
+    app = gateway_app(models.ask, settings, str(tmp_path / "keys"))
     async with httpx2.AsyncClient(
         transport=httpx2.ASGITransport(app), base_url="http://test", headers={"x-api-key": "filed"}
     ) as client:
@@ -130,4 +127,4 @@ def test_a_gateway_without_its_keys_does_not_start(tmp_path, text, message):
     if text:
         (tmp_path / "keys").write_text(text)
     with pytest.raises(OptionError, match=f"api_key_file: .*{message}"):
-        Gateway(None, Settings(), str(tmp_path / "keys"))
+        gateway_app(None, Settings(), str(tmp_path / "keys"))

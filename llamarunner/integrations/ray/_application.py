@@ -49,15 +49,14 @@ def build_app(arguments: Mapping[str, Any]) -> serve.Application:
     docs/ray.md lists the arguments, of which `model` is required. Raises `OptionError`.
     """
     checked = read_arguments(arguments)
-    queue = checked.settings.max_queue
     # The router passes over a replica that is slower than this to report its load. Ray's own
     # 0.1 s would part a conversation from its cache whenever a machine is busy.
     patience = {"RAY_SERVE_QUEUE_LENGTH_RESPONSE_DEADLINE_S": "1"}
     gateway: serve.Deployment = serve.deployment(
         serve.ingress()(Gateway),
         ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": patience}},
-        max_ongoing_requests=_REQUESTS_PER_GATEWAY + queue,
-        max_queued_requests=queue,
+        max_ongoing_requests=_REQUESTS_PER_GATEWAY + checked.settings.max_queue,
+        max_queued_requests=_REQUESTS_PER_GATEWAY,
         graceful_shutdown_timeout_s=_DRAIN_SECONDS,
     )
     return gateway.bind(_models(checked), checked.settings, checked.api_key_file)

@@ -1,9 +1,10 @@
 """An HTTP request as plain data that Ray can carry, and its ASGI call at the other end."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 
+import anyio
 from starlette.types import ASGIApp, Message
 
 
@@ -18,19 +19,29 @@ class HttpCall:
     body: bytes = b""
 
 
-async def replies_to(call: HttpCall, app: ASGIApp) -> AsyncGenerator[list[Message], None]:
-    """The app's messages, in as few lists as can be without waiting. Leaving cancels the app."""
+async def replies_to(
+    call: HttpCall, app: ASGIApp, departure: Callable[[], Awaitable[None]] = anyio.sleep_forever
+) -> AsyncGenerator[list[Message], None]:
+    """The app's messages, in as few lists as can be without waiting.
+
+    Leaving cancels the app. If `departure` returns, the app hears that its client has gone.
+    """
     scope = {"type": "http", "headers": [], **vars(call)}
-    incoming: asyncio.Queue[Message] = asyncio.Queue()
-    incoming.put_nowait({"type": "http.request", "body": scope.pop("body")})
+    unread = [scope.pop("body")]
     outgoing: list[Message] = []
     has_news = asyncio.Event()
+
+    async def receive() -> Message:
+        if unread:
+            return {"type": "http.request", "body": unread.pop()}
+        await departure()
+        return {"type": "http.disconnect"}
 
     async def send(message: Message) -> None:
         outgoing.append(message)
         has_news.set()
 
-    running = asyncio.ensure_future(app(scope, incoming.get, send))
+    running = asyncio.ensure_future(app(scope, receive, send))
     running.add_done_callback(lambda _: has_news.set())
     try:
         while outgoing or not running.done():

@@ -1,112 +1,24 @@
-"""The deployment that clients reach. It guards, names the conversation, and relays.
+"""The deployment that clients reach.
 
 Ray's proxy picks a replica before it reads the body, so only a step after it can route by content.
 """
 
-import asyncio
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ray.exceptions import RayActorError
-from ray.serve.exceptions import BackPressureError, DeploymentUnavailableError
+import ray
 from ray.serve.handle import DeploymentHandle
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from ..._options.rules import refusal
-from ...server import _adapters, _metrics, _slot_routes
 from ...server._app import route_to
-from ...server._endpoint import Handler, _check_key, _check_origin, _unless_disconnected
-from ...server._errors import HttpError, as_http_error
-from ...server._json import error_response, read_json
 from ...server._settings import Settings, keys_in_file
-from ._affinity import conversation_of
 from ._arguments import keys_in_environment
 from ._calls import HttpCall
+from ._relay import Ask, Relay
 from ._reporting import log_through_serve
-
-# These would act on one replica, chosen by chance.
-_REFUSED: dict[Handler, str] = {
-    _adapters.scale_adapters: "scales cannot be set for all replicas; send lora in each request",
-    _slot_routes.act_on_slot: "slots belong to one replica, so their actions are off under Ray",
-    _metrics.metrics: "every replica's metrics are among Ray's own, as ray_llamacpp_*",
-}
-
-
-def _as_http_error(error: Exception) -> HttpError:
-    match error:
-        case BackPressureError():
-            return HttpError(503, "the queue is full, and so is every replica")
-        case DeploymentUnavailableError():
-            return HttpError(503, "no replica could load the model; Serve's status has the cause")
-        case RayActorError():
-            return HttpError(503, "the replica stopped before it had answered; try again")
-    return as_http_error(error)
-
-
-class _Relay:
-    def __init__(
-        self, models: DeploymentHandle[Any], settings: Settings, handler: Handler, is_open: bool
-    ) -> None:
-        self._models = models
-        self._settings = settings
-        self._refusal = _REFUSED.get(handler)
-        self._is_open = is_open
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        last_sent: Message = {}
-
-        async def relay(message: Message) -> None:
-            nonlocal last_sent
-            await send(last_sent := message)
-
-        try:
-            request = Request(scope, receive)
-            call, conversation = await self._admit(request)
-            await _unless_disconnected(request, self._forward(call, conversation, relay))
-        except Exception as error:
-            has_left = isinstance(error, ClientDisconnect)
-            failure = HttpError(499, "the client left") if has_left else _as_http_error(error)
-            response = error_response(failure)
-            if not last_sent:
-                await response(scope, receive, send)
-            elif "status" in last_sent or last_sent.get("more_body"):
-                # Only events are ever under way, as a whole reply comes in one piece.
-                await send({"type": "http.response.body", "body": b"data: %s\n\n" % response.body})
-
-    async def _admit(self, request: Request) -> tuple[HttpCall, str]:
-        """A request that fails here never joins a queue, or makes Ray add a replica."""
-        _check_origin(request.headers, self._settings)
-        if not self._is_open:
-            _check_key(request.headers, self._settings)
-        if self._refusal:
-            raise HttpError(501, self._refusal)
-        parts: list[bytes] = []
-
-        async def record() -> Message:
-            message = await request.receive()
-            parts.append(message.get("body", b""))
-            return message
-
-        scope, body = request.scope, None
-        if request.method == "POST":
-            body = await read_json(Request(scope, record), self._settings.max_body_bytes)
-        target = scope["path"], scope.get("root_path", ""), scope["query_string"]
-        conversation = request.headers.get("x-session-id") or conversation_of(body)
-        return HttpCall(request.method, *target, b"".join(parts)), conversation
-
-    async def _forward(self, call: HttpCall, conversation: str, send: Send) -> None:
-        models = self._models.options(method_name="answer", stream=True, session_id=conversation)
-        replies: Any = models.remote(call)
-        try:
-            async for messages in replies:
-                for message in messages:
-                    await send(message)
-        except asyncio.CancelledError:
-            replies.cancel()
-            raise
 
 
 def _keys_here(path: str | None) -> list[str]:
@@ -119,13 +31,23 @@ def _keys_here(path: str | None) -> list[str]:
     return keys_in_environment() + keys_in_file(text, path, "api_key_file")
 
 
+def gateway_app(ask: Ask, settings: Settings, key_file: str | None) -> ASGIApp:
+    settings = replace(settings, api_keys=[*settings.api_keys, *_keys_here(key_file)])
+    return route_to(partial(Relay, ask, settings), settings)
+
+
 class Gateway:
     def __init__(
         self, models: DeploymentHandle[Any], settings: Settings, key_file: str | None
     ) -> None:
         log_through_serve()
         self._models = models
-        self._settings = replace(settings, api_keys=[*settings.api_keys, *_keys_here(key_file)])
+        self._actor = ray.get_runtime_context().current_actor
+        self._gateway_app = gateway_app(self._ask, settings, key_file)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        return route_to(partial(_Relay, self._models, self._settings), self._settings)
+        return self._gateway_app
+
+    def _ask(self, call: HttpCall, conversation: str) -> Any:
+        models = self._models.options(method_name="answer", stream=True, session_id=conversation)
+        return models.remote(call, self._actor)

@@ -1,11 +1,15 @@
 """The deployment that holds a runner, behind the same app as `llamarunner serve`."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
+import anyio
 import ray
 from ray import serve
+from ray.exceptions import ActorDiedError, ActorUnavailableError
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message
 
@@ -18,6 +22,8 @@ from ...types import LlamaModelOptions
 from ._arguments import Arguments
 from ._calls import HttpCall, replies_to
 from ._reporting import MetricsMirror, log_through_serve, serve_logger
+
+_GATEWAY_CHECK_SECONDS = 5
 
 
 def options_within(resources: Mapping[str, float], options: LlamaModelOptions) -> LlamaModelOptions:
@@ -37,6 +43,15 @@ async def _load_additions(runner: LlamaRunner, arguments: Arguments) -> list[Ada
     if arguments.draft_model:
         await runner.loadDraftModel(await resolve(arguments.draft_model))
     return [Adapter(await runner.loadAdapter(path), path, 1.0) for path in arguments.adapters]
+
+
+async def _death_of(gateway: Any) -> None:
+    """Ray lets a call run on after its caller has died."""
+    with suppress(ActorDiedError):
+        while True:
+            await anyio.sleep(_GATEWAY_CHECK_SECONDS)
+            with suppress(ActorUnavailableError):
+                await gateway.__ray_ready__.remote()
 
 
 class Model:
@@ -59,8 +74,8 @@ class Model:
         threads = (await self._runner.info()).context.nThreads
         serve_logger.info("Loaded %s with nThreads %d.", arguments.model, threads)
 
-    async def answer(self, call: HttpCall) -> AsyncIterator[list[Message]]:
-        async with aclosing(replies_to(call, self._app)) as replies:
+    async def answer(self, call: HttpCall, gateway: Any) -> AsyncIterator[list[Message]]:
+        async with aclosing(replies_to(call, self._app, partial(_death_of, gateway))) as replies:
             async for messages in replies:
                 if messages[0]["type"] == "http.response.start":
                     MutableHeaders(scope=messages[0])["x-replica"] = self._name

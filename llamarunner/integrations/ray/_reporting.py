@@ -14,7 +14,7 @@ class _ToServe(logging.Handler):
 
 
 def log_through_serve() -> None:
-    logger = logging.getLogger("llamarunner")
+    logger = logging.getLogger("llamarunner.server")
     logger.handlers, logger.propagate = [_ToServe()], False
 
 

@@ -1,0 +1,105 @@
+"""A request's path through the gateway: the server's guards, and then a replica."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from ray.exceptions import RayActorError, RayError
+from ray.serve.exceptions import BackPressureError, DeploymentUnavailableError
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Message, Receive, Scope, Send
+
+from ...server import _adapters, _metrics, _slot_routes
+from ...server._endpoint import Handler, _check_key, _check_origin, _unless_disconnected
+from ...server._errors import HttpError, as_http_error
+from ...server._json import error_response, read_json
+from ...server._settings import Settings
+from ._affinity import conversation_of
+from ._calls import HttpCall
+
+Ask = Callable[[HttpCall, str], Any]
+"""Sends a conversation's call to a replica, and returns Ray's stream of its replies."""
+
+# These would act on one replica, chosen by chance.
+_REFUSED: dict[Handler, str] = {
+    _adapters.scale_adapters: "scales cannot be set for all replicas; send lora in each request",
+    _slot_routes.act_on_slot: "slots belong to one replica, so their actions are off under Ray",
+    _metrics.metrics: "every replica's metrics are among Ray's own, as ray_llamacpp_*",
+}
+
+
+def _as_http_error(error: Exception) -> HttpError:
+    match error:
+        case BackPressureError():
+            return HttpError(503, "the queue is full, and so is every replica")
+        case DeploymentUnavailableError():
+            return HttpError(503, "no replica could load the model; Serve's status has the cause")
+        case RayActorError():
+            return HttpError(503, "the replica stopped before it had answered; try again")
+    return as_http_error(error)
+
+
+class Relay:
+    def __init__(self, ask: Ask, settings: Settings, handler: Handler, is_open: bool) -> None:
+        self._ask = ask
+        self._settings = settings
+        self._refusal = _REFUSED.get(handler)
+        self._is_open = is_open
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        last_sent: Message = {}
+
+        async def relay(message: Message) -> None:
+            nonlocal last_sent
+            await send(last_sent := message)
+
+        async def listen() -> Message:
+            try:
+                return await receive()
+            except RayError:  # the proxy has cancelled the request, or has died
+                return {"type": "http.disconnect"}
+
+        try:
+            request = Request(scope, listen)
+            call, conversation = await self._admit(request)
+            await _unless_disconnected(request, self._forward(call, conversation, relay))
+        except Exception as error:
+            has_left = isinstance(error, ClientDisconnect)
+            failure = HttpError(499, "the client left") if has_left else _as_http_error(error)
+            response = error_response(failure)
+            if not last_sent:
+                await response(scope, receive, send)
+            elif "status" in last_sent or last_sent.get("more_body"):
+                # Only events are ever under way, as a whole reply comes in one piece.
+                await send({"type": "http.response.body", "body": b"data: %s\n\n" % response.body})
+
+    async def _admit(self, request: Request) -> tuple[HttpCall, str]:
+        """A request that fails here never joins a queue, or makes Ray add a replica."""
+        _check_origin(request.headers, self._settings)
+        if not self._is_open:
+            _check_key(request.headers, self._settings)
+        if self._refusal:
+            raise HttpError(501, self._refusal)
+        parts: list[bytes] = []
+
+        async def record() -> Message:
+            message = await request.receive()
+            parts.append(message.get("body", b""))
+            return message
+
+        scope, body = request.scope, None
+        if request.method == "POST":
+            body = await read_json(Request(scope, record), self._settings.max_body_bytes)
+        target = scope["path"], scope.get("root_path", ""), scope["query_string"]
+        conversation = request.headers.get("x-session-id") or conversation_of(body)
+        return HttpCall(request.method, *target, b"".join(parts)), conversation
+
+    async def _forward(self, call: HttpCall, conversation: str, send: Send) -> None:
+        replies = self._ask(call, conversation)
+        try:
+            async for messages in replies:
+                for message in messages:
+                    await send(message)
+        except asyncio.CancelledError:
+            replies.cancel()
+            raise
