@@ -34,6 +34,7 @@ def is_isolated() -> bool:
 
 def run_isolated(command: Sequence[str], **options: Any) -> subprocess.CompletedProcess[Any]:
     """Processes get a namespace too, so none outlives the command. Resolve models before this."""
+    with_us = ["setpriv", "--pdeathsig", "KILL"]
     unshare = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
     shell = ["sh", "-c", 'PATH="$PATH:/usr/sbin" ip link set lo up && "$@"; exit $?', "sh"]
     with tempfile.TemporaryDirectory() as folder:
@@ -44,7 +45,9 @@ def run_isolated(command: Sequence[str], **options: Any) -> subprocess.Completed
             for name, value in os.environ.items()
             if not name.startswith(("RAY_", "LLAMA_API_KEY")) and "proxy" not in name.lower()
         }
-        return subprocess.run([*unshare, *shell, *command], env=inherited | own, **options)
+        return subprocess.run(
+            [*with_us, *unshare, *shell, *command], env=inherited | own, **options
+        )
 
 
 def wait_for(condition: Callable[[], _T], seconds: float = 240) -> _T:

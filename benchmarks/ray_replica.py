@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -13,13 +14,14 @@ import psutil
 
 from benchmarks import local_ray
 from benchmarks.figures import spread, table
-from benchmarks.http_overhead import FIELDS, _serving
+from benchmarks.http_overhead import FIELDS
 from llamarunner._cpus import default_thread_count
 from llamarunner._models import resolve_model
 
 ROUNDS = 3
-TOKENS_BY_STREAMS = {1: 64, 4: 32, 8: 24}
-PROMPT_TOKENS = 256
+TOKENS_BY_STREAMS = {1: 32, 4: 16, 8: 20}
+PROMPT_TOKENS = 128
+PEER_PORT = 8070
 
 
 async def _complete(port: int, prompt: object, tokens: int) -> None:
@@ -45,40 +47,51 @@ async def _reading_speed(port: int) -> float:
     return PROMPT_TOKENS / (time.perf_counter() - started)
 
 
-async def _row(name: str, speed_at: Callable[[int], Awaitable[float]], peer: int) -> list[str]:
-    speeds: dict[int, list[float]] = {local_ray.PORT: [], peer: []}
+def _process_of(deployment: str) -> psutil.Process:
+    [replica] = local_ray.applications()["default"]["deployments"][deployment]["replicas"]
+    return psutil.Process(replica["pid"])
+
+
+async def _row(name: str, speed_at: Callable[[int], Awaitable[float]]) -> list[str]:
+    speeds: dict[int, list[float]] = {local_ray.PORT: [], PEER_PORT: []}
+    gateway, loads = _process_of("Gateway"), []
     for number in range(ROUNDS):
         for port in sorted(speeds, reverse=number % 2 == 1):
+            gateway.cpu_percent()  # starts a new interval
             speeds[port].append(await speed_at(port))
+            if port == local_ray.PORT:
+                loads.append(gateway.cpu_percent())
     ratios = [ours / plain for ours, plain in zip(*speeds.values(), strict=True)]
-    return [name, f"{statistics.median(speeds[local_ray.PORT]):.0f}", spread(ratios)]
+    speed, load = statistics.median(speeds[local_ray.PORT]), statistics.median(loads)
+    return [name, f"{speed:.0f}", spread(ratios), f"{load:.0f}%"]
 
 
-async def _measure(peer: int) -> None:
-    for port in (local_ray.PORT, peer):
+async def _measure() -> None:
+    for port in (local_ray.PORT, PEER_PORT):
         await _complete(port, "Once", 8)
-    rows = [await _row("Reading a prompt", _reading_speed, peer)]
+    rows = [await _row("Reading a prompt", _reading_speed)]
     for streams in TOKENS_BY_STREAMS:
         name = f"Generating, {streams} at once"
-        rows.append(await _row(name, partial(_writing_speed, streams=streams), peer))
-    print(table(["Work", "Tokens/s", "Against `llamarunner serve`"], rows))
+        rows.append(await _row(name, partial(_writing_speed, streams=streams)))
+    print(table(["Work", "Tokens/s", "Against `llamarunner serve`", "Gateway's CPU"], rows))
+    for name in ("Model", "Gateway"):
+        print(f"{name}: {_process_of(name).memory_info().rss >> 20} MiB resident")
 
 
-def _print_memory() -> None:
-    for name, deployment in local_ray.applications()["default"]["deployments"].items():
-        resident = psutil.Process(deployment["replicas"][0]["pid"]).memory_info().rss
-        print(f"{name}: {resident >> 20} MiB resident")
-
-
-def main(name: str = "HuggingFaceTB/SmolLM2-360M-Instruct") -> int:
-    model, cpus = resolve_model(name), default_thread_count()
+def main(name: str = "HuggingFaceTB/SmolLM2-360M-Instruct", cpus: str = "") -> int:
+    """By default one core is left for Ray's own processes and the client."""
+    model, cpus = str(resolve_model(name)), cpus or str(max(1, default_thread_count() - 1))
     if not local_ray.is_isolated():
-        command = [sys.executable, "-m", "benchmarks.ray_replica", str(model)]
+        command = [sys.executable, "-m", "benchmarks.ray_replica", model, cpus]
         return local_ray.run_isolated(command).returncode
-    with local_ray.head_node(cpus), _serving(model) as peer:
-        local_ray.serve_run(local_ray.BUILDER, f"model={model}", f"cpus={cpus}")
-        asyncio.run(_measure(peer))
-        _print_memory()
+    command = [sys.executable, "-m", "llamarunner", "serve", "-m", model, "-t", cpus]
+    with local_ray.head_node(int(cpus)):
+        peer = subprocess.Popen([*command, "--port", str(PEER_PORT)])
+        try:
+            local_ray.serve_run(local_ray.BUILDER, f"model={model}", f"cpus={cpus}")
+            asyncio.run(_measure())
+        finally:
+            peer.terminate()
     return 0
 
 

@@ -19,7 +19,7 @@ spec:
           defaults: { max_tokens: 1024 }
         deployments:
           - name: Gateway
-            num_replicas: 2
+            autoscaling_config: { min_replicas: 2, max_replicas: 8, target_ongoing_requests: 12 }
             max_replicas_per_node: 1
   rayClusterConfig:
     rayVersion: "2.61.0"
