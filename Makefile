@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUILD := build/dev
+WHEEL_PYTHON := $(shell command -v $(PYTHON))
+WHEEL_TOOLS := build/wheel-tools-$(shell $(WHEEL_PYTHON) -c 'import sys; print(sys.implementation.cache_tag)')
+WHEEL_TEST := build/wheel-test
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 CXX_FILES := $(filter-out csrc/generated/%,$(wildcard csrc/*/*.cpp csrc/*/*.h tests/*/*.cpp))
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: build demo test test-heavy lint format generate
+.PHONY: build wheel demo test test-heavy test-wheel lint format generate
 
 .venv/tools: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -23,6 +26,22 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 build: .venv/built
 
+# One folder serves every Python, because the engine's objects do not depend on it.
+$(WHEEL_TOOLS)/ready: pyproject.toml
+	$(WHEEL_PYTHON) -m venv $(WHEEL_TOOLS)
+	$(WHEEL_TOOLS)/bin/python -m pip install --quiet 'pip>=25.1'
+	$(WHEEL_TOOLS)/bin/python -m pip install --quiet --group build auditwheel patchelf
+	touch $@
+
+wheel: export PATH := $(CURDIR)/$(WHEEL_TOOLS)/bin:$(PATH)
+wheel: $(WHEEL_TOOLS)/ready
+	rm -rf build/unrepaired build/repaired
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(WHEEL_TOOLS)/bin/python -m pip wheel --quiet --no-deps \
+		--no-build-isolation --config-settings build-dir=build/wheel \
+		--config-settings cmake.define.LLAMARUNNER_PORTABLE=ON --wheel-dir build/unrepaired .
+	$(WHEEL_TOOLS)/bin/auditwheel repair --wheel-dir build/repaired build/unrepaired/*.whl
+	mkdir -p dist && cp -v build/repaired/*.whl dist
+
 demo: build
 	$(BIN)/llamarunner run -m $(MODEL) -p "Why is the sky blue?" -n 128
 
@@ -31,6 +50,15 @@ test: build
 
 test-heavy: build
 	$(BIN)/python -m pytest -m heavy
+
+# Beside a copy of the tests, where Python cannot find the package's source.
+test-wheel: wheel
+	rm -rf $(WHEEL_TEST)
+	$(WHEEL_PYTHON) -m venv $(WHEEL_TEST)/env
+	$(WHEEL_TOOLS)/bin/python -m pip --python $(WHEEL_TEST)/env install --quiet --no-compile \
+		--group test "$$(ls build/repaired/*.whl)[server]"
+	cp -r *.md pyproject.toml benchmarks cmake csrc docs examples idl tests $(WHEEL_TEST)
+	cd $(WHEEL_TEST) && env/bin/python -m pytest -k 'not links_lead and not source_without' $(TESTS)
 
 lint: build
 	$(BIN)/python -m idl.generator --check

@@ -22,4 +22,9 @@ if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_C_COMPILER_LAUNCHER})
 endif()
 
+# llama.cpp adds its own ggml only if there is none yet.
+if(LLAMARUNNER_PORTABLE)
+  include("${CMAKE_CURRENT_LIST_DIR}/Portable.cmake")
+  add_portable_ggml()
+endif()
 add_subdirectory("${LLAMARUNNER_ENGINE_SOURCE}" "${CMAKE_BINARY_DIR}/engine" EXCLUDE_FROM_ALL SYSTEM)

@@ -428,14 +428,48 @@ dictionary LlamaRerankOptions {
   required UTF8String engineCommit;
   /** The instruction sets and libraries in use. */
   required UTF8String features;
-  /** The names of the compute devices. */
+  /** The CPU code that a portable wheel chose, such as `haswell`. Otherwise `native`. */
+  required UTF8String cpuVariant;
+  /** The names of the compute devices. With `nGpuLayers` 0, GPUs are not looked for. */
   required sequence<UTF8String> devices;
   /** Whether `useMmap` can take effect. */
   required boolean supportsMmap;
   /** Whether `useMlock` can take effect. */
   required boolean supportsMlock;
-  /** Whether `nGpuLayers` can take effect. */
+  /** Whether this build has a GPU back end. */
   required boolean supportsGpu;
+};
+
+/** A compute device. */
+[Result, Private] dictionary LlamaDevice {
+  /** The engine's name for it, such as `CUDA0`. */
+  required UTF8String name;
+  /** Its maker's name for it. */
+  required UTF8String description;
+  /** Whether layers can go to it. */
+  required boolean isGpu;
+  /** Its memory. */
+  required long long memoryBytes;
+  /** How much of that is free, if it is a GPU. */
+  required long long freeBytes;
+};
+
+/** What `llamarunner inspect` shows without a model. */
+[Result, Private] dictionary LlamaMachineInfo {
+  /** The engine. */
+  required LlamaSystemInfo system;
+  /** Every device that it can use. */
+  required sequence<LlamaDevice> devices;
+};
+
+/** What the model keeps on one GPU. */
+[Result] dictionary LlamaGpuUse {
+  /** The device's name, such as `CUDA0`. */
+  required UTF8String name;
+  /** The size of its weights. */
+  required long long weightBytes;
+  /** The size of its part of the KV cache. */
+  required long long kvCacheBytes;
 };
 
 /** What a projector lets a model read. */
@@ -475,6 +509,8 @@ enum LlamaModality { "image", "audio" };
   required record<DOMString, UTF8String> metadata;
   /** The context settings in force. */
   required LlamaContextInfo context;
+  /** The GPUs in use. Empty if the model runs on the CPU alone. */
+  required sequence<LlamaGpuUse> gpus;
   /** The engine and the machine. */
   required LlamaSystemInfo system;
 };

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import anyio.to_thread
 
+from . import _native
 from ._backends.choice import Sandbox
 from ._backends.source import ModelSource
 from ._models import resolve_model, resolve_with_projector
@@ -32,7 +33,8 @@ TUNED_CONTEXT: LlamaContextOptions = {
 def tuned_options(options: object, sandbox: Sandbox = False) -> LlamaModelOptions:
     given = METHODS["initialize"].params.check({} if options is None else options, "")
     # A confined worker cannot reach a GPU's driver.
-    tuned: LlamaModelOptions = {"nGpuLayers": 0 if sandbox is True else -1} | given
+    use_gpu = _native.has_gpu_backend() and sandbox is not True
+    tuned: LlamaModelOptions = {"nGpuLayers": -1 if use_gpu else 0} | given
     tuned["context"] = TUNED_CONTEXT | given.get("context", {})
     return tuned
 

@@ -28,6 +28,7 @@ __all__ = [
     "LlamaFormatChatOptions",
     "LlamaFunction",
     "LlamaFunctionCall",
+    "LlamaGpuUse",
     "LlamaGuidance",
     "LlamaInfo",
     "LlamaKVCacheDtype",
@@ -878,18 +879,24 @@ class LlamaSystemInfo(Record, kw_only=True):
     """The llama.cpp commit that was built."""
     features: str
     """The instruction sets and libraries in use."""
+    cpuVariant: str
+    """The CPU code that a portable wheel chose, such as `haswell`. Otherwise `native`."""
     devices: list[str]
-    """The names of the compute devices."""
+    """The names of the compute devices. With `nGpuLayers` 0, GPUs are not looked for."""
     supportsMmap: bool
     """Whether `useMmap` can take effect."""
     supportsMlock: bool
     """Whether `useMlock` can take effect."""
     supportsGpu: bool
-    """Whether `nGpuLayers` can take effect."""
+    """Whether this build has a GPU back end."""
 
     @property
     def engine_commit(self) -> str:
         return self.engineCommit
+
+    @property
+    def cpu_variant(self) -> str:
+        return self.cpuVariant
 
     @property
     def supports_mmap(self) -> bool:
@@ -902,6 +909,61 @@ class LlamaSystemInfo(Record, kw_only=True):
     @property
     def supports_gpu(self) -> bool:
         return self.supportsGpu
+
+
+class LlamaDevice(Record, kw_only=True):
+    """A compute device."""
+
+    name: str
+    """The engine's name for it, such as `CUDA0`."""
+    description: str
+    """Its maker's name for it."""
+    isGpu: bool
+    """Whether layers can go to it."""
+    memoryBytes: int
+    """Its memory."""
+    freeBytes: int
+    """How much of that is free, if it is a GPU."""
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.isGpu
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.memoryBytes
+
+    @property
+    def free_bytes(self) -> int:
+        return self.freeBytes
+
+
+class LlamaMachineInfo(Record, kw_only=True):
+    """What `llamarunner inspect` shows without a model."""
+
+    system: LlamaSystemInfo
+    """The engine."""
+    devices: list[LlamaDevice]
+    """Every device that it can use."""
+
+
+class LlamaGpuUse(Record, kw_only=True):
+    """What the model keeps on one GPU."""
+
+    name: str
+    """The device's name, such as `CUDA0`."""
+    weightBytes: int
+    """The size of its weights."""
+    kvCacheBytes: int
+    """The size of its part of the KV cache."""
+
+    @property
+    def weight_bytes(self) -> int:
+        return self.weightBytes
+
+    @property
+    def kv_cache_bytes(self) -> int:
+        return self.kvCacheBytes
 
 
 class LlamaInfo(Record, kw_only=True):
@@ -939,6 +1001,8 @@ class LlamaInfo(Record, kw_only=True):
     """The GGUF's metadata, without its arrays."""
     context: LlamaContextInfo
     """The context settings in force."""
+    gpus: list[LlamaGpuUse]
+    """The GPUs in use. Empty if the model runs on the CPU alone."""
     system: LlamaSystemInfo
     """The engine and the machine."""
 

@@ -57,7 +57,7 @@ __attribute__((constructor(101))) void forbidBacktraces() { setenv("GGML_NO_BACK
 
 }  // namespace
 
-void startEngineLibrary() {
+void captureEngineLog() {
   const auto unlock = [] { logQueue().mutex.unlock(); };
   pthread_atfork([] { logQueue().mutex.lock(); }, unlock, unlock);
   llama_log_set(onEngineLog, nullptr);
@@ -65,7 +65,10 @@ void startEngineLibrary() {
   // The `common` library would start a thread of its own to print to stderr.
   common_log_set_verbosity_thold(-1);
   ggml_set_abort_callback([](const char* message) { std::fprintf(stderr, "%s\n", message); });
-  llama_backend_init();
+}
+
+void logWarning(const std::string& line) {
+  onEngineLog(GGML_LOG_LEVEL_WARN, (line + "\n").c_str(), nullptr);
 }
 
 std::vector<std::pair<int, std::string>> drainLog() {

@@ -7,8 +7,10 @@
 
 namespace llamarunner {
 
-// Starts llama.cpp, with its log and its abort message redirected. Call once.
-void startEngineLibrary();
+// Redirects llama.cpp's log and its abort message. Call once, before it starts.
+void captureEngineLog();
+
+void logWarning(const std::string& line);
 
 // Complete lines, each with a level of Python's logging module.
 std::vector<std::pair<int, std::string>> drainLog();

@@ -3,9 +3,9 @@
 #ifdef LLAMARUNNER_PORTABLE
 #include "devices/modules.h"
 
-#define FORWARD(function, symbol, ...)                                             \
-  static const auto kTarget =                                                      \
-      reinterpret_cast<decltype(&function)>(llamarunner::cpuModuleSymbol(symbol)); \
+#define FORWARD(function, name, ...)                                                \
+  static const auto kTarget =                                                       \
+      reinterpret_cast<decltype(&function)>(llamarunner::cpuModule().symbol(name)); \
   return kTarget(__VA_ARGS__)
 
 ggml::cpu::tensor_traits::~tensor_traits() = default;

@@ -9,16 +9,22 @@
 
 namespace llamarunner {
 
-// Loads the best variant for this processor. Throws, with the cause, if none can be loaded.
-ggml_backend_reg_t loadCpuModule();
+struct CpuModule {
+  std::string variant;
+  void* handle = nullptr;
 
-// A symbol of that variant. Throws if it has none.
-void* cpuModuleSymbol(const char* name);
+  // Throws if the module lacks it.
+  void* symbol(const char* name) const;
+  ggml_backend_reg_t start() const;
+};
+
+// The best variant for this processor, loaded on first use. Throws, with the cause, if none loads.
+const CpuModule& cpuModule();
 
 // The modules other than the CPU's, such as "blas" or "vulkan".
 std::vector<std::string> otherModules();
 
 // Null if it found nothing to run on. Throws if the file cannot be loaded.
-ggml_backend_reg_t loadModule(const std::string& name);
+ggml_backend_reg_t startModule(const std::string& name);
 
 }  // namespace llamarunner

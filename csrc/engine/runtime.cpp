@@ -1,6 +1,8 @@
 #include "engine/runtime.h"
 
 #include <llama-context.h>
+#include <llama-ext.h>
+#include <llama-model.h>
 
 #include <array>
 #include <cinttypes>
@@ -56,23 +58,27 @@ ContextInfo contextInfoOf(const ContextSettings& settings, const ContextOptions&
   return info;
 }
 
-// Asked once, because the engine builds its answer in a static buffer.
-const SystemInfo& systemInfo() {
-  static const SystemInfo* const kInfo = [] {
-    auto* info = new SystemInfo{.engineCommit = LLAMARUNNER_ENGINE_COMMIT,
-                                .features = llama_print_system_info(),
-                                .supportsMmap = llama_supports_mmap(),
-                                .supportsMlock = llama_supports_mlock(),
-                                .supportsGpu = llama_supports_gpu_offload()};
-    for (size_t index = 0; index < ggml_backend_dev_count(); ++index) {
-      info->devices.emplace_back(ggml_backend_dev_name(ggml_backend_dev_get(index)));
+std::vector<GpuUse> gpuUseOf(const Model& model, const Batcher* batcher) {
+  std::vector<GpuUse> uses;
+  for (ggml_backend_dev_t gpu : model.gpus()) {
+    GpuUse& use = uses.emplace_back(GpuUse{.name = ggml_backend_dev_name(gpu)});
+    // A GPU also owns a type of pinned host memory.
+    const auto isOnGpu = [&](ggml_backend_buffer_type_t type) {
+      return ggml_backend_buft_get_device(type) == gpu &&
+             type != ggml_backend_dev_host_buffer_type(gpu);
+    };
+    for (const auto& [type, bytes] : model.get()->memory_breakdown()) {
+      if (isOnGpu(type)) use.weightBytes += static_cast<int64_t>(bytes);
     }
-    return info;
-  }();
-  return *kInfo;
+    if (!batcher) continue;
+    for (const auto& [type, bytes] : llama_get_memory_breakdown(batcher->context().get())) {
+      if (isOnGpu(type)) use.kvCacheBytes += static_cast<int64_t>(bytes.context);
+    }
+  }
+  return uses;
 }
 
-Info describe(const Model& model, const ContextInfo& context) {
+Info describe(const Model& model, const ContextInfo& context, const Batcher* batcher) {
   std::array<char, 256> description{};
   llama_model_desc(model.get(), description.data(), description.size());
   std::array<char, 17> fingerprint{};
@@ -90,7 +96,8 @@ Info describe(const Model& model, const ContextInfo& context) {
             .specialTokens = specialTokensOf(model.vocabulary()),
             .metadata = model.metadata(),
             .context = context,
-            .system = systemInfo()};
+            .gpus = gpuUseOf(model, batcher),
+            .system = systemInfo(!model.gpus().empty())};
   info.architecture = info.metadata["general.architecture"];
   if (const char* source = llama_model_chat_template(model.get(), nullptr))
     info.chatTemplate = source;
@@ -109,7 +116,7 @@ Runtime::Runtime(const Source& source, ModelOptions modelOptions,
                   ? std::make_unique<Batcher>(model, settings,
                                               size_t{options.context.ramCacheMiB} << 20, closing)
                   : nullptr),
-      info(describe(model, contextInfoOf(settings, options.context, batcher.get()))),
+      info(describe(model, contextInfoOf(settings, options.context, batcher.get()), batcher.get())),
       embedder(model, settings) {}
 
 }  // namespace llamarunner

@@ -387,10 +387,36 @@ template <> Json write(const SystemInfo& value) {
   Json json = Json::object();
   writeKey(json, "engineCommit", value.engineCommit);
   writeKey(json, "features", value.features);
+  writeKey(json, "cpuVariant", value.cpuVariant);
   writeKey(json, "devices", value.devices);
   writeKey(json, "supportsMmap", value.supportsMmap);
   writeKey(json, "supportsMlock", value.supportsMlock);
   writeKey(json, "supportsGpu", value.supportsGpu);
+  return json;
+}
+
+template <> Json write(const Device& value) {
+  Json json = Json::object();
+  writeKey(json, "name", value.name);
+  writeKey(json, "description", value.description);
+  writeKey(json, "isGpu", value.isGpu);
+  writeKey(json, "memoryBytes", value.memoryBytes);
+  writeKey(json, "freeBytes", value.freeBytes);
+  return json;
+}
+
+template <> Json write(const MachineInfo& value) {
+  Json json = Json::object();
+  writeKey(json, "system", value.system);
+  writeKey(json, "devices", value.devices);
+  return json;
+}
+
+template <> Json write(const GpuUse& value) {
+  Json json = Json::object();
+  writeKey(json, "name", value.name);
+  writeKey(json, "weightBytes", value.weightBytes);
+  writeKey(json, "kvCacheBytes", value.kvCacheBytes);
   return json;
 }
 
@@ -412,6 +438,7 @@ template <> Json write(const Info& value) {
   writeKey(json, "specialTokens", value.specialTokens);
   writeKey(json, "metadata", value.metadata);
   writeKey(json, "context", value.context);
+  writeKey(json, "gpus", value.gpus);
   writeKey(json, "system", value.system);
   return json;
 }
@@ -458,6 +485,7 @@ template std::string toJson(const ChatResponse&);
 template std::string toJson(const FormattedChat&);
 template std::string toJson(const Info&);
 template std::string toJson(const LoadedState&);
+template std::string toJson(const MachineInfo&);
 template std::string toJson(const Metrics&);
 template std::string toJson(const Rankings&);
 template std::string toJson(const std::string&);

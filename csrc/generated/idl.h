@@ -342,10 +342,30 @@ struct ContextInfo {
 struct SystemInfo {
   std::string engineCommit{};
   std::string features{};
+  std::string cpuVariant{};
   std::vector<std::string> devices{};
   bool supportsMmap{};
   bool supportsMlock{};
   bool supportsGpu{};
+};
+
+struct Device {
+  std::string name{};
+  std::string description{};
+  bool isGpu{};
+  int64_t memoryBytes{};
+  int64_t freeBytes{};
+};
+
+struct MachineInfo {
+  SystemInfo system{};
+  std::vector<Device> devices{};
+};
+
+struct GpuUse {
+  std::string name{};
+  int64_t weightBytes{};
+  int64_t kvCacheBytes{};
 };
 
 struct Info {
@@ -365,6 +385,7 @@ struct Info {
   SpecialTokens specialTokens{};
   std::map<std::string, std::string> metadata{};
   ContextInfo context{};
+  std::vector<GpuUse> gpus{};
   SystemInfo system{};
 };
 

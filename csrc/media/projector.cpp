@@ -55,7 +55,8 @@ Projector::Projector(const Source& source, const Model& model, const ModelOption
     : embeddingWidth_(llama_model_n_embd_inp(model.get())), salt_(randomId(32)) {
   checkHeader(source);
   mtmd_context_params params = mtmd_context_params_default();
-  params.use_gpu = options.nGpuLayers != 0;
+  params.use_gpu = !model.gpus().empty();
+  if (params.use_gpu) params.device = model.gpus().front();
   params.n_threads = options.context.nThreadsBatch.value_or(options.context.nThreads.value_or(1));
   params.flash_attn_type =
       options.context.flashAttn ? LLAMA_FLASH_ATTN_TYPE_AUTO : LLAMA_FLASH_ATTN_TYPE_DISABLED;

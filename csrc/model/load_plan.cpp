@@ -41,15 +41,14 @@ bool isMostlyInterleaved(const Source& source) {
 
 }  // namespace
 
-LoadPlan::LoadPlan(const Source& source, const ModelOptions& options)
+LoadPlan::LoadPlan(const Source& source, const ModelOptions& options, bool usesGpu)
     : mayMap(options.useMmap && source.isMappable()),
       locks(options.useMlock),
       interleaves(options.context.ownKernels && hasOwnKernels() &&
                   (!mayMap || hasRoomForCopy(source))),
       // Beside the copy, a mapping would hold its address space, be locked whole, and keep a model
       // that was given as bytes in memory twice. With a GPU, the CPU's weights are not interleaved.
-      maps(mayMap && !(interleaves && (options.nGpuLayers == 0 || !llama_supports_gpu_offload()) &&
-                       isMostlyInterleaved(source))) {}
+      maps(mayMap && !(interleaves && !usesGpu && isMostlyInterleaved(source))) {}
 
 llama_load_mode LoadPlan::mode() const {
   if (maps) return locks ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MMAP;

@@ -9,7 +9,7 @@ namespace llamarunner {
 
 // How a model's weights get into memory.
 struct LoadPlan {
-  LoadPlan(const Source& source, const ModelOptions& options);
+  LoadPlan(const Source& source, const ModelOptions& options, bool usesGpu);
 
   llama_load_mode mode() const;
 

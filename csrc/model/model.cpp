@@ -10,13 +10,12 @@
 namespace llamarunner {
 namespace {
 
-llama_model_ptr loadWeights(const Source& source, const ModelOptions& options,
+llama_model_ptr loadWeights(const Source& source, const ModelOptions& options, Devices devices,
                             std::function<bool()> cancelled) {
   requireGguf(source);
-  const LoadPlan plan(source, options);
+  const LoadPlan plan(source, options, !devices.empty());
   std::optional<Interleaving> interleaving;
   if (plan.interleaves) interleaving.emplace(plan.maps, plan.locks);
-  ggml_backend_dev_t noDevices = nullptr;
 
   llama_model_params params = llama_model_default_params();
   params.load_mode = plan.mode();
@@ -24,8 +23,8 @@ llama_model_ptr loadWeights(const Source& source, const ModelOptions& options,
   if (!plan.mayMap) params.lazy_mode = LLAMA_LAZY_MODE_OFF;
   params.check_tensors = options.checkTensors;
   params.n_gpu_layers = options.nGpuLayers;
-  // Zero layers alone would still start the GPUs.
-  if (options.nGpuLayers == 0) params.devices = &noDevices;
+  devices.push_back(nullptr);
+  params.devices = devices.data();
   params.progress_callback_user_data = &cancelled;
   params.progress_callback = [](float /*progress*/, void* data) {
     return !(*static_cast<std::function<bool()>*>(data))();
@@ -56,7 +55,8 @@ bool hasAttentionCache(const llama_hparams& shape, uint32_t layer) {
 
 Model::Model(const Source& source, const ModelOptions& options,
              const std::function<bool()>& cancelled)
-    : model_(loadWeights(source, options, cancelled)),
+    : gpus_(options.nGpuLayers == 0 ? Devices() : llamarunner::gpus()),
+      model_(loadWeights(source, options, gpus_, cancelled)),
       vocabulary_(llama_model_get_vocab(model_.get())),
       fingerprint_(source.fingerprint()) {}
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "devices/devices.h"
 #include "generated/idl.h"
 #include "model/source.h"
 #include "model/vocabulary.h"
@@ -18,6 +19,7 @@ class Model {
 
   llama_model* get() const { return model_.get(); }
   const Vocabulary& vocabulary() const { return vocabulary_; }
+  const Devices& gpus() const { return gpus_; }
   uint64_t fingerprint() const { return fingerprint_; }
   std::map<std::string, std::string> metadata() const;
 
@@ -33,6 +35,7 @@ class Model {
   double cacheBytesPerToken(ggml_type keys, ggml_type values, bool withSlidingLayers) const;
 
  private:
+  Devices gpus_;
   llama_model_ptr model_;
   Vocabulary vocabulary_;
   uint64_t fingerprint_;

@@ -13,28 +13,12 @@
 #include <set>
 #include <tuple>
 
-#ifdef __GLIBCXX__
-#include <ext/stdio_filebuf.h>
-#endif
-
 #include "base/error.h"
 #include "base/hash.h"
+#include "model/descriptor_path.h"
 
 namespace llamarunner {
 namespace {
-
-constexpr std::string_view kDescriptorPath = "/dev/fd/";
-
-FILE* openDescriptor(int descriptor, int64_t offset) {
-  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-  FILE* file = copy < 0 ? nullptr : fdopen(copy, "rb");
-  if (file) {
-    fseeko(file, offset, SEEK_SET);
-  } else if (copy >= 0) {
-    close(copy);
-  }
-  return file;
-}
 
 // Sole use of a file's position within this process, which is restored afterwards.
 class PositionLease {
@@ -134,10 +118,11 @@ void Source::withFile(const std::function<void(FILE*)>& use) const {
 }
 
 void Source::withPath(const std::function<void(const char*)>& use) const {
-  if (!isMappable()) throw modelError(name_ + " has to be a file on this system");
+  if (!isMappable() || (offset_ != 0 && !kPathsHoldOffsets)) {
+    throw modelError(name_ + " has to be a whole file on this system");
+  }
   const PositionLease lease(descriptors_[0]);
-  const std::string suffix = offset_ == 0 ? "" : "+" + std::to_string(offset_);
-  use((std::string(kDescriptorPath) + std::to_string(descriptors_[0]) + suffix).c_str());
+  use(descriptorPath(descriptors_[0], offset_).c_str());
 }
 
 void Source::withPartPaths(const std::function<void(std::vector<const char*>)>& use) const {
@@ -145,7 +130,7 @@ void Source::withPartPaths(const std::function<void(std::vector<const char*>)>& 
   std::vector<std::string> paths(descriptors_.size());
   std::vector<const char*> pointers(descriptors_.size());
   for (size_t part = 0; part < paths.size(); ++part) {
-    paths[part] = std::string(kDescriptorPath) + std::to_string(descriptors_[part]);
+    paths[part] = descriptorPath(descriptors_[part], 0);
     pointers[part] = paths[part].c_str();
   }
   use(pointers);
@@ -166,40 +151,3 @@ uint64_t Source::fingerprint() const {
 }
 
 }  // namespace llamarunner
-
-#ifdef __linux__
-// The engine takes a split model and a projector only as paths, and a confined process can open
-// none. The linker sends the engine's opens here (--wrap), where /dev/fd/N, or /dev/fd/N+OFFSET, is
-// served without touching the file system. NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" FILE* __real_ggml_fopen(const char* path, const char* mode);
-extern "C" FILE* __wrap_ggml_fopen(const char* path, const char* mode) {
-  using llamarunner::kDescriptorPath;
-  if (!std::string_view(path).starts_with(kDescriptorPath) || mode[0] != 'r') {
-    return __real_ggml_fopen(path, mode);
-  }
-  char* rest = nullptr;
-  const long descriptor = std::strtol(path + kDescriptorPath.size(), &rest, 10);
-  return llamarunner::openDescriptor(static_cast<int>(descriptor), std::strtoll(rest, nullptr, 10));
-}
-
-#ifdef __GLIBCXX__
-// std::filebuf::open. The engine seeks from the start of the file, so the offset plays no part.
-#define FILEBUF_OPEN "_ZNSt13basic_filebufIcSt11char_traitsIcEE4openEPKcSt13_Ios_Openmode"
-std::filebuf* openFileBuffer(std::filebuf* buffer, const char* path,
-                             std::ios::openmode mode) __asm__("__real_" FILEBUF_OPEN);
-std::filebuf* serveFileBuffer(std::filebuf* buffer, const char* path,
-                              std::ios::openmode mode) __asm__("__wrap_" FILEBUF_OPEN);
-std::filebuf* serveFileBuffer(std::filebuf* buffer, const char* path, std::ios::openmode mode) {
-  using llamarunner::kDescriptorPath;
-  if (!std::string_view(path).starts_with(kDescriptorPath) || (mode & std::ios::out) != 0) {
-    return openFileBuffer(buffer, path, mode);
-  }
-  const long descriptor = std::strtol(path + kDescriptorPath.size(), nullptr, 10);
-  __gnu_cxx::stdio_filebuf<char> opened(fcntl(static_cast<int>(descriptor), F_DUPFD_CLOEXEC, 0),
-                                        mode);
-  buffer->swap(opened);
-  return buffer->is_open() ? buffer : nullptr;
-}
-#endif
-// NOLINTEND(bugprone-reserved-identifier)
-#endif

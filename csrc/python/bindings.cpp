@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "devices/devices.h"
 #include "engine/engine.h"
 #include "kernels/registry.h"
 #include "model/quantize.h"
@@ -103,6 +104,8 @@ PYBIND11_MODULE(_native, module) {
       .def("join", &Engine::join);
 
   module.def("drain_log", logLines);
+  module.def("has_gpu_backend", hasGpuBackend);
+  module.def("machine_info", [] { return toJson(machineInfo()); }, Unlocked());
   module.def("quantization_types", quantizationTypes);
   module.def("quantize", quantize, Unlocked());
 }

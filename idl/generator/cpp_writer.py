@@ -56,6 +56,7 @@ def _wire_types(interface: Interface) -> tuple[list[str], list[str]]:
     methods = interface.methods.values()
     params = {_name(method.params) for method in methods if method.params}
     results = {_type(method.result) for method in methods if method.result.name != "undefined"}
+    results.add("MachineInfo")  # the module returns it, with no runner
     return sorted(params), sorted(results)
 
 

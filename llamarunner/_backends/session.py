@@ -14,6 +14,7 @@ from .._cpus import default_thread_count
 from .._errors import InvalidStateError, OptionError, QueueFullError
 from .._options import METHODS, validate
 from .call import Call, require_process
+from .gpus import warn_unless_offloaded
 from .interface import Backend
 from .source import Source, open_source
 
@@ -81,6 +82,8 @@ class Session:
             _backends.add(backend)
             del source
             await Call(backend.loading()).result()
+            if canonical.get("nGpuLayers"):
+                await warn_unless_offloaded(backend)
             self._require_open()
             self._backend, self._incoming = backend, self._backend
         finally:

@@ -1,6 +1,7 @@
 """`llamarunner inspect`."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -9,9 +10,10 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 from rich.text import Text
 
-from .. import sync
-from ..types import LlamaInfo
-from .models import Model, find
+from .. import _native, sync
+from ..types import LlamaDevice, LlamaInfo, LlamaMachineInfo
+from .model_flags import MODEL_HELP
+from .models import find
 from .tables import show
 from .terminal import one_line, write
 
@@ -62,30 +64,51 @@ def _shortened(value: str) -> str:
     return value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}..."
 
 
-def inspect(
-    model: Model,
-    as_json: Annotated[bool, typer.Option("--json", help="Print it all, as JSON.")] = False,
-    sandbox: Annotated[bool, typer.Option("--sandbox", help="Read it confined.")] = False,
-) -> None:
-    """Show a model's shape, special tokens and metadata."""
-    path = find(model)
+def _device(device: LlamaDevice) -> str:
+    free = f", {decimal(device.freeBytes)} free" if device.isGpu else ""
+    return f"{device.description.strip()} ({decimal(device.memoryBytes)}{free})"
+
+
+def _machine_sections(machine: LlamaMachineInfo) -> list[Text | Table]:
+    devices = {device.name: _device(device) for device in machine.devices}
+    if not any(device.isGpu for device in machine.devices):
+        devices["GPU"] = "none found" if machine.system.supportsGpu else "not in this build"
+    system = {
+        "llama.cpp": machine.system.engineCommit,
+        "CPU variant": machine.system.cpuVariant,
+        "features": machine.system.features.strip(" |"),
+    }
+    return [*_section("Devices", devices), *_section("System", system)[:-1]]
+
+
+def _read(path: Path, sandbox: bool) -> tuple[LlamaInfo, dict[str, str]]:
     with sync.LlamaRunner(sandbox=sandbox) as runner:
         runner.initialize({"context": {"nCtx": 32, "nBatch": 32, "nUbatch": 32}}, path)
         info = runner.info()
-        if as_json:
-            facts = {"path": str(path), **msgspec.to_builtins(info)}
-            del facts["context"]  # ours, not the model's
-            write(json.dumps(facts, indent=2) + "\n")
-            return
-        tokens = _special_tokens(runner, info)
-    system = {
-        "llama.cpp": info.system.engineCommit,
-        "devices": ", ".join(info.system.devices),
-        "features": info.system.features.strip(" |"),
-    }
-    show(
-        *_section("Model", {"path": str(path)} | _summary(info)),
-        *_section("Special tokens", tokens),
-        *_section("Metadata", {key: _shortened(value) for key, value in info.metadata.items()}),
-        *_section("System", system)[:-1],
-    )
+        return info, _special_tokens(runner, info)
+
+
+def inspect(
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print it all, as JSON.")] = False,
+    sandbox: Annotated[bool, typer.Option("--sandbox", help="Read it confined.")] = False,
+) -> None:
+    """Show a model's shape, special tokens and metadata, and this machine's devices."""
+    facts: dict[str, object] = {}
+    sections: list[Text | Table] = []
+    if model is not None:
+        path = find(model)
+        info, tokens = _read(path, sandbox)
+        facts = {"path": str(path), **msgspec.to_builtins(info)}
+        del facts["context"], facts["gpus"]  # ours, not the model's
+        metadata = {key: _shortened(value) for key, value in info.metadata.items()}
+        sections = [
+            *_section("Model", {"path": str(path)} | _summary(info)),
+            *_section("Special tokens", tokens),
+            *_section("Metadata", metadata),
+        ]
+    machine = msgspec.json.decode(_native.machine_info(), type=LlamaMachineInfo)
+    if as_json:
+        write(json.dumps(facts | msgspec.to_builtins(machine), indent=2) + "\n")
+    else:
+        show(*sections, *_machine_sections(machine))

@@ -16,7 +16,7 @@ from .tables import SAMPLERS_READING
 Options = dict[str, Any]
 
 
-def _warn_at_caller(message: str) -> None:
+def warn_at_caller(message: str) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("llamarunner."):
@@ -40,7 +40,7 @@ def _check_samplers(options: Options) -> None:
             selector = f"{kind} at {path}"
         for key in stage:
             if kind not in SAMPLERS_READING.get(key, (kind,)):
-                _warn_at_caller(f"{path}.{key}: a {kind} stage does not read this key")
+                warn_at_caller(f"{path}.{key}: a {kind} stage does not read this key")
         if any("\0" in breaker for breaker in stage.get("drySequenceBreakers", ())):
             raise refusal(f"{path}.drySequenceBreakers", "must not hold a NUL character")
 

@@ -6,9 +6,11 @@ from collections import deque
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
+
 from .._backends.interface import Channel, RawReply
 from .._backends.source import Source
-from .._errors import LlamaError, WorkerCrashedError
+from .._errors import LlamaError, OptionError, WorkerCrashedError
 from .._options import METHODS
 from .channel import RemoteChannel
 from .connection import Connection
@@ -47,6 +49,11 @@ class WorkerBackend:
     def __init__(self, settings: Settings, options: bytes, source: Source) -> None:
         self._settings = settings
         self._pid = os.getpid()
+        if settings.confined and msgspec.json.decode(options).get("nGpuLayers"):
+            raise OptionError(
+                "nGpuLayers: must be 0 in the sandbox, which cannot reach a GPU's driver; "
+                'sandbox="process" isolates crashes and can use a GPU'
+            )
         self._steps: list[_Step] = []
         self._restarts: deque[float] = deque(maxlen=MAX_RESTARTS)
         self._is_closed = False

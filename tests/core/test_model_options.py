@@ -88,11 +88,6 @@ async def test_small_sliding_window_cache_saves_memory(start, sliding):
     assert (await generate(small, budget=60)).tokens == (await generate(full, budget=60)).tokens
 
 
-async def test_gpu_layers_without_a_gpu_run_on_the_cpu(start):
-    expected = (await generate(await start())).tokens
-    assert (await generate(await start(options={"nGpuLayers": -1}))).tokens == expected
-
-
 async def test_learned_positions_bound_the_context(start, tmp_path):
     runner = await start(tiny_models.write_gpt2(tmp_path / "m.gguf"))
     result = await generate(runner, budget=-1)

@@ -1,5 +1,6 @@
 """Each way of installing gives a package that works outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -47,3 +48,20 @@ def test_install(way, tiny, tmp_path):
     run("env/bin/python", "-m", "pip", "install", target)
     assert int(run("env/bin/python", "-c", CHECK, tiny)) >= 9
     assert "llama" in run("env/bin/llamarunner", "inspect", tiny)
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(3600)
+@pytest.mark.skipif(sys.platform != "linux", reason="auditwheel needs Linux")
+def test_the_wheel_needs_no_compiler(tiny, tmp_path):
+    subprocess.run(["make", "wheel", f"PYTHON={sys.executable}"], cwd=ROOT, check=True)
+    [wheel] = ROOT.glob("build/repaired/*manylinux*.whl")
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+
+    def run(*command):
+        environment = os.environ | {"PATH": str(tmp_path / "env/bin")}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    run("python", "-m", "pip", "install", "--only-binary", ":all:", wheel)
+    assert int(run("python", "-c", CHECK, tiny)) >= 9
+    assert run("llamarunner", "run", "-m", tiny, "-p", "a", "-n", "9", "-t", "1").strip()
