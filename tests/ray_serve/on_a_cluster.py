@@ -35,6 +35,7 @@ def pair(tiny):
     arguments = [f"model={tiny}", "replicas=2", f"options={{context: {{nSeqMax: {SLOTS}}}}}"]
     arguments += [f"api_keys=[{KEY}]", "max_body_mib=1", f"max_queue={QUEUE}", "alias=tiny"]
     local_ray.serve_run("--name=pair", "--route-prefix=/pair", local_ray.BUILDER, *arguments)
+    assert "pair" in local_ray.applications()  # `serve run` exits with 0 after a failed deployment
     return Deployed("pair", "/pair")
 
 
