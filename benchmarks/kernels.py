@@ -1,4 +1,4 @@
-"""Tokens a second by batch size, with our kernels and without, against llama-bench."""
+"""Tokens a second by batch size, against llama-bench."""
 
 import argparse
 import json
@@ -59,9 +59,12 @@ def main() -> None:
     if options.peer:
         speeds["peer"] = partial(_their_speed, options.peer, model)
     with ExitStack() as stack:
-        for name, own in (("llamarunner", True), ("`ownKernels` false", False)):
-            runner = stack.enter_context(sync.load(model, {"context": {"ownKernels": own}}))
-            speeds[name] = partial(_our_speed, runner)
+        runners = {
+            "llamarunner": sync.load(model),
+            "sandboxed, from bytes": sync.load(model.read_bytes(), sandbox=True),
+        }
+        for name, runner in runners.items():
+            speeds[name] = partial(_our_speed, stack.enter_context(runner))
         rows = []
         for batch in options.batches:
             rounds = [

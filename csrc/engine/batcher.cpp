@@ -12,7 +12,7 @@ namespace {
 // Fitted to measured steps. With the engine's kernels, a token costs more as the weights shrink.
 StepCost stepCostOf(const Model& model) {
   if (llama_model_n_devices(model.get()) > 0) return {.eachToken = 0.1};
-  if (model.isMostlyInterleaved()) return {.eachToken = 0.2, .overlapsMemory = true};
+  if (model.mostlyUsesOwnKernels()) return {.eachToken = 0.2, .overlapsMemory = true};
   const double bitsPerWeight = 8 * static_cast<double>(llama_model_size(model.get())) /
                                static_cast<double>(llama_model_n_params(model.get()));
   return {.eachToken = std::clamp(2.2 / bitsPerWeight, 0.2, 0.6)};

@@ -10,7 +10,7 @@ namespace llamarunner {
 // because a widened weight serves every token.
 struct FormatQ8_0 {
   static constexpr int64_t kBlockColumns = kPartColumns;
-  static constexpr size_t kBlockBytes = 34 * kPanelRows;
+  static constexpr BlockShape kShape{GGML_TYPE_Q8_0, 34};
   static constexpr int kSteps = 16;
 
   struct Weights {
@@ -39,7 +39,7 @@ struct FormatQ8_0 {
   // A weight becomes the high byte of a 16-bit value, which makes it 256 times too large.
   LLAMARUNNER_AVX2_INLINE static void decode(const std::byte* packed, int64_t blocks,
                                              Weights& out) {
-    for (int64_t block = 0; block < blocks; ++block, packed += kBlockBytes) {
+    for (int64_t block = 0; block < blocks; ++block, packed += kShape.bytes * kPanelRows) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
         out.scales[block][side] = loadScales(packed, side);
       }
@@ -75,7 +75,7 @@ struct FormatQ8_0 {
 // A weight is its four bits less 8. Sixteen products of at most 15 * 127 fit a 16-bit lane.
 struct FormatQ4_0 {
   static constexpr int64_t kBlockColumns = kPartColumns;
-  static constexpr size_t kBlockBytes = 18 * kPanelRows;
+  static constexpr BlockShape kShape{GGML_TYPE_Q4_0, 18};
   static constexpr int kSteps = 8;
 
   struct Weights {
@@ -101,7 +101,7 @@ struct FormatQ4_0 {
 
   LLAMARUNNER_AVX2_INLINE static void decode(const std::byte* packed, int64_t blocks,
                                              Weights& out) {
-    for (int64_t block = 0; block < blocks; ++block, packed += kBlockBytes) {
+    for (int64_t block = 0; block < blocks; ++block, packed += kShape.bytes * kPanelRows) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
         out.scales[block][side] = loadScales(packed, side);
       }

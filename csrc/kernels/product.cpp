@@ -8,6 +8,7 @@
 
 #include "kernels/block_formats.h"
 #include "kernels/superblock_formats.h"
+#include "kernels/transposing.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array drops a vector type's alignment
 namespace llamarunner {
@@ -15,7 +16,7 @@ namespace {
 
 // Tokens that share one decoding of the weights. More would push their inputs out of the cache.
 constexpr int64_t kBandTokens = 64;
-constexpr size_t kLookaheadBytes = 4096;
+constexpr size_t kLookaheadBytes = 6144;
 
 int64_t divideUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
@@ -66,6 +67,7 @@ class Multiplier {
  private:
   using Inputs = Format::Inputs;
   static constexpr int64_t kChunkBlocks = kChunkColumns / Format::kBlockColumns;
+  static constexpr size_t kChunkBytes = kChunkBlocks * Format::kShape.bytes * kPanelRows;
 
   int64_t blocksIn(int64_t chunk) const {
     return std::min(kChunkBlocks, blocks_ - (chunk * kChunkBlocks));
@@ -91,40 +93,55 @@ class Multiplier {
 
   LLAMARUNNER_AVX2 void multiplyPanel(int64_t panel, int64_t band) const {
     const int64_t tokens = tokensIn(band);
-    const std::byte* packed = product_.panels + (panel * blocks_ * Format::kBlockBytes);
-    const size_t bytesEachPart =
-        divideUp(kChunkBlocks * Format::kBlockBytes, kChunkParts * divideUp(tokens, kTileTokens));
+    const size_t rowBytes = blocks_ * Format::kShape.bytes;
+    const int64_t firstRow =
+        product_.isInterleaved ? panel * kPanelRows : product_.matrix.firstRowOf(panel);
+    const std::byte* start = product_.weights + (firstRow * rowBytes);
+    // A chunk of plain rows is spread over the whole panel, so the next panel is fetched.
+    const size_t distance = product_.isInterleaved ? kLookaheadBytes : kPanelRows * rowBytes;
+    const size_t bytesEachPart = divideUp(kChunkBytes, kChunkParts * divideUp(tokens, kTileTokens));
+    alignas(32) std::byte transposed[kChunkBytes];
     typename Format::Weights weights;
     PanelFloats sums[kBandTokens];
     std::memset(sums, 0, tokens * sizeof(PanelFloats));
-    for (int64_t chunk = 0; chunk < chunks_;
-         ++chunk, packed += kChunkBlocks * Format::kBlockBytes) {
+    for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
       const int64_t blocks = blocksIn(chunk);
-      const Inputs* inputs = inputsOf(band, chunk);
-      Lookahead ahead{reinterpret_cast<uintptr_t>(packed) + (kChunkBlocks * Format::kBlockBytes) +
-                          kLookaheadBytes,
-                      bytesEachPart};
-      Format::decode(packed, blocks, weights);
-      int64_t at = 0;
-      for (; at + kTileTokens <= tokens; at += kTileTokens) {
-        Format::template multiply<kTileTokens>(weights, inputs + at, blocks, sums + at, ahead);
+      const size_t offset = chunk * kChunkBytes;
+      if (!product_.isInterleaved) {
+        interleaveBlocks(Format::kShape, start + (offset / kPanelRows), rowBytes, blocks,
+                         transposed);
       }
-      if (tokens - at == 3)
-        Format::template multiply<3>(weights, inputs + at, blocks, sums + at, ahead);
-      if (tokens - at == 2)
-        Format::template multiply<2>(weights, inputs + at, blocks, sums + at, ahead);
-      if (tokens - at == 1)
-        Format::template multiply<1>(weights, inputs + at, blocks, sums + at, ahead);
+      Format::decode(product_.isInterleaved ? start + offset : transposed, blocks, weights);
+      Lookahead ahead{reinterpret_cast<uintptr_t>(start) + offset + distance, bytesEachPart};
+      multiplyTiles(weights, inputsOf(band, chunk), blocks, tokens, sums, ahead);
     }
+    store(sums, panel, band);
+  }
+
+  LLAMARUNNER_AVX2_INLINE static void multiplyTiles(const Format::Weights& weights,
+                                                    const Inputs* inputs, int64_t blocks,
+                                                    int64_t tokens, PanelFloats* sums,
+                                                    Lookahead ahead) {
+    for (; tokens >= kTileTokens;
+         tokens -= kTileTokens, inputs += kTileTokens, sums += kTileTokens) {
+      Format::template multiply<kTileTokens>(weights, inputs, blocks, sums, ahead);
+    }
+    if (tokens == 3) Format::template multiply<3>(weights, inputs, blocks, sums, ahead);
+    if (tokens == 2) Format::template multiply<2>(weights, inputs, blocks, sums, ahead);
+    if (tokens == 1) Format::template multiply<1>(weights, inputs, blocks, sums, ahead);
+  }
+
+  LLAMARUNNER_AVX2_INLINE void store(const PanelFloats* sums, int64_t panel, int64_t band) const {
     const int64_t rows = product_.matrix.rows;
-    const int64_t count = std::min(kPanelRows, rows - (panel * kPanelRows));
+    const int64_t repeated = (panel * kPanelRows) - product_.matrix.firstRowOf(panel);
     float* output = product_.output + (band * rows) + (panel * kPanelRows);
-    for (int64_t token = 0; token < tokens; ++token, output += rows) {
-      // A copy of a known size is two stores, not a call.
-      if (count == kPanelRows) {
-        std::memcpy(output, sums[token], sizeof(PanelFloats));
+    for (int64_t token = 0; token < tokensIn(band); ++token, output += rows) {
+      const auto* values = reinterpret_cast<const float*>(sums[token]);
+      // A copy of a known size is a few stores, not a call.
+      if (repeated == 0) {
+        std::memcpy(output, values, sizeof(PanelFloats));
       } else {
-        std::memcpy(output, sums[token], count * sizeof(float));
+        std::memcpy(output, values + repeated, (kPanelRows - repeated) * sizeof(float));
       }
     }
   }

@@ -1,4 +1,4 @@
-// Products of interleaved weights and a batch of tokens, shared among threads.
+// Products of quantized weights and a batch of tokens, shared among threads.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,8 @@ namespace llamarunner {
 
 struct Product {
   Matrix matrix;
-  const std::byte* panels;
+  const std::byte* weights;
+  bool isInterleaved;  // or else it is interleaved again for each product, a chunk at a time
   int64_t tokens;
   std::function<const float*(int64_t token)> input;  // `matrix.columns` values
   float* output;                                     // `matrix.rows` values for each token

@@ -40,7 +40,7 @@ LLAMARUNNER_AVX2_INLINE void addScaled(const PanelInts (&dots)[Tokens], const Pa
 // A weight is scale * groupScale * its four bits, less minimum * groupMinimum, in groups of 32.
 struct FormatQ4_K {
   static constexpr int64_t kBlockColumns = kChunkColumns;
-  static constexpr size_t kBlockBytes = 144 * kPanelRows;
+  static constexpr BlockShape kShape{GGML_TYPE_Q4_K, 144};
   static constexpr int kSteps = 8;
 
   struct Weights {
@@ -133,7 +133,7 @@ struct FormatQ4_K {
 // from what the 32 takes off. It may wrap on the way, but ends within 8 * 32 * 127 of zero.
 struct FormatQ6_K {
   static constexpr int64_t kBlockColumns = kChunkColumns;
-  static constexpr size_t kBlockBytes = 210 * kPanelRows;
+  static constexpr BlockShape kShape{GGML_TYPE_Q6_K, 210};
   static constexpr int kGroups = 16;
   static constexpr int kSteps = 4;
   static constexpr int64_t kGroupColumns = kChunkColumns / kGroups;

@@ -50,13 +50,8 @@ void setTensor(ggml_backend_buffer_t buffer, ggml_tensor* tensor, const void* da
                size_t size) {
   // Only the loader writes here, and only whole tensors.
   GGML_ASSERT(loading && offset == 0 && size == ggml_nbytes(tensor));
-  const Matrix matrix = matrixOf(*tensor);
   auto* panels = static_cast<std::byte*>(tensor->data);
-  for (int64_t row = 0; row < matrix.rows; row += kPanelRows) {
-    const size_t at = row * matrix.rowBytes();
-    interleavePanel(matrix, static_cast<const std::byte*>(data) + at,
-                    std::min(kPanelRows, matrix.rows - row), panels + at);
-  }
+  interleave(matrixOf(*tensor), static_cast<const std::byte*>(data), panels);
   tensor->extra = &storageOf(buffer).tensors.emplace_back(Panels{.start = panels});
   if (loading->isFromMapping) releasePages(data, size);
 }

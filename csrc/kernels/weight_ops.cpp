@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "devices/cpu_backend.h"
 #include "kernels/product.h"
 #include "kernels/weight_buffer.h"
 
@@ -21,8 +22,12 @@ bool isLookup(const ggml_tensor& op) {
   return op.op == GGML_OP_GET_ROWS && op.type == GGML_TYPE_F32 && ggml_is_vector(op.src[1]);
 }
 
+// The `extra` of a weight that we multiply in ggml's layout.
+char inPlace;
+
 bool isOurs(const ggml_tensor& op) {
-  return (isProduct(op) || isLookup(op)) && panelsOf(*op.src[0]);
+  if (isProduct(op)) return isMultipliedByUs(*op.src[0]);
+  return isLookup(op) && panelsOf(*op.src[0]);
 }
 
 void multiply(const ggml_compute_params& params, const ggml_tensor& op) {
@@ -33,8 +38,10 @@ void multiply(const ggml_compute_params& params, const ggml_tensor& op) {
                           (plane % input.ne[2] * input.nb[2]) + (plane / input.ne[2] * input.nb[3]);
     return reinterpret_cast<const float*>(static_cast<const std::byte*>(input.data) + offset);
   };
+  const std::byte* panels = panelsOf(*op.src[0]);
   computeProduct({.matrix = matrixOf(*op.src[0]),
-                  .panels = panelsOf(*op.src[0]),
+                  .weights = panels ? panels : static_cast<const std::byte*>(op.src[0]->data),
+                  .isInterleaved = panels != nullptr,
                   .tokens = ggml_nrows(&input),
                   .input = valuesOf,
                   .output = static_cast<float*>(op.data)},
@@ -76,7 +83,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
 
   tensor_traits* get_tensor_traits(const ggml_tensor* op) override {
     for (const ggml_tensor* operand : op->src) {
-      if (operand && ggml_is_quantized(operand->type) && panelsOf(wholeOf(*operand))) return this;
+      if (operand && isMultipliedByUs(wholeOf(*operand))) return this;
     }
     return nullptr;
   }
@@ -108,6 +115,18 @@ ggml_backend_buffer_type_t weightBufferType(ggml_backend_dev_t cpu) {
   static ggml_backend_buffer_type type =
       makeWeightBufferType(cpu, static_cast<ggml::cpu::extra_buffer_type*>(new WeightOps));
   return &type;
+}
+
+void multiplyInPlace(ggml_tensor& weight) {
+  // Plain host memory leaves `extra` unused.
+  if (suitsPanels(weight) && weight.buffer && ggml_backend_buffer_is_host(weight.buffer) &&
+      !weight.extra) {
+    weight.extra = &inPlace;
+  }
+}
+
+bool isMultipliedByUs(const ggml_tensor& weight) {
+  return weight.extra == &inPlace || panelsOf(weight);
 }
 
 }  // namespace llamarunner

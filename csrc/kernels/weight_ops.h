@@ -1,12 +1,17 @@
-// The graph operations that read interleaved weights: products, and looking up rows. A token
+// The graph operations on quantized weights: products, and looking up interleaved rows. A token
 // embedding that is also the output matrix needs both, and is then in memory once.
 #pragma once
 
-#include "devices/cpu_backend.h"
+#include <ggml-backend.h>
 
 namespace llamarunner {
 
 // The hook, and the buffer type that goes with it, for ggml's list of extra buffer types.
 ggml_backend_buffer_type_t weightBufferType(ggml_backend_dev_t cpu);
+
+// Sends the products of a weight that was not interleaved to our kernels too, if it suits them.
+void multiplyInPlace(ggml_tensor& weight);
+
+bool isMultipliedByUs(const ggml_tensor& weight);
 
 }  // namespace llamarunner

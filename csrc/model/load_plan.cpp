@@ -22,7 +22,7 @@ bool hasRoomForCopy(const Source& source) {
 }
 
 // Judged by the first part of a split model.
-bool isMostlyInterleaved(const Source& source) {
+bool mostlySuitsPanels(const Source& source) {
   ggml_context* shapes = nullptr;
   source.withFile([&](FILE* file) {
     const gguf_context_ptr header(
@@ -44,11 +44,16 @@ bool isMostlyInterleaved(const Source& source) {
 LoadPlan::LoadPlan(const Source& source, const ModelOptions& options, bool usesGpu)
     : mayMap(options.useMmap && source.isMappable()),
       locks(options.useMlock),
-      interleaves(options.context.ownKernels && hasOwnKernels() &&
-                  (!mayMap || hasRoomForCopy(source))),
-      // Beside the copy, a mapping would hold its address space, be locked whole, and keep a model
-      // that was given as bytes in memory twice. With a GPU, the CPU's weights are not interleaved.
-      maps(mayMap && !(interleaves && !usesGpu && isMostlyInterleaved(source))) {}
+      ownProducts(options.context.ownKernels && hasOwnKernels() && !usesGpu),
+      interleaves(ownProducts &&
+                  (!mayMap || (hasRoomForCopy(source) && !source.isHeldElsewhere()))),
+      maps(mayMap) {
+  if (!ownProducts || !mayMap || !mostlySuitsPanels(source)) return;
+  // Beside a copy, a mapping would hold its address space, be locked whole, and keep a model that
+  // was given as bytes in memory twice. Without one, the engine must not make its own.
+  maps = !interleaves;
+  letsEngineRepack = interleaves;
+}
 
 llama_load_mode LoadPlan::mode() const {
   if (maps) return locks ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MMAP;

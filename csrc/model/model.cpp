@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "kernels/weight_buffer.h"
+#include "kernels/weight_ops.h"
 #include "model/diagnosis.h"
 #include "model/load_plan.h"
 
@@ -21,6 +22,7 @@ llama_model_ptr loadWeights(const Source& source, const ModelOptions& options, D
   params.load_mode = plan.mode();
   // Lazy tensors are mapped whatever the load mode is.
   if (!plan.mayMap) params.lazy_mode = LLAMA_LAZY_MODE_OFF;
+  params.use_extra_bufts = plan.letsEngineRepack;
   params.check_tensors = options.checkTensors;
   params.n_gpu_layers = options.nGpuLayers;
   devices.push_back(nullptr);
@@ -43,6 +45,9 @@ llama_model_ptr loadWeights(const Source& source, const ModelOptions& options, D
   if (!model) throw loadFailure(source);
   if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {
     throw modelError(source.name() + " has no tokenizer");
+  }
+  if (plan.ownProducts) {
+    for (const auto& [name, tensor] : model->tensors_by_name) multiplyInPlace(*tensor);
   }
   return model;
 }
@@ -71,10 +76,10 @@ bool Model::canGenerate() const {
 
 bool Model::isCausal() const { return model_->hparams.causal_attn; }
 
-bool Model::isMostlyInterleaved() const {
+bool Model::mostlyUsesOwnKernels() const {
   size_t bytes = 0;
   for (const auto& [name, tensor] : model_->tensors_by_name) {
-    if (panelsOf(*tensor)) bytes += ggml_nbytes(tensor);
+    if (isMultipliedByUs(*tensor)) bytes += ggml_nbytes(tensor);
   }
   return bytes > llama_model_size(get()) / 2;
 }

@@ -26,8 +26,7 @@ class Model {
   // False for encoders, encoder-decoders and diffusion models.
   bool canGenerate() const;
   bool isCausal() const;
-  // Whether our own kernels multiply most of the weights.
-  bool isMostlyInterleaved() const;
+  bool mostlyUsesOwnKernels() const;
   bool hasLearnedPositions() const;
   enum llama_pooling_type ownPooling() const;
   // Whether every attention head's key, or value, is a whole number of the type's blocks.

@@ -79,6 +79,13 @@ Source::~Source() {
   for (const int descriptor : descriptors_) close(descriptor);
 }
 
+// A file with no name, which we cannot have written.
+bool Source::isHeldElsewhere() const {
+  struct stat status{};
+  return isMappable() && fstat(descriptors_[0], &status) == 0 && status.st_nlink == 0 &&
+         (fcntl(descriptors_[0], F_GETFL) & O_ACCMODE) == O_RDONLY;
+}
+
 size_t Source::size(size_t part) const {
   if (!isMappable()) return bytes_.size();
   struct stat status{};

@@ -23,6 +23,8 @@ class Source {
 
   const std::string& name() const { return name_; }
   bool isMappable() const { return !descriptors_.empty(); }
+  // In memory that stays whether or not we keep it, as when a sandbox's host was given bytes.
+  bool isHeldElsewhere() const;
   size_t partCount() const { return std::max<size_t>(descriptors_.size(), 1); }
   size_t size(size_t part = 0) const;
   // Shorter than `count` at the end of the data.

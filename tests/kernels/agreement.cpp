@@ -13,6 +13,7 @@
 #include <random>
 #include <string>
 
+#include "devices/cpu_backend.h"
 #include "kernels/weight_buffer.h"
 #include "kernels/weight_ops.h"
 
@@ -81,7 +82,7 @@ class Weight {
     ggml_backend_tensor_set(tensor_, bytes.data(), 0, bytes.size());
   }
 
-  const ggml_tensor& tensor() const { return *tensor_; }
+  ggml_tensor& tensor() const { return *tensor_; }
 
   Floats compute(const Build& build, int threads) const {
     const ggml_context_ptr context(
@@ -144,6 +145,12 @@ void checkOneSeed(ggml_type type, ggml_backend_buffer_type_t ourType) {
   const Build whole = product(0, tokens, planes);
   const Floats result = ours.compute(whole, threads);
   requireClose(result, theirs.compute(whole, 1), matrix.rows, "the product differs");
+
+  const Weight inPlace(matrix, bytes, ggml_backend_cpu_buffer_type());
+  Bytes exact = bytes;
+  inPlace.tensor().data = exact.data();
+  multiplyInPlace(inPlace.tensor());
+  require(inPlace.compute(whole, threads) == result, "the product differs in place");
 
   const int64_t one = between(0, tokens - 1);
   const Floats alone = ours.compute(product(one, 1, 1), 1);

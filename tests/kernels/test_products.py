@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from llamarunner import quantize
@@ -59,11 +60,26 @@ async def test_every_way_to_load_gives_the_same_logits(start, wide):
 @on_linux
 async def test_the_sandbox_uses_the_same_kernels(start, wide):
     model = quantized(wide, "Q4_K_M")
+    ours = await cold_logits(await start(model), some_tokens(20))
     async with starter(model, sandbox=True) as start_confined:
-        runners = [await start_confined(), await start(model), await start(model, ownKernels=False)]
-        confined, ours, theirs = [await cold_logits(each, some_tokens(20)) for each in runners]
-    assert np.array_equal(confined, ours)
-    assert not np.array_equal(confined, theirs)
+        for given in (model, model.read_bytes()):
+            assert np.array_equal(
+                await cold_logits(await start_confined(given), some_tokens(20)), ours
+            )
+
+
+@on_linux
+@pytest.mark.parametrize("kind", ["Q8_0", "Q4_0"])
+async def test_a_worker_does_not_copy_the_bytes_that_its_host_keeps(kind):
+    data = resolve_model(f"{SMOL}:{kind}").read_bytes()
+    before = set(psutil.Process().children())
+    async with starter(data, sandbox=True) as start_confined:
+        await cold_logits(await start_confined(), some_tokens(20))
+        (worker,) = set(psutil.Process().children()) - before
+        # What is not shared is mostly Python and the KV cache.
+        memory = worker.memory_info()
+        assert memory.shared > 0.95 * len(data)
+        assert memory.rss - memory.shared < 100 * 2**20
 
 
 async def test_an_adapter_applies_to_interleaved_weights(start, tmp_path):
