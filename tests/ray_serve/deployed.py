@@ -5,6 +5,7 @@ import re
 import socket
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.error import HTTPError
 
 import httpx2
 import openai
@@ -16,6 +17,17 @@ from benchmarks.local_ray import PORT, wait_for
 from tests.server.process import request_bytes
 
 KEY = "secret"
+
+
+def _scrape():
+    """Nothing if Ray's exporter answers 500, as it has been seen to on a busy machine."""
+    try:
+        return local_ray.metrics()
+    except HTTPError as error:
+        with error:
+            if error.code != 500:
+                raise
+        return ""
 
 
 class Deployed:
@@ -70,7 +82,7 @@ class Deployed:
 
     def metric(self, name):
         """As Ray exports it, summed over the running replicas."""
-        lines = "".join(re.findall(rf"^{name}{{.*\n", local_ray.metrics(), re.MULTILINE))
+        lines = "".join(re.findall(rf"^{name}{{.*\n", wait_for(_scrape, 30), re.MULTILINE))
         replicas, families = self.replicas(), text_string_to_metric_families(lines)
         samples = [sample for family in families for sample in family.samples]
         return sum(one.value for one in samples if one.labels["replica"] in replicas)
