@@ -2,13 +2,13 @@
 
 #ifdef __x86_64__
 #include <algorithm>
-#include <atomic>
 #include <memory>
 #include <new>
 
 #include "kernels/block_formats.h"
 #include "kernels/superblock_formats.h"
 #include "kernels/transposing.h"
+#include "kernels/work_share.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array drops a vector type's alignment
 namespace llamarunner {
@@ -28,11 +28,7 @@ auto withFormat(ggml_type type, const Use& use) {
   return use(FormatQ6_K{});
 }
 
-// Starts the scratch memory. The quantized inputs follow, by band, then chunk, then token.
-struct alignas(Lookahead::kLine) Progress {
-  std::atomic<int64_t> claimed;
-};
-
+// The scratch memory holds each worker's share, then the inputs by band, chunk and token.
 template <typename Format>
 class Multiplier {
  public:
@@ -42,25 +38,27 @@ class Multiplier {
         chunks_(divideUp(product.matrix.columns, kChunkColumns)),
         blocks_(product.matrix.columns / Format::kBlockColumns) {
     void* start = worker.scratch;
-    size_t room = 2 * sizeof(Progress);
-    progress_ =
-        static_cast<Progress*>(std::align(alignof(Progress), sizeof(Progress), start, room));
-    inputs_ = reinterpret_cast<Inputs*>(progress_ + 1);
+    size_t room = 2 * sizeof(WorkShare);
+    shares_ =
+        static_cast<WorkShare*>(std::align(alignof(WorkShare), sizeof(WorkShare), start, room));
+    inputs_ = reinterpret_cast<Inputs*>(shares_ + worker.count);
   }
 
-  // Work is claimed in shrinking runs of panels: long ones stream well, and short ones let slow and
-  // fast cores finish together.
   void run() const {
-    if (worker_.index == 0) new (progress_) Progress{0};
+    const int64_t panels = product_.matrix.panelCount();
+    const int64_t tasks = panels * divideUp(product_.tokens, kBandTokens);
+    new (shares_ + worker_.index) WorkShare(tasks * worker_.index / worker_.count,
+                                            tasks * (worker_.index + 1) / worker_.count);
     quantizeShare();
     worker_.waitForAll();
-    const int64_t panels = product_.matrix.panelCount();
-    const int64_t total = panels * divideUp(product_.tokens, kBandTokens);
-    for (int64_t first = progress_->claimed.load(std::memory_order_relaxed); first < total;) {
-      const int64_t end = first + divideUp(total - first, int64_t{2} * worker_.count);
-      if (!progress_->claimed.compare_exchange_weak(first, end, std::memory_order_relaxed))
-        continue;
-      for (; first < end; ++first) multiplyPanel(first % panels, first / panels * kBandTokens);
+    for (int turn = 0; turn < worker_.count; ++turn) {
+      WorkShare& share = shares_[(worker_.index + turn) % worker_.count];
+      while (const auto run = share.take(/*isOwner=*/turn == 0)) {
+        for (int64_t task = run->first; task < run->end; ++task) {
+          multiplyPanel(task % panels, task / panels * kBandTokens,
+                        task + 1 < run->end || run->goesOn);
+        }
+      }
     }
   }
 
@@ -91,7 +89,7 @@ class Multiplier {
     }
   }
 
-  LLAMARUNNER_AVX2 void multiplyPanel(int64_t panel, int64_t band) const {
+  LLAMARUNNER_AVX2 void multiplyPanel(int64_t panel, int64_t band, bool goesOn) const {
     const int64_t tokens = tokensIn(band);
     const size_t rowBytes = blocks_ * Format::kShape.bytes;
     const int64_t firstRow =
@@ -111,8 +109,10 @@ class Multiplier {
         interleaveBlocks(Format::kShape, start + (offset / kPanelRows), rowBytes, blocks,
                          transposed);
       }
+      const bool isNeeded = goesOn || offset + distance < kPanelRows * rowBytes;
+      const Lookahead ahead{reinterpret_cast<uintptr_t>(start) + offset + distance,
+                            isNeeded ? bytesEachPart : 0};
       Format::decode(product_.isInterleaved ? start + offset : transposed, blocks, weights);
-      Lookahead ahead{reinterpret_cast<uintptr_t>(start) + offset + distance, bytesEachPart};
       multiplyTiles(weights, inputsOf(band, chunk), blocks, tokens, sums, ahead);
     }
     store(sums, panel, band);
@@ -150,16 +150,17 @@ class Multiplier {
   const Worker& worker_;
   int64_t chunks_;
   int64_t blocks_;
-  Progress* progress_;
+  WorkShare* shares_;
   Inputs* inputs_;
 };
 
 }  // namespace
 
-size_t productScratchBytes(const Matrix& matrix, int64_t tokens) {
+size_t productScratchBytes(const Matrix& matrix, int64_t tokens, int workers) {
   const size_t each = withFormat(
       matrix.type, []<typename Format>(Format) { return sizeof(typename Format::Inputs); });
-  return (2 * sizeof(Progress)) + (each * tokens * divideUp(matrix.columns, kChunkColumns));
+  return ((workers + 1) * sizeof(WorkShare)) +
+         (each * tokens * divideUp(matrix.columns, kChunkColumns));
 }
 
 void computeProduct(const Product& product, const Worker& worker) {
@@ -173,7 +174,9 @@ void computeProduct(const Product& product, const Worker& worker) {
 namespace llamarunner {
 
 // No weights are interleaved on other CPUs.
-size_t productScratchBytes(const Matrix& /*matrix*/, int64_t /*tokens*/) { return 0; }
+size_t productScratchBytes(const Matrix& /*matrix*/, int64_t /*tokens*/, int /*workers*/) {
+  return 0;
+}
 void computeProduct(const Product& /*product*/, const Worker& /*worker*/) {}
 
 }  // namespace llamarunner

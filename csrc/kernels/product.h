@@ -23,7 +23,7 @@ struct Worker {
   std::function<void()> waitForAll;
 };
 
-size_t productScratchBytes(const Matrix& matrix, int64_t tokens);
+size_t productScratchBytes(const Matrix& matrix, int64_t tokens, int workers);
 
 // Every worker calls this. A token's result depends on neither the batch nor the workers.
 void computeProduct(const Product& product, const Worker& worker);

@@ -97,7 +97,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
       return false;
     }
     const Matrix matrix = matrixOf(*op->src[0]);
-    size = isProduct(*op) ? productScratchBytes(matrix, ggml_nrows(op->src[1]))
+    size = isProduct(*op) ? productScratchBytes(matrix, ggml_nrows(op->src[1]), threads)
                           : threads * lookupScratchBytes(matrix);
     return true;
   }

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+namespace llamarunner {
+
+// One worker's run of tasks. It takes them from the front, so that its reads stream on. A worker
+// that has finished its own takes from the back, so that slow and fast cores end together.
+class alignas(64) WorkShare {
+ public:
+  WorkShare(int64_t first, int64_t end)
+      : left_(Range{static_cast<int32_t>(first), static_cast<int32_t>(end)}) {}
+
+  struct Run {
+    int32_t first;
+    int32_t end;
+    bool goesOn;  // the taker will probably get the task at `end` too
+  };
+
+  // A quarter of what is left, because taking stalls the core.
+  std::optional<Run> take(bool isOwner) {
+    Range left = left_.load(std::memory_order_relaxed);
+    while (left.first < left.end) {
+      const int32_t count = (left.end - left.first + 3) / 4;
+      const int32_t cut = isOwner ? left.first + count : left.end - count;
+      const Range rest = isOwner ? Range{cut, left.end} : Range{left.first, cut};
+      if (left_.compare_exchange_weak(left, rest, std::memory_order_relaxed)) {
+        return isOwner ? Run{left.first, cut, cut < left.end} : Run{cut, left.end, false};
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct alignas(8) Range {
+    int32_t first;
+    int32_t end;
+  };
+
+  std::atomic<Range> left_;
+};
+
+}  // namespace llamarunner
