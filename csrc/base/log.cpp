@@ -32,6 +32,14 @@ int pythonLevel(ggml_log_level level) {
   return 10;
 }
 
+// What the engine says when a step is abandoned, and when the pool that all streams share is longer
+// than the model was trained for.
+bool isRoutine(std::string_view line) {
+  return line.ends_with("compute status: 1") || line.ends_with("failed with error 1") ||
+         line.find("removing memory module entries") != std::string_view::npos ||
+         line.ends_with("possible training context overflow");
+}
+
 void onEngineLog(ggml_log_level level, const char* text, void* /*user*/) {
   thread_local std::string line;
   thread_local ggml_log_level lineLevel = GGML_LOG_LEVEL_INFO;
@@ -40,6 +48,7 @@ void onEngineLog(ggml_log_level level, const char* text, void* /*user*/) {
   line += text;
   if (line.empty() || (line.back() != '\n' && lineLevel != GGML_LOG_LEVEL_ERROR)) return;
   while (!line.empty() && line.back() == '\n') line.pop_back();
+  if (isRoutine(line)) lineLevel = GGML_LOG_LEVEL_INFO;
 
   if (lineLevel == GGML_LOG_LEVEL_ERROR && firstError.empty()) {
     // Drop the name of the engine's function, which means nothing to a user.

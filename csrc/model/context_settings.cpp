@@ -57,6 +57,11 @@ ContextSettings::ContextSettings(const Model& model, const ContextOptions& optio
     : nCtx(streamLimit(model, options)),
       ownKernels(options.ownKernels),
       params(llama_context_default_params()) {
+  if (const auto trained = static_cast<uint32_t>(llama_model_n_ctx_train(model.get()));
+      nCtx > trained) {
+    logWarning("nCtx is " + std::to_string(nCtx) + ", but the model was trained on " +
+               std::to_string(trained) + " tokens");
+  }
   size_t total = nCtx * options.nSeqMax;
   if (options.nCtxTotal > 0) total = std::clamp<size_t>(options.nCtxTotal, nCtx, total);
   constexpr size_t kMostCells = size_t{1} << 26;
