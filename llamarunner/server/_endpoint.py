@@ -107,7 +107,7 @@ def _digest(key: bytes) -> bytes:
     return hashlib.sha256(key).digest()
 
 
-def _check_key(headers: Headers, settings: Settings) -> None:
+def check_key(headers: Headers, settings: Settings) -> None:
     scheme, _, rest = (given := headers.get("authorization", "")).partition(" ")
     key = (rest if scheme.lower() == "bearer" else given) or headers.get("x-api-key", "")
     digest = _digest(key.strip().encode("latin-1"))
@@ -116,7 +116,7 @@ def _check_key(headers: Headers, settings: Settings) -> None:
         raise HttpError(401, "Invalid API Key")
 
 
-def _check_origin(headers: Headers, settings: Settings) -> None:
+def check_origin(headers: Headers, settings: Settings) -> None:
     # Without this, any web page could post a form here: CORS would only hide the reply from it.
     origin = headers.get("origin")
     if origin is not None and not {origin, "*"} & set(settings.cors_origins):
@@ -151,21 +151,21 @@ class Endpoint:
 
     async def _answer(self, request: Request, events: Events) -> Response:
         service = self._service
-        _check_origin(request.headers, service.settings)
+        check_origin(request.headers, service.settings)
         if not self._is_open:
-            _check_key(request.headers, service.settings)
+            check_key(request.headers, service.settings)
         exchange = Exchange(service, *await service.ready(), request, events)
         with ExitStack() as stack:
             if request.method == "POST":
                 # Before the body is read, so that the queue's limit bounds memory too.
                 stack.enter_context(service.admitting(1))
                 exchange.json = await read_json(request, service.settings.max_body_bytes)
-            reply = await _unless_disconnected(request, self._handler(exchange))
+            reply = await unless_disconnected(request, self._handler(exchange))
         exchange.log_unread_fields()
         return reply if isinstance(reply, Response) else json_response(reply)
 
 
-async def _unless_disconnected(request: Request, work: Awaitable[Any]) -> Any:
+async def unless_disconnected(request: Request, work: Awaitable[Any]) -> Any:
     outcome: Any = ClientDisconnect()
 
     async def watch() -> None:

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from ...server import _adapters, _metrics, _slot_routes
-from ...server._endpoint import Handler, _check_key, _check_origin, _unless_disconnected
+from ...server._endpoint import Handler, check_key, check_origin, unless_disconnected
 from ...server._errors import HttpError, as_http_error
 from ...server._json import error_response, read_json
 from ...server._settings import Settings
@@ -62,7 +62,7 @@ class Relay:
         try:
             request = Request(scope, listen)
             call, conversation = await self._admit(request)
-            await _unless_disconnected(request, self._forward(call, conversation, relay))
+            await unless_disconnected(request, self._forward(call, conversation, relay))
         except Exception as error:
             has_left = isinstance(error, ClientDisconnect)
             failure = HttpError(499, "the client left") if has_left else _as_http_error(error)
@@ -75,9 +75,9 @@ class Relay:
 
     async def _admit(self, request: Request) -> tuple[HttpCall, str]:
         """A request that fails here never joins a queue, or makes Ray add a replica."""
-        _check_origin(request.headers, self._settings)
+        check_origin(request.headers, self._settings)
         if not self._is_open:
-            _check_key(request.headers, self._settings)
+            check_key(request.headers, self._settings)
         if self._refusal:
             raise HttpError(501, self._refusal)
         parts: list[bytes] = []
