@@ -113,5 +113,5 @@ def test_the_driver_waits_for_layers(tiny):
                 print(len(runner.info().system.devices), *(libraries() - before))
     """
     without, with_layers = run_python(script, tiny).stdout.splitlines()
-    assert without == "1"
-    assert int(with_layers.split()[0]) > 1
+    assert without.isdigit(), "a library was loaded"
+    assert int(with_layers.split()[0]) == int(without) + len(GPUS)
