@@ -20,6 +20,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "UTF-16-LE"),
     (codecs.BOM_UTF16_BE, "UTF-16-BE"),
 )
+_TRAILING_COMMA = re.compile(r",\s*(?=[\]}])")
 _SPACE = re.compile(r"\s*")
 
 
@@ -89,6 +90,14 @@ def _cause(error: json.JSONDecodeError) -> str:
     return f"{error.msg.removesuffix(' at')} at {found}"
 
 
+def _syntax_error(name: str, error: json.JSONDecodeError) -> OptionError:
+    # From Python 3.13 the error is at a trailing comma, and before that at the bracket after it.
+    if comma := _TRAILING_COMMA.match(error.doc, error.pos):
+        error = json.JSONDecodeError(error.msg, error.doc, comma.end())
+    place = f"{name}, line {error.lineno}, column {error.colno}"
+    return OptionError(f"{place}: not valid JSON: {_cause(error)}")
+
+
 def parse_json_values(text: str, name: str) -> list[Any]:
     """Each JSON value of the text: one for a JSON file, and one a line for JSON lines."""
     decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_number)
@@ -98,8 +107,7 @@ def parse_json_values(text: str, name: str) -> list[Any]:
         try:
             value, at = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
-            place = f"{name}, line {error.lineno}, column {error.colno}"
-            raise OptionError(f"{place}: not valid JSON: {_cause(error)}") from None
+            raise _syntax_error(name, error) from None
         except RecursionError:
             raise _refusal(name, text[:at], "the JSON is nested too deeply") from None
         except ValueError as error:
