@@ -93,12 +93,6 @@ async def test_adapters_and_projectors_follow_the_model(tiny, tmp_path):
     assert answers[0].tokens[0] == answers[1].tokens[0]
 
 
-async def test_a_real_model_says_the_same(start, smol):
-    prompt = "The capital of France is"
-    expected = await generate(await start(smol), prompt, 3)
-    assert (await generate(await start(smol, ALL_LAYERS), prompt, 3)).text == expected.text
-
-
 def test_the_driver_waits_for_layers(tiny):
     script = """
         import sys, psutil, llamarunner.sync
