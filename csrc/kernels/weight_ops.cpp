@@ -9,8 +9,8 @@
 namespace llamarunner {
 namespace {
 
-const ggml_tensor& wholeOf(const ggml_tensor& tensor) {
-  return tensor.view_src ? *tensor.view_src : tensor;
+const ggml_tensor& wholeOf(const ggml_tensor* tensor) {
+  return tensor->view_src ? *tensor->view_src : *tensor;
 }
 
 bool isProduct(const ggml_tensor& op) {
@@ -73,7 +73,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
   // The loader asks with a weight that has no data yet. After that, a refusal would abort.
   bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* op) override {
     for (const ggml_tensor* operand : op->src) {
-      if (operand && panelsOf(wholeOf(*operand))) return true;
+      if (operand && panelsOf(wholeOf(operand))) return true;
     }
     const ggml_tensor& weight = *op->src[0];
     return Interleaving::isActive() && suitsPanels(weight) &&
@@ -83,7 +83,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
 
   tensor_traits* get_tensor_traits(const ggml_tensor* op) override {
     for (const ggml_tensor* operand : op->src) {
-      if (operand && isMultipliedByUs(wholeOf(*operand))) return this;
+      if (operand && isMultipliedByUs(wholeOf(operand))) return this;
     }
     return nullptr;
   }
@@ -92,7 +92,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
   bool work_size(int threads, const ggml_tensor* op, size_t& size) override {
     if (!isOurs(*op)) {
       for (const ggml_tensor* operand : op->src) {
-        if (operand) restoreEngineLayout(wholeOf(*operand));
+        if (operand) restoreEngineLayout(wholeOf(operand));
       }
       return false;
     }
