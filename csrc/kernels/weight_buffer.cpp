@@ -99,14 +99,18 @@ ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, size_t size) {
 
 }  // namespace
 
-Interleaving::Interleaving(bool fromMapping, bool locked)
-    : isFromMapping(fromMapping), isLocked(locked) {
+Interleaving::Interleaving(bool fromMapping, bool locked, bool everyType)
+    : isFromMapping(fromMapping), isLocked(locked), takesEveryType(everyType) {
   loading = this;
 }
 
 Interleaving::~Interleaving() { loading = nullptr; }
 
-bool Interleaving::isActive() { return loading != nullptr; }
+bool Interleaving::takes(const ggml_tensor& weight) {
+  return loading && suitsPanels(weight) &&
+         (loading->takesEveryType || weight.type == GGML_TYPE_Q4_0 ||
+          weight.type == GGML_TYPE_Q4_K);
+}
 
 ggml_backend_buffer_type makeWeightBufferType(ggml_backend_dev_t device, void* context) {
   return {.iface = {.get_name = [](ggml_backend_buffer_type_t) { return "CPU_PANELS"; },

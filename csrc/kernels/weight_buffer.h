@@ -10,15 +10,16 @@ namespace llamarunner {
 // While this lives, the model that this thread loads has its weights interleaved.
 class Interleaving {
  public:
-  Interleaving(bool fromMapping, bool locked);
+  Interleaving(bool fromMapping, bool locked, bool everyType = true);
   ~Interleaving();
   Interleaving(const Interleaving&) = delete;
   Interleaving& operator=(const Interleaving&) = delete;
 
-  static bool isActive();
+  static bool takes(const ggml_tensor& weight);
 
   const bool isFromMapping;
   const bool isLocked;
+  const bool takesEveryType;  // or only those that the engine would copy anyway
 };
 
 ggml_backend_buffer_type makeWeightBufferType(ggml_backend_dev_t device, void* context);

@@ -26,8 +26,9 @@ bool isLookup(const ggml_tensor& op) {
 char inPlace;
 
 bool isOurs(const ggml_tensor& op) {
-  if (isProduct(op)) return isMultipliedByUs(*op.src[0]);
-  return isLookup(op) && panelsOf(*op.src[0]);
+  if (panelsOf(*op.src[0])) return isProduct(op) || isLookup(op);
+  // Interleaving on the way does not pay for one token.
+  return op.src[0]->extra == &inPlace && isProduct(op) && ggml_nrows(op.src[1]) > 1;
 }
 
 void multiply(const ggml_compute_params& params, const ggml_tensor& op) {
@@ -76,7 +77,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
       if (operand && panelsOf(wholeOf(operand))) return true;
     }
     const ggml_tensor& weight = *op->src[0];
-    return Interleaving::isActive() && suitsPanels(weight) &&
+    return Interleaving::takes(weight) &&
            (isProduct(*op) ||
             (isLookup(*op) && std::string_view(weight.name) == "token_embd.weight"));
   }

@@ -45,15 +45,10 @@ LoadPlan::LoadPlan(const Source& source, const ModelOptions& options, bool usesG
     : mayMap(options.useMmap && source.isMappable()),
       locks(options.useMlock),
       ownProducts(options.context.ownKernels && hasOwnKernels() && !usesGpu),
-      interleaves(ownProducts &&
-                  (!mayMap || (hasRoomForCopy(source) && !source.isHeldElsewhere()))),
-      maps(mayMap) {
-  if (!ownProducts || !mayMap || !mostlySuitsPanels(source)) return;
-  // Beside a copy, a mapping would hold its address space, be locked whole, and keep a model that
-  // was given as bytes in memory twice. Without one, the engine must not make its own.
-  maps = !interleaves;
-  letsEngineRepack = interleaves;
-}
+      copiesFreely(!mayMap || (hasRoomForCopy(source) && !source.isHeldElsewhere())),
+      // Beside the copy, a mapping would hold its address space, be locked whole, and keep a model
+      // that was given as bytes in memory twice.
+      maps(mayMap && !(ownProducts && copiesFreely && mostlySuitsPanels(source))) {}
 
 llama_load_mode LoadPlan::mode() const {
   if (maps) return locks ? LLAMA_LOAD_MODE_MMAP_MLOCK : LLAMA_LOAD_MODE_MMAP;

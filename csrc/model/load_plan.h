@@ -16,9 +16,8 @@ struct LoadPlan {
   bool mayMap;
   bool locks;
   bool ownProducts;  // with a GPU, the CPU's weights stay as the GPU can read them
-  bool interleaves;
+  bool copiesFreely;
   bool maps;
-  bool letsEngineRepack = true;
 };
 
 }  // namespace llamarunner

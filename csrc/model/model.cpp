@@ -16,13 +16,12 @@ llama_model_ptr loadWeights(const Source& source, const ModelOptions& options, D
   requireGguf(source);
   const LoadPlan plan(source, options, !devices.empty());
   std::optional<Interleaving> interleaving;
-  if (plan.interleaves) interleaving.emplace(plan.maps, plan.locks);
+  if (plan.ownProducts) interleaving.emplace(plan.maps, plan.locks, plan.copiesFreely);
 
   llama_model_params params = llama_model_default_params();
   params.load_mode = plan.mode();
   // Lazy tensors are mapped whatever the load mode is.
   if (!plan.mayMap) params.lazy_mode = LLAMA_LAZY_MODE_OFF;
-  params.use_extra_bufts = plan.letsEngineRepack;
   params.check_tensors = options.checkTensors;
   params.n_gpu_layers = options.nGpuLayers;
   devices.push_back(nullptr);

@@ -1,6 +1,7 @@
 """Interleaved weights against the engine's own, through whole models."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -60,18 +61,16 @@ async def test_every_way_to_load_gives_the_same_logits(start, wide):
 @on_linux
 async def test_the_sandbox_uses_the_same_kernels(start, wide):
     model = quantized(wide, "Q4_K_M")
-    ours = await cold_logits(await start(model), some_tokens(20))
+    logits = partial(cold_logits, prompt=some_tokens(20), output="all-logits")
+    ours = await logits(await start(model))
     async with starter(model, sandbox=True) as start_confined:
         for given in (model, model.read_bytes()):
-            assert np.array_equal(
-                await cold_logits(await start_confined(given), some_tokens(20)), ours
-            )
+            assert np.array_equal(await logits(await start_confined(given)), ours)
 
 
 @on_linux
-@pytest.mark.parametrize("kind", ["Q8_0", "Q4_0"])
-async def test_a_worker_does_not_copy_the_bytes_that_its_host_keeps(kind):
-    data = resolve_model(f"{SMOL}:{kind}").read_bytes()
+async def test_a_worker_does_not_copy_the_bytes_that_its_host_keeps(smol):
+    data = smol.read_bytes()
     before = set(psutil.Process().children())
     async with starter(data, sandbox=True) as start_confined:
         await cold_logits(await start_confined(), some_tokens(20))
