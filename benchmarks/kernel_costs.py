@@ -14,7 +14,7 @@ from benchmarks.memory import resident_mebibytes
 from llamarunner import sync
 from llamarunner._models import resolve_model
 
-LOADS = 5
+LOADS = 3
 WINDOW = 512
 
 
@@ -35,7 +35,7 @@ def _load_in_new_process(model: Path, own: bool) -> tuple[float, float]:
         return pool.submit(_load, model, own).result()
 
 
-def _losses(model: Path, own: bool, tokens: int) -> np.ndarray:
+def losses(model: Path, own: bool, tokens: int) -> np.ndarray:
     """Over the start of Python's language reference, which comes with Python."""
     with sync.load(model, _options(own)) as runner:
         text = runner.tokenize(" ".join(topics[name] for name in sorted(topics))[: 10 * tokens])
@@ -43,18 +43,18 @@ def _losses(model: Path, own: bool, tokens: int) -> np.ndarray:
         return -np.ravel([runner.evaluate({"prompt": w, "output": "logprobs"}) for w in windows])
 
 
-def main(name: str = "HuggingFaceTB/SmolLM2-360M-Instruct", tokens: str = "8192") -> None:
+def main(name: str = "HuggingFaceTB/SmolLM2-360M-Instruct", tokens: str = "4096") -> None:
     model = resolve_model(name)
     loads = [[_load_in_new_process(model, own) for own in (False, True)] for _ in range(LOADS)]
-    losses = [_losses(model, own, int(tokens)) for own in (False, True)]
+    scored = [losses(model, own, int(tokens)) for own in (False, True)]
     rows = []
     for own, measured, loss in zip(
-        ("false", "true"), zip(*loads, strict=True), losses, strict=True
+        ("false", "true"), zip(*loads, strict=True), scored, strict=True
     ):
         seconds, mebibytes = map(statistics.median, zip(*measured, strict=True))
         rows.append([own, f"{seconds:.2f}", f"{mebibytes:.0f}", f"{np.exp(loss.mean()):.4f}"])
     print(table(["`ownKernels`", "Load, s", "Resident, MiB", "Perplexity"], rows))
-    change = losses[1] - losses[0]
+    change = scored[1] - scored[0]
     error = change.std() / len(change) ** 0.5
     print(f"perplexity changes by {change.mean():+.3%}, with a standard error of {error:.3%}")
 

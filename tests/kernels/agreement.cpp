@@ -108,14 +108,16 @@ class Weight {
   ggml_backend_buffer_ptr buffer_;
 };
 
-// Only the order of the floating-point additions differs.
+// Only the order of the floating-point additions differs. Now and then a token's terms all cancel,
+// which leaves their rounding errors.
 void requireClose(const Floats& ours, const Floats& theirs, size_t rows, const char* what) {
+  const float floor = 1e-8F * std::ranges::max(theirs);
   for (size_t first = 0; first < ours.size(); first += rows) {
     float largest = 0;
     for (size_t at = first; at < first + rows; ++at)
       largest = std::max(largest, std::abs(theirs[at]));
     for (size_t at = first; at < first + rows; ++at)
-      require(std::abs(ours[at] - theirs[at]) <= 2e-5F * largest, what);
+      require(std::abs(ours[at] - theirs[at]) <= (2e-5F * largest) + std::abs(floor), what);
   }
 }
 

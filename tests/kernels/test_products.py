@@ -2,12 +2,12 @@
 
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
+from benchmarks.kernel_costs import losses
 from llamarunner import quantize
 from llamarunner._models import resolve_model
 from tests.support import tiny_models
@@ -130,14 +130,10 @@ def test_weights_are_resident_once(kind, form):
 @pytest.mark.heavy
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("kind", ["Q8_0", "Q4_0", "Q4_K_M"])
-async def test_perplexity_is_the_engines(start, kind):
+def test_perplexity_is_the_engines(kind):
     model = resolve_model(f"{SMOL}:{kind}")
-    text = (Path(__file__).parents[2] / "LICENSE").read_text()
-    losses = []
-    for own in (True, False):
-        runner = await start(model, ownKernels=own)
-        tokens = await runner.tokenize(" ".join(text.split()))
-        windows = [tokens[at : at + 256] for at in range(0, len(tokens) - 256, 64)]
-        scores = [await runner.evaluate({"prompt": w, "output": "logprobs"}) for w in windows]
-        losses.append(-np.mean(scores))
-    assert np.exp(losses[0] - losses[1]) == pytest.approx(1, abs=0.001)
+    change = losses(model, True, 16_384) - losses(model, False, 16_384)
+    error = change.std() / len(change) ** 0.5
+    print(f"{kind}: {change.mean():+.3%}, standard error {error:.3%}")
+    # Any other order of additions moves each token's loss at random.
+    assert abs(change.mean()) < 0.001 + 2 * error < 0.003
