@@ -24,8 +24,9 @@ class Step(Struct):
     """A normalizer, pre-tokenizer or post-processor, with the settings that affect token ids."""
 
     type: str
-    pretokenizers: list["Step"] = []
-    processors: list["Step"] = []
+    # Python 3.10 does not resolve a quoted name inside list[...].
+    pretokenizers: "list[Step]" = []
+    processors: "list[Step]" = []
     # Digits, ByteLevel and Split
     individual_digits: bool = False
     add_prefix_space: bool = False
@@ -39,7 +40,7 @@ class Step(Struct):
     lowercase: bool = True
     strip_accents: bool | None = None
     # TemplateProcessing and BertProcessing
-    single: list[dict[str, "_Slot"]] = []
+    single: "list[dict[str, _Slot]]" = []
     cls: tuple[str, int] | None = None
     sep: tuple[str, int] | None = None
 
