@@ -96,9 +96,9 @@ void PromptMedia::appendChunk(const mtmd_input_chunk* chunk, const std::string& 
   std::array<uint32_t, 8> hash{};
   std::memcpy(hash.data(), hash_sha256(key.data(), key.size()).data(), sizeof(hash));
   for (size_t index = 0; index < size; ++index) {
-    const uint32_t flags = (index + 1 == size ? kEndsChunk : MediaFlag{}) |
-                           (index >= positions ? kTakesNoPosition : MediaFlag{}) |
-                           (isIndivisible ? kIndivisible : MediaFlag{});
+    const uint32_t flags = (index + 1 == size ? kEndsChunk : 0U) |
+                           (index >= positions ? kTakesNoPosition : 0U) |
+                           (isIndivisible ? kIndivisible : 0U);
     prompt.push_back(mediaToken(hash.at(index % hash.size()), flags));
   }
   chunks_.push_back({files_.size() - 1, size, nullptr});

@@ -23,15 +23,14 @@ std::string spaced(const common_json& value) {
   return text;
 }
 
-// It leaves out the tag around results, which small models would write instead of a call.
 std::string instructions(const common_json& tools) {
   return "You can call functions to answer the user. These tools are available:\n<tools>" +
          spaced(tools) +
          "</tools>\n\nTo call one or more of them, reply in exactly this format, with arguments "
          "of the right types and no other text:\n"
          R"(<tool_call>[{"name": "function_name", "arguments": {"argument_name": "value"}}])"
-         "</tool_call>\n\nOnce you have the results, or if no tool is needed, answer in plain "
-         "text.";
+         "</tool_call>\n\nResults come back inside <tool_response> tags. Once you have them, or "
+         "if no tool is needed, answer in plain text.";
 }
 
 std::string callsText(const std::vector<common_chat_tool_call>& calls) {
