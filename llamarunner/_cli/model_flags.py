@@ -89,6 +89,9 @@ class ModelFlags:
         _flag("--model-draft", "-md", metavar="MODEL", help="A small model to guess ahead with."),
     ] = None
     no_speculation: Annotated[bool, _flag("--no-speculation", help="Never guess ahead.")] = False
+    no_own_kernels: Annotated[
+        bool, _flag("--no-own-kernels", help="Use only llama.cpp's CPU kernels.")
+    ] = False
     sandbox: Annotated[bool, _flag("--sandbox", help="Run in a confined process.")] = False
     memory_limit: Annotated[
         int | None, _count("--memory-limit", help="MiB that the confined process may use.")
@@ -100,6 +103,7 @@ class ModelFlags:
             "nCtxAutoMax": 0 if self.ctx_size == 0 else None,
             "flashAttn": {"on": True, "off": False}.get(self.flash_attn),
             "speculation": False if self.no_speculation else None,
+            "ownKernels": False if self.no_own_kernels else None,
         }
         options = {
             "useMmap": not self.no_mmap,

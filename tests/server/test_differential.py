@@ -46,7 +46,9 @@ def _pair(model, *flags):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     peer = [engine_program("llama-server"), "--port", str(port), *map(str, flags)]
-    with running(peer) as theirs, running(command(*flags, "--no-speculation")) as ours:
+    # Other arithmetic would break a near tie between two tokens differently.
+    plain = command(*flags, "--no-speculation", "--no-own-kernels")
+    with running(peer) as theirs, running(plain) as ours:
         yield theirs, ours
 
 
