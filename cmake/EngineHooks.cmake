@@ -30,9 +30,13 @@ function(insert_hooks target path sha256)
   cmake_path(GET original PARENT_PATH folder)
   target_sources(${target} PRIVATE "${copy}")
   set_source_files_properties("${original}" TARGET_DIRECTORY ${target} PROPERTIES HEADER_FILE_ONLY ON)
+  set(search -iquote)
+  if(path MATCHES "cu$")
+    set(search -I)  # nvcc has only this one
+  endif()
   set_source_files_properties("${copy}" TARGET_DIRECTORY ${target} PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON
-    COMPILE_OPTIONS "-iquote${folder};-iquote${PROJECT_SOURCE_DIR}/csrc/internals")
+    COMPILE_OPTIONS "${search}${folder};${search}${PROJECT_SOURCE_DIR}/csrc/internals")
 endfunction()
 
 # Compute threads must not spin while another thread needs their core. A portable build has a
@@ -49,11 +53,25 @@ foreach(backend ggml-cpu ${cpu_backends})
   endif()
 endforeach()
 
+# A full GPU fails a call, and not the process.
+if(TARGET ggml-cuda)
+  insert_hooks(ggml-cuda ggml/src/ggml-cuda/ggml-cuda.cu
+    4c48e732193316500715ef10ef7db752367c9a9d9cbb0cd72dde1720f077c121
+    "// abort with GGML_ABORT to get a stack trace"
+      "\nthrow std::runtime_error(std::string(\"CUDA error: \") + msg);"
+    "static std::atomic<int> ggml_cuda_lock_counter;" "\n#include \"cuda_failure.h\""
+    "ggml_cuda_lock_counter.fetch_add(1, std::memory_order_relaxed);" "llamarunner::hooks::isCapturing = true;"
+    "// CUDA graph has been captured" "\nllamarunner::hooks::isCapturing = false;"
+    "/* .graph_compute           = */" "llamarunner::hooks::computeOrFail, //")
+endif()
+
 # Embedding needs no logits. The engine leaves them out only when it pools the vectors itself.
-# And a context may ask for our attention kernel.
+# And a context may ask for our kernels for attention and for recurrent layers.
 insert_hooks(llama src/llama-graph.cpp
   995eb5cb26f9ace83b572d5807b7b9d0149964d60b5acbaca8fe3ee374ddc729
   "llm_graph_context::build_logits() const {" "if (cparams.embeddings) res->t_logits = nullptr;"
+  "ggml_build_forward_expand(gf, res->t_logits);\n    }"
+    "if (cparams.cb_eval_user_data && ggml_backend_sched_get_n_backends(sched) == 1) hooks::claimRecurrentOps(*gf);"
   "ggml_flash_attn_ext_add_sinks(cur, sinks);"
     "if (cparams.cb_eval_user_data) hooks::claimAttention(*cur, ggml_backend_sched_get_n_backends(sched) == 1);")
 

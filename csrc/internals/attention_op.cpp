@@ -7,9 +7,6 @@
 namespace llamarunner {
 namespace {
 
-// The last of an op's parameters, which the engine leaves zero.
-constexpr int kIsOurs = (GGML_MAX_OP_PARAMS / sizeof(int32_t)) - 1;
-
 class AttentionOp final : public ggml::cpu::extra_buffer_type, public ggml::cpu::tensor_traits {
  public:
   bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* /*op*/) override {
@@ -17,8 +14,7 @@ class AttentionOp final : public ggml::cpu::extra_buffer_type, public ggml::cpu:
   }
 
   tensor_traits* get_tensor_traits(const ggml_tensor* op) override {
-    const bool isOurs = op->op == GGML_OP_FLASH_ATTN_EXT && op->op_params[kIsOurs] != 0;
-    return isOurs && Attention{*op}.isSupported() ? this : nullptr;
+    return isOurAttention(*op) ? this : nullptr;
   }
 
   bool work_size(int threads, const ggml_tensor* op, size_t& size) override {
@@ -38,6 +34,11 @@ ggml_backend_buffer_type_t attentionHook(ggml_backend_dev_t cpu) {
   static ggml_backend_buffer_type hook{ggml_backend_cpu_buffer_type()->iface, cpu,
                                        static_cast<ggml::cpu::extra_buffer_type*>(new AttentionOp)};
   return &hook;
+}
+
+bool isOurAttention(const ggml_tensor& op) {
+  return op.op == GGML_OP_FLASH_ATTN_EXT && op.op_params[kIsOurs] != 0 &&
+         Attention{op}.isSupported();
 }
 
 void hooks::claimAttention(ggml_tensor& op, bool isOnCpu) {

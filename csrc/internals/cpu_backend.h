@@ -16,6 +16,14 @@
 
 namespace llamarunner {
 
+// The last of an op's parameters, which the engine leaves zero.
+inline constexpr int kIsOurs = (GGML_MAX_OP_PARAMS / sizeof(int32_t)) - 1;
+
+// The tensor that this one is a view of, or else itself.
+inline ggml_tensor& wholeOf(ggml_tensor* tensor) {
+  return tensor->view_src ? *tensor->view_src : *tensor;
+}
+
 inline Worker workerOf(const ggml_compute_params& params) {
   return {.index = params.ith,
           .count = params.nth,

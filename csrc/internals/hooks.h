@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+struct ggml_cgraph;
 struct ggml_tensor;
 
 namespace jinja {
@@ -31,6 +32,8 @@ inline std::mutex& localTimeMutex() {
 
 // Marks a flash attention for our kernel. See attention_op.cpp.
 void claimAttention(ggml_tensor& op, bool isOnCpu);
+// Likewise for the recurrent layers of a finished graph. See recurrent_ops.cpp.
+void claimRecurrentOps(ggml_cgraph& graph);
 
 // The rest is for templates, and template_limits.cpp defines it. Each may throw to stop one.
 

@@ -7,6 +7,7 @@
 
 #include "internals/attention_op.h"
 #include "internals/cpu_backend.h"
+#include "internals/recurrent_ops.h"
 #include "internals/weight_ops.h"
 #include "kernels/variant.h"
 
@@ -22,15 +23,16 @@ void registerKernels() {
   const auto repacking =
       std::ranges::find(types, std::string_view("CPU_REPACK"), ggml_backend_buft_name);
   types.insert(repacking, weightBufferType(cpu));
-  // The engine copies its list for weights on first use. Doing that now keeps attention out of it.
+  // The engine copies its list for weights on first use. Doing that now keeps the hooks out of it.
   const auto listForWeights =
       reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(
           ggml_backend_dev_backend_reg(cpu), "ggml_backend_dev_get_extra_bufts"));
   listForWeights(cpu);
   types.push_back(attentionHook(cpu));
+  types.push_back(recurrenceHook(cpu));
 }
 
-void useOwnAttention(llama_context_params& params) {
+void useOwnOps(llama_context_params& params) {
   // There is no callback to get this. The hook in the engine's graph builder looks for it.
   static char marker;
   if (hasOwnKernels()) params.cb_eval_user_data = &marker;

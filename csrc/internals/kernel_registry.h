@@ -11,8 +11,8 @@ bool hasOwnKernels();
 // Call once, before any model is loaded. Does nothing on a CPU that the kernels are not for.
 void registerKernels();
 
-// The flash attention of a context that is made with these goes to our kernel, wherever that can
-// take it.
-void useOwnAttention(llama_context_params& params);
+// The flash attention and the recurrent layers of a context that is made with these go to our
+// kernels, wherever those can take them.
+void useOwnOps(llama_context_params& params);
 
 }  // namespace llamarunner

@@ -25,6 +25,8 @@ Normalizer normalizer(const llama_vocab* vocab) {
 
 llama_token unknownToken(const llama_vocab* vocab) { return vocab->token_unk(); }
 
+bool usesGpu(const llama_model* model) { return !model->devices.empty(); }
+
 bool isCausal(const llama_model* model) { return model->hparams.causal_attn; }
 
 bool hasLearnedPositions(const llama_model* model) { return model->pos_embd != nullptr; }

@@ -23,6 +23,7 @@ struct Normalizer {
 Normalizer normalizer(const llama_vocab* vocab);
 llama_token unknownToken(const llama_vocab* vocab);
 
+bool usesGpu(const llama_model* model);
 bool isCausal(const llama_model* model);
 bool hasLearnedPositions(const llama_model* model);
 enum llama_pooling_type ownPooling(const llama_model* model);

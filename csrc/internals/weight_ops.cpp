@@ -9,10 +9,6 @@
 namespace llamarunner {
 namespace {
 
-const ggml_tensor& wholeOf(const ggml_tensor* tensor) {
-  return tensor->view_src ? *tensor->view_src : *tensor;
-}
-
 bool isRouted(const ggml_tensor& op) { return op.op == GGML_OP_MUL_MAT_ID; }
 
 bool isProduct(const ggml_tensor& op) {
@@ -83,7 +79,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
  public:
   // The loader asks with a weight that has no data yet. After that, a refusal would abort.
   bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* op) override {
-    for (const ggml_tensor* operand : op->src) {
+    for (ggml_tensor* operand : op->src) {
       if (operand && (panelsOf(wholeOf(operand)) || wholeOf(operand).extra == &unloaded))
         return true;
     }
@@ -94,7 +90,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
   }
 
   tensor_traits* get_tensor_traits(const ggml_tensor* op) override {
-    for (const ggml_tensor* operand : op->src) {
+    for (ggml_tensor* operand : op->src) {
       if (operand && isMultipliedByUs(wholeOf(operand))) return this;
     }
     return nullptr;
@@ -103,7 +99,7 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
   // One thread plans the whole graph before any computes, so layouts can safely change here.
   bool work_size(int threads, const ggml_tensor* op, size_t& size) override {
     if (!isOurs(*op)) {
-      for (const ggml_tensor* operand : op->src) {
+      for (ggml_tensor* operand : op->src) {
         if (operand) restoreEngineLayout(wholeOf(operand));
       }
       return false;

@@ -3,6 +3,7 @@
 
 #include "kernels/attention.h"
 #include "kernels/product.h"
+#include "kernels/recurrence.h"
 
 namespace llamarunner {
 
@@ -15,6 +16,8 @@ struct Variant {
   // An output depends on neither the batch nor the workers.
   void (*computeProduct)(const Product& product, const Worker& worker);
   void (*computeAttention)(const Attention& attention, const Worker& worker);
+  void (*computeConvolution)(const Convolution& convolution, const Worker& worker);
+  void (*computeDeltaRule)(const DeltaRule& rule, const Worker& worker);
 };
 
 // The fastest that this CPU runs, or the one that LLAMARUNNER_KERNELS names. Null if it runs none.

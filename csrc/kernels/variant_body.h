@@ -3,6 +3,8 @@
 
 #include "kernels/attender.h"
 #include "kernels/block_formats.h"
+#include "kernels/convolver.h"
+#include "kernels/delta_rule.h"
 #include "kernels/float_formats.h"
 #include "kernels/multiplier.h"
 #include "kernels/superblock_formats.h"
@@ -35,7 +37,12 @@ inline void computeAttention(const Attention& attention, const Worker& worker) {
 }
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each variant has a namespace of its own
-const Variant kVariant{LLAMARUNNER_NAME_OF(LLAMARUNNER_VARIANT), interleave,
-                       AllProducts::scratchBytes, AllProducts::compute, computeAttention};
+const Variant kVariant{LLAMARUNNER_NAME_OF(LLAMARUNNER_VARIANT),
+                       interleave,
+                       AllProducts::scratchBytes,
+                       AllProducts::compute,
+                       computeAttention,
+                       computeConvolution,
+                       computeDeltaRule};
 
 }  // namespace llamarunner::LLAMARUNNER_VARIANT

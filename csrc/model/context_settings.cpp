@@ -69,7 +69,7 @@ ContextSettings::ContextSettings(const llama_model* model, const ContextOptions&
   params.type_v = cacheType(model, options.vCacheDtype, true);
   params.flash_attn_type =
       options.flashAttn ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
-  if (options.ownKernels) useOwnAttention(params);
+  if (options.ownKernels) useOwnOps(params);
   params.offload_kqv = options.offloadKqv;
   params.op_offload = options.opOffload;
   params.swa_full = options.swaFull;
@@ -78,7 +78,13 @@ ContextSettings::ContextSettings(const llama_model* model, const ContextOptions&
   params.kv_unified = options.nSeqMax > 1;
 }
 
-llama_context_ptr createContext(llama_model* model, const llama_context_params& params) {
+llama_context_ptr createContext(llama_model* model, llama_context_params params) {
+  // A GPU lacks the fused kernel for some sizes of head. Then the engine may do without it, rather
+  // than send every layer's attention to the CPU.
+  if (params.flash_attn_type == LLAMA_FLASH_ATTN_TYPE_ENABLED && params.offload_kqv &&
+      internals::usesGpu(model)) {
+    params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_AUTO;
+  }
   takeEngineError();
   llama_context_ptr context(llama_init_from_model(model, params));
   if (!context) throw optionError("context", "the engine refused it: " + takeEngineError());

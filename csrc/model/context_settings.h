@@ -14,6 +14,6 @@ struct ContextSettings {
 };
 
 // Throws an OptionError if the context cannot be made.
-llama_context_ptr createContext(llama_model* model, const llama_context_params& params);
+llama_context_ptr createContext(llama_model* model, llama_context_params params);
 
 }  // namespace llamarunner

@@ -14,6 +14,10 @@ constexpr size_t kBytesPerCell = 64;
 // Graphs, threads' stacks, and the engine's code.
 constexpr size_t kFixedBytes = size_t{8} << 20;
 
+bool isCuda(ggml_backend_dev_t gpu) {
+  return ggml_backend_reg_name(ggml_backend_dev_backend_reg(gpu)) == std::string_view("CUDA");
+}
+
 class Estimator {
  public:
   explicit Estimator(const Source& source) : source_(source), header_(source) {}
@@ -36,8 +40,8 @@ class Estimator {
     for (ggml_backend_dev_t gpu : plan.gpus) {
       size_t total = 0;
       ggml_backend_dev_memory(gpu, &needs.gpus.emplace_back().free, &total);
-      // A driver that does not tell.
-      if (total == 0) needs.gpus.back().free = SIZE_MAX;
+      // Some drivers do not tell. CUDA's says the same when the card is too full to start on.
+      if (total == 0 && !isCuda(gpu)) needs.gpus.back().free = SIZE_MAX;
     }
     const auto count = [&](ggml_backend_buffer_type_t type, size_t& onHost, size_t bytes) {
       const auto gpu = std::ranges::find_if(plan.gpus, [&](auto each) { return isOn(each, type); });

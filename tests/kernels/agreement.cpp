@@ -1,9 +1,10 @@
 // Runs seeded random graphs with our kernels, and on ggml's reference path.
-// Usage: agreement products|attention TYPE SEEDS
+// Usage: agreement products|attention|recurrence TYPE SEEDS
 #include <string>
 
 #include "graphs.h"
 #include "internals/attention_op.h"
+#include "internals/recurrent_ops.h"
 #include "internals/weight_ops.h"
 #include "kernels/variant.h"
 
@@ -14,13 +15,16 @@ int main(int count, char** arguments) {
   const std::vector<std::string> words(arguments, arguments + count);
   ggml_cpu_init();
   ggml_backend_buffer_type_t ourType = llamarunner::weightBufferType(nullptr);
-  ggml_backend_cpu_get_extra_buffer_types() = {ourType, llamarunner::attentionHook(nullptr)};
+  ggml_backend_cpu_get_extra_buffer_types() = {ourType, llamarunner::attentionHook(nullptr),
+                                               llamarunner::recurrenceHook(nullptr)};
   for (int number = 0; number < GGML_TYPE_COUNT; ++number) {
     const auto type = static_cast<ggml_type>(number);
     if (!ggml_type_name(type) || ggml_type_name(type) != words[2]) continue;
     for (; seed < std::stoul(words[3]); ++seed) {
       rng.seed(seed);
-      words[1] == "products" ? checkProducts(type, ourType) : checkAttention(type);
+      if (words[1] == "products") checkProducts(type, ourType);
+      if (words[1] == "attention") checkAttention(type);
+      if (words[1] == "recurrence") checkRecurrence();
     }
   }
   std::printf("%u agreed\n", seed);

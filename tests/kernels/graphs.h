@@ -53,15 +53,19 @@ ggml_tensor* tensorOf(ggml_context* context, Array& data, ggml_type type, int64_
 }
 
 // Whatever our kernels do not take goes ggml's reference path.
-inline Floats compute(const std::function<ggml_tensor*(ggml_context*)>& build, int64_t threads) {
+inline Floats computeGraph(const std::function<void(ggml_context*, ggml_cgraph*)>& build,
+                           int64_t threads) {
   const ggml_context_ptr context(
-      ggml_init({ggml_graph_overhead() + (32 * ggml_tensor_overhead()), nullptr, true}));
+      ggml_init({ggml_graph_overhead() + (64 * ggml_tensor_overhead()), nullptr, true}));
   ggml_cgraph* graph = ggml_new_graph(context.get());
-  ggml_build_forward_expand(graph, build(context.get()));
+  build(context.get(), graph);
   std::list<Floats> results;
   for (int index = 0; index < ggml_graph_n_nodes(graph); ++index) {
     ggml_tensor* node = ggml_graph_node(graph, index);
-    if (!node->data) node->data = results.emplace_back(ggml_nelements(node), NAN).data();
+    if (node->data) continue;
+    node->data = node->view_src
+                     ? static_cast<char*>(node->view_src->data) + node->view_offs
+                     : static_cast<void*>(results.emplace_back(ggml_nelements(node), NAN).data());
   }
   ggml_cplan plan = ggml_graph_plan(graph, static_cast<int>(threads), nullptr);
   Bytes scratch(plan.work_size, 0xFF);
@@ -71,6 +75,13 @@ inline Floats compute(const std::function<ggml_tensor*(ggml_context*)>& build, i
   return results.back();
 }
 
+inline Floats compute(const std::function<ggml_tensor*(ggml_context*)>& build, int64_t threads) {
+  return computeGraph([&](ggml_context* context,
+                          ggml_cgraph* graph) { ggml_build_forward_expand(graph, build(context)); },
+                      threads);
+}
+
 // Each checks one seed.
 void checkProducts(ggml_type type, ggml_backend_buffer_type_t ourType);
 void checkAttention(ggml_type cacheType);
+void checkRecurrence();

@@ -28,6 +28,7 @@ CACHES = "f32 f16 q8_0 q5_1 q5_0 q4_1 q4_0"
 KERNELS = [
     *(("products", kind) for kind in WEIGHTS.split()),
     *(("attention", kind) for kind in CACHES.split()),
+    ("recurrence", "f32"),
 ]
 
 
@@ -77,7 +78,7 @@ def build(variant, folder):
     others = [
         *(CSRC / f"kernels/{name}.cpp" for name in ("panels", "product", "attention")),
         *(CSRC / f"internals/{name}.cpp" for name in ("weight_buffer", "weight_ops")),
-        CSRC / "internals/attention_op.cpp",
+        *(CSRC / f"internals/{name}.cpp" for name in ("attention_op", "recurrent_ops")),
         *HERE.glob("*.cpp"),
     ]
     # As one file, so that their headers are read once.
