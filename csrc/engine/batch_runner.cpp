@@ -1,12 +1,14 @@
 #include "engine/batch_runner.h"
 
+#include "internals/context_internals.h"
 #include "media/prompt_media.h"
 
 namespace llamarunner {
 namespace {
 
-// Fitted to measured steps. With the engine's kernels, a token costs more as the weights shrink.
-StepCost stepCostOf(const Model& model) {
+// Until steps have been measured. With the engine's kernels, a token costs more as the weights
+// shrink.
+StepCost assumedCostOf(const Model& model) {
   if (!model.gpus().empty()) return {.eachToken = 0.1};
   if (model.mostlyUsesOwnKernels()) return {.eachToken = 0.2, .overlapsMemory = true};
   const double bitsPerWeight = 8 * static_cast<double>(llama_model_size(model.get())) /
@@ -17,7 +19,10 @@ StepCost stepCostOf(const Model& model) {
 }  // namespace
 
 BatchRunner::BatchRunner(const Model& model, const ContextSettings& settings)
-    : stepCost_(stepCostOf(model)), context_(model, settings) {}
+    : assumedCost_(assumedCostOf(model)),
+      meter_(assumedCost_),
+      context_(model, settings),
+      isBatchInvariant_(internals::isBatchInvariant(context_.get())) {}
 
 uint32_t BatchRunner::addAdapter(llama_adapter_lora* adapter) {
   adapters_.push_back(adapter);
@@ -65,7 +70,21 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
       context_.add(slice.slot, slice.tokens[at - slice.begin], position++, at >= slice.firstOutput);
     }
   }
-  return context_.process(interrupt);
+  const Clock::time_point started = Clock::now();
+  const Context::Outcome outcome = context_.process(interrupt);
+  if (outcome == Context::Outcome::Done && plan.slices.size() == 1 && !first.isPrefill) {
+    meter_.record(first.tokens.size(), milliseconds(Clock::now() - started));
+  } else {
+    meter_.skip();
+  }
+  return outcome;
+}
+
+// The clock decides how many guesses share a step, and that can change how logits are rounded. A
+// greedy or seeded stream must repeat, so there it has a say only if the rounding is the same.
+StepCost BatchRunner::costFor(const Job& job) const {
+  const bool roundsAlike = isBatchInvariant_ && job.adapters.empty();
+  return roundsAlike || !job.isRepeatable ? meter_.cost() : assumedCost_;
 }
 
 // An interrupted step is lost for every job in it, so it pays only when most of it is unwanted.
@@ -82,8 +101,10 @@ bool BatchRunner::isMostlyUnwanted(const Plan& plan) const {
 
 void BatchRunner::deliver(const Plan& plan, PrefixCache& cache, size_t streams, Metrics& metrics,
                           Clock::time_point started) {
-  StepContext step{
-      context_, {streams, stepCost_, draftModel_.get(), !context_.canRewind()}, metrics, started};
+  StepContext step{context_,
+                   {streams, assumedCost_, draftModel_.get(), !context_.canRewind()},
+                   metrics,
+                   started};
   int32_t firstRow = 0;
   for (const Slice& slice : plan.slices) {
     Job& job = jobOf(slice.request);
@@ -105,6 +126,7 @@ void BatchRunner::deliver(const Plan& plan, PrefixCache& cache, size_t streams, 
   // After all rows are read, because a job may have two sequences.
   for (const Slice& slice : plan.slices) {
     Job& job = jobOf(slice.request);
+    step.drafting.cost = costFor(job);
     runFor(job, [&] { job.afterStep(step); });
   }
 }

@@ -4,6 +4,7 @@
 #include "model/context.h"
 #include "schedule/plan.h"
 #include "schedule/prefix_cache.h"
+#include "speculation/step_meter.h"
 
 namespace llamarunner {
 
@@ -40,9 +41,12 @@ class BatchRunner {
 
  private:
   bool isMostlyUnwanted(const Plan& plan) const;
+  StepCost costFor(const Job& job) const;
 
-  const StepCost stepCost_;
+  const StepCost assumedCost_;
+  StepMeter meter_;
   Context context_;
+  const bool isBatchInvariant_;
   std::vector<llama_adapter_lora*> adapters_;  // the model owns them
   std::shared_ptr<DraftModel> draftModel_;
 };

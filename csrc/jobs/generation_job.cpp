@@ -35,6 +35,7 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       reply_(std::move(chat.reply)) {
   vocabulary.check(options_.stopTokens, "stopTokens");
   usesCache = options_.cachePrompt;
+  isRepeatable = samplers_.isGreedyOrSeeded();
   media = std::move(withMedia.media);
   Sequence& sequence = addSequence(prompt_);
   if (limits.needsCheckpoints)

@@ -60,6 +60,8 @@ class Job : public Request {
   // What the first sequence's negative tokens stand for. Null if it has none.
   std::shared_ptr<PromptMedia> media;
   bool isPreprocessing = false;
+  // Its caller may expect the same result from the same call.
+  bool isRepeatable = true;
   // Counts the call among the streams, for as long as it lives.
   std::shared_ptr<void> countedAsStream;
 

@@ -72,6 +72,7 @@ SamplerStack::SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConf
   for (int at = 0; stages_.empty() || !stages_.back().selects; ++at) {
     throwIfCancelled();
     if (auto sampler = makeSampler(configs[at], vocabulary, nCtx, itemPath("samplers", at - 1))) {
+      isGreedyOrSeeded_ |= configs[at].seed || sampler->shortlist == 1;
       stages_.push_back({std::move(*sampler), at - 1, selectsToken(configs[at].type)});
     }
   }

@@ -16,6 +16,7 @@ class SamplerStack {
   SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConfig> configs, size_t nCtx,
                const Tokens& prompt);
 
+  bool isGreedyOrSeeded() const { return isGreedyOrSeeded_; }
   Token sample(Logits logits, const Grammar* grammar);
   void accept(Token token);
   // Runs the plain way, and reports what each stage leaves.
@@ -28,6 +29,7 @@ class SamplerStack {
 
   const Vocabulary& vocabulary_;
   std::vector<Stage> stages_;  // the last selects
+  bool isGreedyOrSeeded_ = false;
   size_t sparseHead_ = 0;
   std::optional<size_t> shortlist_;
   Tokens touched_;  // all that the sparse head may change

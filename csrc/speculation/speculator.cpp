@@ -13,16 +13,15 @@ constexpr size_t kCopying = 3;
 constexpr double kLearningRate = 0.125;
 // A draft model that is not paying its way is tried again this often.
 constexpr size_t kModelRetryPeriod = 16;
-// The engine builds its graph anew whenever a step's size changes. In one-token steps.
-constexpr double kReshaping = 0.08;
-// Saving or restoring a recurrent state, likewise.
+// Saving or restoring a recurrent state, in one-token steps.
 constexpr double kStateCopy = 0.1;
 
 // A stream's share of the next step's time, in one-token steps. In a fuller batch the fixed part
 // is already spread, so only surer guesses pay.
 double stepCost(const DraftBudget& budget, size_t guesses) {
-  const double step =
-      budget.cost.of(budget.streams * (1 + guesses)) + (guesses > 0 ? kReshaping : 0);
+  // The step after a draft changes size too.
+  const double reshaping = guesses > 0 ? 2 * budget.cost.reshaping : 0;
+  const double step = budget.cost.of(budget.streams * (1 + guesses)) + reshaping;
   const double share = step / static_cast<double>(budget.streams);
   if (!budget.replays || guesses == 0) return share;
   // Recurrent layers take equally many tokens of each stream, so the draft needs a pass of its own.

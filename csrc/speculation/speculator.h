@@ -2,8 +2,8 @@
 // tokens earlier, or from a draft model. The stream's own sampler then chooses each token as it
 // always does, so a wrong guess costs time and nothing else.
 //
-// How far to guess follows from how often each kind of guess has been right in this stream. No
-// clock takes part, so the same request gives the same batches, and a seed repeats.
+// How far to guess follows from how often each kind of guess has been right in this stream, and
+// from what a step costs.
 #pragma once
 
 #include <array>

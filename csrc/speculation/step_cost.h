@@ -11,6 +11,8 @@ struct StepCost {
   double eachToken;  // what one more adds to a large step
   // Our kernels multiply while weights arrive, so the first few tokens are nearly free.
   bool overlapsMemory;
+  // The engine builds its graph anew whenever a step's size changes.
+  double reshaping = 0.04;
 
   double of(size_t tokens) const {
     if (overlapsMemory) {
