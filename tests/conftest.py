@@ -8,10 +8,19 @@ import pytest_asyncio
 from llamarunner._models import resolve_model
 from tests.support import tiny_architectures, tiny_models
 from tests.support.command_line import cli  # noqa: F401
-from tests.support.running import SMOL, starter
+from tests.support.running import EVERY_RUNNER, SMOL, starter
 
 # A job in a shell's background ignores Ctrl-C, and the processes that tests start would too.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="start the tests' runners on the GPU")
+
+
+def pytest_configure(config):
+    if config.getoption("gpu"):
+        EVERY_RUNNER["nGpuLayers"] = -1
 
 
 @pytest.hookimpl(tryfirst=True)

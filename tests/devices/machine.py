@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.running import run_python
 
 _ASK = "from llamarunner import _native; print(_native.machine_info())"
@@ -9,3 +11,5 @@ _MACHINE = json.loads(run_python(_ASK, check=True).stdout)
 
 VARIANT = _MACHINE["system"]["cpuVariant"]
 GPUS = [device["name"] for device in _MACHINE["devices"] if device["isGpu"]]
+
+needs_cuda = pytest.mark.skipif(GPUS != ["CUDA0"], reason="needs one CUDA GPU")

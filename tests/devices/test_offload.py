@@ -1,17 +1,20 @@
 """The offload options on a real device. docs/install.md says how to get one in software."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from llamarunner import load
-from tests.devices.machine import GPUS
+from tests.devices.machine import GPUS, needs_cuda
 from tests.support import tiny_models, tiny_projectors
-from tests.support.running import generate, generate_together, run_python, starter
-from tests.support.scores import some_tokens
+from tests.support.running import generate, generate_together, read, run_python, starter
+from tests.support.scores import EXACT_CACHE, cold_logits, some_tokens
 
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not GPUS, reason="needs a GPU")]
 
 ALL_LAYERS = {"nGpuLayers": -1}
+CACHE_TYPES = ["f32", "f16", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0"]
 # Long enough for the engine to think host weights worth copying.
 PROMPT = some_tokens(64)
 
@@ -49,6 +52,77 @@ async def test_offload_kqv_places_the_cache(start, flash):
         runner = await start(options=ALL_LAYERS, offloadKqv=offload, flashAttn=flash)
         assert (await on_gpus(runner, "kvCacheBytes") > 0) == offload
         assert are_close(await logits(runner), expected)
+
+
+@pytest.mark.parametrize("layers", [2, -1])
+@pytest.mark.parametrize("flash", [False, True])
+async def test_every_architecture_agrees_with_the_cpu(start, any_architecture, layers, flash):
+    cpu = await start(any_architecture)
+    gpu = await start(any_architecture, {"nGpuLayers": layers}, flashAttn=flash, nSeqMax=4)
+    assert are_close(await logits(gpu), await logits(cpu))
+    prompts = [PROMPT[:40] + some_tokens(1 + 20 * seed, seed) for seed in range(6)]
+    requests = [{"prompt": each, "maxGeneratedTokens": 40, "speculation": True} for each in prompts]
+    for prompt, result in zip(prompts, await generate_together(gpu, requests), strict=True):
+        rows = await cold_logits(cpu, prompt + result.tokens[:-1], output="all-logits")
+        rows = rows[len(prompt) - 1 :]
+        assert are_close(rows[range(len(rows)), result.tokens], rows.max(axis=1))
+
+
+@pytest.mark.parametrize("head_size", [32, 128])
+@pytest.mark.parametrize("keys", CACHE_TYPES)
+async def test_every_pair_of_cache_types_is_as_exact_as_on_the_cpu(
+    start, tmp_path, head_size, keys
+):
+    model = tiny_models.write_llama(tmp_path / "m.gguf", head_dim=head_size)
+    scores = partial(cold_logits, prompt=PROMPT, output="all-logits")
+    exact = await scores(await start(model, **EXACT_CACHE))
+    for values in CACHE_TYPES:
+        cache = {"kCacheDtype": keys, "vCacheDtype": values, "flashAttn": True}
+        allowed = 0.02 + 1.5 * abs(await scores(await start(model, **cache)) - exact).mean()
+        for step in (1, 64):
+            runner = await start(model, ALL_LAYERS, nUbatch=step, **cache)
+            assert abs(await scores(runner) - exact).mean() < allowed, (values, step)
+
+
+@needs_cuda
+@pytest.mark.parametrize(("head_size", "is_fused"), [(32, False), (64, True)])
+async def test_attention_stays_on_a_gpu_that_cannot_fuse_it(start, tmp_path, head_size, is_fused):
+    model = tiny_models.write_llama(tmp_path / "m.gguf", head_dim=head_size)
+    gpu, cpu = [await start(model, options, flashAttn=True) for options in (ALL_LAYERS, {})]
+    assert (await gpu.info()).context.flashAttn == is_fused
+    assert not (await cpu.loadState(await gpu.saveState({"prompt": PROMPT}))).rebuilt
+    assert are_close(await logits(cpu, [*PROMPT, 9]), await logits(gpu, [*PROMPT, 9]))
+
+
+async def test_embeddings_agree_with_the_cpu(start, any_architecture):
+    inputs = {"inputs": [some_tokens(1 + 7 * seed, seed) for seed in range(40)]}
+    gpu, cpu = [await start(any_architecture, each, flashAttn=True) for each in (ALL_LAYERS, {})]
+    assert are_close(await gpu.embed(inputs), await cpu.embed(inputs))
+
+
+async def test_runners_come_and_go_beside_one_that_generates(start, tiny):
+    runner = await start(options=ALL_LAYERS)
+    expected = (await generate(runner, PROMPT, 400, cachePrompt=False)).tokens
+    for _ in range(5):
+        options = {"prompt": PROMPT, "maxGeneratedTokens": 400, "cachePrompt": False}
+        stream = runner.createGenerationStream(options)
+        async with starter(tiny) as start_other:
+            await generate(await start_other(options=ALL_LAYERS), PROMPT)
+        assert (await read(stream)).tokens == expected
+
+
+def test_python_exits_while_the_gpu_generates(tiny):
+    script = """
+        import sys, llamarunner.sync
+
+        runner = llamarunner.sync.load(sys.argv[1])
+        options = {"prompt": "hello", "maxGeneratedTokens": -1, "contextOverflow": "shift"}
+        stream = runner.createGenerationStream(options)
+        print(next(chunk.phase for chunk in stream if chunk.phase == "generation"))
+    """
+    for _ in range(3):
+        ended = run_python(script, tiny)
+        assert (ended.returncode, ended.stdout, ended.stderr) == (0, "generation\n", "")
 
 
 async def test_op_offload_moves_only_large_batches(start):

@@ -11,6 +11,8 @@ import anyio
 from llamarunner import LlamaRunner
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# What `start` adds to every runner's options. pytest's `--gpu` sets it.
+EVERY_RUNNER = {}
 
 
 @asynccontextmanager
@@ -21,7 +23,8 @@ async def starter(default_model, **runner_arguments):
         async def start(model=default_model, options=None, **context):
             runner = await stack.enter_async_context(LlamaRunner(**runner_arguments))
             context = {"nCtx": 512, "nThreads": 1} | context
-            await runner.initialize({"context": context} | (options or {}), model)
+            common = {} if runner_arguments.get("sandbox") is True else EVERY_RUNNER
+            await runner.initialize(common | {"context": context} | (options or {}), model)
             return runner
 
         yield start
