@@ -5,7 +5,7 @@ WHEEL_PYTHON := $(shell command -v $(PYTHON))
 WHEEL_TOOLS := build/wheel-tools-$(shell $(WHEEL_PYTHON) -c 'import sys; print(sys.implementation.cache_tag)')
 WHEEL_TEST := build/wheel-test
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
-CXX_FILES := $(filter-out csrc/generated/%,$(wildcard csrc/*/*.cpp csrc/*/*.h tests/*/*.cpp tests/*/*.h))
+CXX_FILES := $(filter-out csrc/generated/%,$(wildcard csrc/*/*.cpp csrc/*/*.h tests/*/*.cpp tests/*/*.h benchmarks/*/*.cpp))
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 

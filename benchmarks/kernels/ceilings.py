@@ -1,0 +1,44 @@
+"""What the CPU can do at most, and how much of it a token needs."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import gguf
+
+from llamarunner._cpus import default_thread_count
+
+
+class Work(NamedTuple):
+    bytes_read: float
+    multiply_adds: float
+
+
+def each_second() -> Work:
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "ceilings")
+        compiler = [os.environ.get("CXX", "c++"), "-O2", "-march=native", "-pthread"]
+        subprocess.run([*compiler, Path(__file__).with_suffix(".cpp"), "-o", program], check=True)
+        printed = subprocess.check_output([program, str(default_thread_count())])
+    return Work(*map(float, printed.split()))
+
+
+def each_token(model: Path) -> Work:
+    """The bytes of weights that one token reads alone, and its products within a large batch."""
+    reader = gguf.GGUFReader(model)
+    experts = {
+        key.rpartition(".")[2]: field.contents()
+        for key, field in reader.fields.items()
+        if ".expert_" in key
+    }
+    tensors = {tensor.name: tensor for tensor in reader.tensors}
+    # Only a batch's last token goes through the output layer.
+    size, products = tensors.get("output.weight", tensors["token_embd.weight"]).n_bytes, 0.0
+    for name, tensor in tensors.items():
+        if name.startswith("blk."):
+            share = experts["expert_used_count"] / experts["expert_count"] if "_exps" in name else 1
+            size += share * tensor.n_bytes
+            products += share * tensor.n_elements
+    return Work(size, products)
