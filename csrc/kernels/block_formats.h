@@ -17,6 +17,12 @@ class BlockTile : public IntegerTile<Format> {
   static_assert(Way::kLongestRun >= kBlockColumns);
 
  public:
+  // Q8_0 is so cheap to decode that doing it twice beats a tile, and Q5_0 so dear that once may
+  // not.
+  static constexpr int kMostUndecoded = Format::kType == GGML_TYPE_Q8_0   ? 2 * Base::kTokens
+                                        : Format::kType == GGML_TYPE_Q5_0 ? 2
+                                                                          : Base::kTokens;
+
   struct alignas(32) Inputs {
     Base::Input values[Base::kColumns];
     float scales[kChunkParts];
@@ -42,37 +48,45 @@ class BlockTile : public IntegerTile<Format> {
     }
   }
 
-  static constexpr int kDecodingParts = 1;
+  // A block's scale is read along with its weights.
+  LLAMARUNNER_INLINE void decodeScales(const Chunk<Format>& /*chunk*/) {}
 
-  LLAMARUNNER_INLINE void decodeScales(Block block, int64_t index, int side) {
-    scales_[index][side] = Format::scale(block);
-  }
-  LLAMARUNNER_INLINE void decodePart(Block block, int64_t index, int side, int64_t /*part*/) {
-    constexpr int kWords = blockShapeOf(Format::kType).bytes / 4;
-    Words packed[kWords];
-    LLAMARUNNER_UNROLL for (int at = 0; at < kWords; ++at) packed[at] = block.word(at);
-    LLAMARUNNER_UNROLL for (int at = 0; at < 8; ++at) {
-      this->setWord(side, (8 * index) + at, Format::weights(packed, at));
+  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk) {
+    for (int64_t index = 0; index < chunk.blocks; ++index) {
+      LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+        const Block block = chunk.block(index, side);
+        scales_[index][side] = Format::scale(block);
+        Words words[8];
+        LLAMARUNNER_UNROLL for (int at = 0; at < 8; ++at) {
+          words[at] = Format::weights(block, at / 4, at % 4);
+        }
+        LLAMARUNNER_UNROLL for (int at = 0; at < 8; ++at) {
+          this->setWord(side, (8 * index) + at, words[at]);
+        }
+      }
     }
   }
 
-  template <int Tokens>
-  LLAMARUNNER_INLINE void multiply(const Inputs* const* inputs, int64_t blocks, StripFloats* sums,
-                                   Lookahead& ahead) const {
-    for (int64_t block = 0; block < blocks; ++block) {
+  template <int Tokens, bool IsDecoded>
+  LLAMARUNNER_INLINE void multiply(const Chunk<Format>& chunk, const Inputs* const* inputs,
+                                   StripFloats* sums, Lookahead& ahead) const {
+    for (int64_t block = 0; block < chunk.blocks; ++block) {
       ahead.advance();
       Ints dots[Tokens][kSides];
-      this->template dotRun<kBlockColumns, kHasStart>(inputs, block, dots);
+      this->template dotRun<kBlockColumns, kHasStart, IsDecoded>(chunk, inputs, block, dots);
+      StripFloats scales;
+      LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+        scales[side] = IsDecoded ? scales_[block][side] : Format::scale(chunk.block(block, side));
+      }
       LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
         const Floats scale = splat(inputs[token]->scales[block]);
         LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
           const Floats dot = Way::finish(dots[token][side]);
           Floats& sum = sums[token][side];
           if constexpr (kHasOffset) {
-            sum = fma(fma(dot, scale, splat(inputs[token]->offsets[block])), scales_[block][side],
-                      sum);
+            sum = fma(fma(dot, scale, splat(inputs[token]->offsets[block])), scales[side], sum);
           } else {
-            sum = fma(dot, scales_[block][side] * scale, sum);
+            sum = fma(dot, scales[side] * scale, sum);
           }
         }
       }
@@ -83,11 +97,6 @@ class BlockTile : public IntegerTile<Format> {
   StripFloats scales_[kChunkParts];
 };
 
-// Of 32 weights in four words, the low nibbles come first.
-LLAMARUNNER_INLINE Words nibblesOf(const Words* packed, int word) {
-  return bitsOf(packed[word % 4], word / 4 * 4, 0x0F);
-}
-
 struct HalfScale {
   LLAMARUNNER_INLINE static Floats scale(Block block) { return widenHalves(block.scales); }
 };
@@ -96,7 +105,9 @@ struct Q8_0 : SignedWeights, HalfScale {
   using Tile = BlockTile<Q8_0>;
   static constexpr ggml_type kType = GGML_TYPE_Q8_0;
 
-  LLAMARUNNER_INLINE static Words weights(const Words* packed, int word) { return packed[word]; }
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int at) {
+    return block.word((4 * part) + at);
+  }
 };
 
 struct Q5_0 : UnsignedWeights<31, 16>, HalfScale {
@@ -104,11 +115,11 @@ struct Q5_0 : UnsignedWeights<31, 16>, HalfScale {
   static constexpr ggml_type kType = GGML_TYPE_Q5_0;
 
   // Word 0 has each weight's fifth bit. Each byte keeps its own of those, as 16 or more.
-  LLAMARUNNER_INLINE static Words weights(const Words* packed, int word) {
-    const Words bits = word % 2 == 0 ? packed[0] << 4 : packed[0];
-    const auto own = Bytes(pickBytes(bits, 0x01010101 * (word / 2)) & 0x80402010);
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int at) {
+    const Words bits = block.word(0) << (at % 2 == 0 ? 4 : 0);
+    const auto own = Bytes(pickBytes(bits, 0x01010101 * ((2 * part) + (at / 2))) & 0x80402010);
     const Bytes sixteen = Bytes{} + 16;
-    return nibblesOf(packed + 1, word) | Words(own < sixteen ? own : sixteen);
+    return nibblesOf(block.word(1 + at), part) | Words(own < sixteen ? own : sixteen);
   }
 };
 
@@ -116,8 +127,8 @@ struct Q4_0 : UnsignedWeights<15, 8>, HalfScale {
   using Tile = BlockTile<Q4_0>;
   static constexpr ggml_type kType = GGML_TYPE_Q4_0;
 
-  LLAMARUNNER_INLINE static Words weights(const Words* packed, int word) {
-    return nibblesOf(packed, word);
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int at) {
+    return nibblesOf(block.word(at), part);
   }
 };
 
@@ -125,8 +136,8 @@ struct IQ4_NL : SignedWeights, HalfScale {
   using Tile = BlockTile<IQ4_NL>;
   static constexpr ggml_type kType = GGML_TYPE_IQ4_NL;
 
-  LLAMARUNNER_INLINE static Words weights(const Words* packed, int word) {
-    return nonLinearWeights(nibblesOf(packed, word));
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int at) {
+    return nonLinearWeights(nibblesOf(block.word(at), part));
   }
 };
 
@@ -141,9 +152,9 @@ struct MXFP4 : UnsignedWeights<24, 12> {
     return Floats(((exponent - 1) & (exponent > 0)) << 23);
   }
 
-  LLAMARUNNER_INLINE static Words weights(const Words* packed, int word) {
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int at) {
     constexpr uint8_t kTable[] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
-    return lookUp(repeatQuad(load<WordQuad>(kTable)), nibblesOf(packed, word));
+    return lookUp(repeatQuad(load<WordQuad>(kTable)), nibblesOf(block.word(at), part));
   }
 };
 

@@ -39,8 +39,8 @@ struct Dot : LongSums {
   static constexpr float kWeightUnit = 1;
 
   LLAMARUNNER_INLINE static void storeInputs(Ints values, Input* to) { storeBytes(values, to); }
-  LLAMARUNNER_INLINE static void storeWeights(Words bytes, Words* to) {
-    *to = kFlipsSign ? bytes ^ 0x80808080 : bytes;
+  LLAMARUNNER_INLINE static Words weightsOf(Words bytes, int /*step*/) {
+    return kFlipsSign ? bytes ^ 0x80808080 : bytes;
   }
   LLAMARUNNER_INLINE static Ints add(Ints sums, Words weights, Words inputs) {
     return dotBytes(sums, weights, inputs);
@@ -61,7 +61,7 @@ struct ShortDot {
   static constexpr bool kStartIsFree = false;
 
   LLAMARUNNER_INLINE static void storeInputs(Ints values, Input* to) { storeBytes(values, to); }
-  LLAMARUNNER_INLINE static void storeWeights(Words bytes, Words* to) { *to = bytes; }
+  LLAMARUNNER_INLINE static Words weightsOf(Words bytes, int /*step*/) { return bytes; }
   LLAMARUNNER_INLINE static uint32_t startOf(WordQuad sums) {
     return ((sums[0] + sums[1]) & 0xFFFF) | ((sums[2] + sums[3]) << 16);
   }
@@ -95,9 +95,8 @@ struct WidenedDot : LongSums {
   LLAMARUNNER_INLINE static void storeInputs(Ints values, Input* to) {
     store(narrowToShorts(Ints(_mm256_shuffle_epi32(__m256i(values), 0xD8))), to);
   }
-  LLAMARUNNER_INLINE static void storeWeights(Words bytes, Words* to) {
-    to[0] = Words(_mm256_slli_epi16(__m256i(bytes), 8));
-    to[kSides] = bytes & 0xFF00FF00;
+  LLAMARUNNER_INLINE static Words weightsOf(Words bytes, int step) {
+    return step == 0 ? Words(_mm256_slli_epi16(__m256i(bytes), 8)) : bytes & 0xFF00FF00;
   }
   LLAMARUNNER_INLINE static Ints add(Ints sums, Words weights, Words inputs) {
     return sums + dotShorts(weights, inputs);

@@ -13,6 +13,7 @@ class FloatTile {
   static constexpr int kColumns = 128;
   // Their sums take three quarters of the registers.
   static constexpr int kTokens = std::min(8, kRegisters * 3 / 4 / kSides);
+  static constexpr int kMostUndecoded = kTokens;
 
   struct Inputs {
     float values[kColumns];
@@ -22,30 +23,39 @@ class FloatTile {
     std::memcpy(out.values, values, blocks * kBlockColumns * sizeof(float));
   }
 
-  static constexpr int kDecodingParts = 1;
+  LLAMARUNNER_INLINE void decodeScales(const Chunk<Format>& /*chunk*/) {}
 
-  LLAMARUNNER_INLINE void decodeScales(Block /*block*/, int64_t /*index*/, int /*side*/) {}
-  LLAMARUNNER_INLINE void decodePart(Block block, int64_t index, int side, int64_t /*part*/) {
-    LLAMARUNNER_UNROLL for (int word = 0; word < kBlockColumns / 2; ++word) {
-      Format::widen(block.word(word), &weights_[side][(index * kBlockColumns) + (2 * word)]);
+  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk) {
+    for (int64_t first = 0; first < chunk.blocks * kBlockColumns; first += kBlockColumns) {
+      LLAMARUNNER_UNROLL for (int at = 0; at < kBlockColumns; at += 2) {
+        LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+          widen(chunk, side, first, at, &weights_[side][first + at]);
+        }
+      }
     }
   }
 
-  template <int Tokens>
-  LLAMARUNNER_INLINE void multiply(const Inputs* const* inputs, int64_t blocks, StripFloats* sums,
-                                   Lookahead& ahead) const {
+  template <int Tokens, bool IsDecoded>
+  LLAMARUNNER_INLINE void multiply(const Chunk<Format>& chunk, const Inputs* const* inputs,
+                                   StripFloats* sums, Lookahead& ahead) const {
     constexpr int kPartColumns = kColumns / kChunkParts;
     Floats totals[Tokens][kSides];
     LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) totals[token][side] = Floats{};
     }
-    for (int64_t first = 0; first < blocks * kBlockColumns; first += kPartColumns) {
+    for (int64_t first = 0; first < chunk.blocks * kBlockColumns; first += kPartColumns) {
       ahead.advance();
+      Floats pairs[kSides][2]{};
       LLAMARUNNER_UNROLL for (int at = 0; at < kPartColumns; ++at) {
+        StripFloats weights;
+        LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+          if (!IsDecoded && at % 2 == 0) widen(chunk, side, first, at, pairs[side]);
+          weights[side] = IsDecoded ? weights_[side][first + at] : pairs[side][at % 2];
+        }
         LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
           const Floats input = splat(inputs[token]->values[first + at]);
           LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
-            Floats total = fma(weights_[side][first + at], input, totals[token][side]);
+            Floats total = fma(weights[side], input, totals[token][side]);
             pin(total);
             totals[token][side] = total;
           }
@@ -59,6 +69,12 @@ class FloatTile {
   }
 
  private:
+  // With no scales between them, the words of one block run on into the next.
+  LLAMARUNNER_INLINE static void widen(const Chunk<Format>& chunk, int side, uint64_t first, int at,
+                                       Floats* pair) {
+    Format::widen(chunk.block(0, side).word((first / 2) + (at / 2)), pair);
+  }
+
   // One more, so that the sides do not fall in the same set of the cache.
   Floats weights_[kSides][kColumns + (kCacheLine / sizeof(Floats))];
 };

@@ -1,7 +1,7 @@
 // What the tiles of quantized formats share. See strip.h.
 //
 // A format has `kIsSigned`, or else its weights run from 0 to `kLargest` and are `kCentre` too
-// large.
+// large. `weights(block, part, at)` gives four of each row's: word `at` of a part of 16 columns.
 #pragma once
 
 #include "kernels/dots.h"
@@ -23,6 +23,9 @@ struct UnsignedWeights {
   static constexpr int kLargest = Largest;
   static constexpr int kCentre = Centre;
 };
+
+// The low ones, or the high.
+LLAMARUNNER_INLINE Words nibblesOf(Words bytes, int half) { return bitsOf(bytes, 4 * half, 0x0F); }
 
 // IQ4_NL's and IQ4_XS's weight for each nibble.
 LLAMARUNNER_INLINE Words nonLinearWeights(Words nibbles) {
@@ -66,23 +69,48 @@ class IntegerTile {
     return sumOfQuads(sums);
   }
 
+  LLAMARUNNER_INLINE static Words weightsAt(const Chunk<Format>& chunk, int side, uint64_t part,
+                                            int64_t at) {
+    constexpr int kBlockParts = Chunk<Format>::kShape.columns / 16;
+    Block block = chunk.block(part / kBlockParts, side);
+    part %= kBlockParts;
+    if constexpr (kBlockParts > 2) {
+      block.words += part / (Format::kPeriod / 16) * (Format::kPeriod / 2 * kPanelRows);
+      part %= Format::kPeriod / 16;
+    }
+    return Format::weights(block, static_cast<int>(part), at);
+  }
+
   LLAMARUNNER_INLINE void setWord(int side, int64_t word, Words bytes) {
-    Way::storeWeights(bytes, &weights_[word * kStepsEachWord][side]);
+    LLAMARUNNER_UNROLL for (int step = 0; step < kStepsEachWord; ++step) {
+      weights_[(word * kStepsEachWord) + step][side] = Way::weightsOf(bytes, step);
+    }
   }
 
   // The sums of products over one run of columns, for each token and row.
-  template <int Columns, bool HasStart, int Tokens, class Inputs>
-  LLAMARUNNER_INLINE void dotRun(const Inputs* const* inputs, int64_t run,
-                                 Ints (&sums)[Tokens][kSides]) const {
+  template <int Columns, bool HasStart, bool IsDecoded, int Tokens, class Inputs>
+  LLAMARUNNER_INLINE void dotRun(const Chunk<Format>& chunk, const Inputs* const* inputs,
+                                 uint64_t run, Ints (&sums)[Tokens][kSides]) const {
     constexpr int kSteps = Columns / kStepColumns;
+    Words bytes[kSides]{};
     LLAMARUNNER_UNROLL for (int step = 0; step < kSteps; ++step) {
+      Words weights[kSides];
+      LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+        if constexpr (IsDecoded) {
+          weights[side] = weights_[(run * kSteps) + step][side];
+        } else {
+          if (const int word = step / kStepsEachWord; step % kStepsEachWord == 0) {
+            bytes[side] = weightsAt(chunk, side, (run * (Columns / 16)) + (word / 4), word % 4);
+          }
+          weights[side] = Way::weightsOf(bytes[side], step % kStepsEachWord);
+        }
+      }
       LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
         const Words word =
             splatWord(&inputs[token]->values[(run * Columns) + (step * kStepColumns)]);
         const Ints start = HasStart ? Ints(splatWord(&inputs[token]->starts[run])) : Ints{};
         LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
-          Ints sum = Way::add(step == 0 ? start : sums[token][side],
-                              weights_[(run * kSteps) + step][side], word);
+          Ints sum = Way::add(step == 0 ? start : sums[token][side], weights[side], word);
           pin(sum);
           sums[token][side] = sum;
         }

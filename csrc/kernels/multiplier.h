@@ -42,7 +42,12 @@ class Multiplier {
       while (const auto run = share.take(/*isOwner=*/turn == 0)) {
         for (int64_t task = run->first; task < run->end; ++task) {
           if (band.index != task / strips) open(task / strips, band);
-          multiplyStrip(band, task % strips * kStripPanels, task + 1 < run->end || run->goesOn);
+          const bool goesOn = task + 1 < run->end || run->goesOn;
+          if (band.count > Tile::kMostUndecoded) {
+            multiplyStrip<true>(band, task % strips * kStripPanels, goesOn);
+          } else {
+            multiplyStrip<false>(band, task % strips * kStripPanels, goesOn);
+          }
         }
       }
     }
@@ -55,13 +60,6 @@ class Multiplier {
     const std::byte* weights;
     const int32_t* outputs;
     const Inputs* inputs[kBandOutputs];  // of the first chunk
-  };
-
-  struct Chunk {
-    const Tile& tile;
-    const Inputs* const* firstInputs;
-    int64_t inputOffset;
-    int64_t blocks;
   };
 
   int64_t blocksIn(int64_t chunk) const {
@@ -92,6 +90,7 @@ class Multiplier {
       view.inputs[at] = inputs_ + (view.outputs[at] / (product_.outputs / product_.inputs));
   }
 
+  template <bool IsDecoded>
   __attribute__((noinline)) void multiplyStrip(const BandView& band, int64_t firstPanel,
                                                bool goesOn) const {
     const size_t rowBytes = blocks_ * kShape.bytes;
@@ -113,58 +112,60 @@ class Multiplier {
         divideUp(kStripPanels * kChunkBytes, kChunkParts * divideUp(band.count, Tile::kTokens));
 
     alignas(kCacheLine) Tile tile;
+    alignas(kCacheLine) std::byte interleaved[kStripPanels][kChunkBytes];
     alignas(kCacheLine) StripFloats sums[kBandOutputs];
     std::memset(sums, 0, band.count * sizeof(StripFloats));
-    for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-      for (int at = 0; at < kStripPanels; ++at) decode(starts[at], chunk, at * kPanelSides, tile);
-      const size_t offset = (chunk * kStripPanels * kChunkBytes) + distance;
+    for (int64_t index = 0; index < chunks_; ++index) {
+      Chunk<Format> chunk{.blocks = kChunkBlocks == 1 ? 1 : blocksIn(index)};
+      LLAMARUNNER_UNROLL for (int at = 0; at < kStripPanels; ++at) {
+        chunk.panels[at] = interleavedChunk(starts[at], index, interleaved[at]);
+      }
+      const size_t offset = (index * kStripPanels * kChunkBytes) + distance;
       Lookahead ahead{reinterpret_cast<uintptr_t>(starts[0]) + offset,
                       goesOn || offset < stripBytes ? bytesEachPart : 0};
-      const Chunk operands{tile, band.inputs, chunk * product_.inputs, blocksIn(chunk)};
-      multiplyBand<Tile::kTokens>(operands, 0, band.count, sums, ahead);
+      const Operands operands{tile, chunk, band.inputs, index * product_.inputs};
+      tile.decodeScales(chunk);
+      if constexpr (IsDecoded) tile.decodeWeights(chunk);
+      constexpr int kTokens =
+          std::min(Tile::kTokens, IsDecoded ? Tile::kTokens : Tile::kMostUndecoded);
+      multiplyBand<kTokens, IsDecoded>(operands, 0, band.count, sums, ahead);
     }
     for (int at = 0; at < panels; ++at) write(sums, at * kPanelSides, firstPanel + at, band);
   }
 
-  LLAMARUNNER_INLINE void decode(const std::byte* panel, int64_t chunk, int firstSide,
-                                 Tile& tile) const {
-    const int64_t blocks = kChunkBlocks == 1 ? 1 : blocksIn(chunk);
-    alignas(kCacheLine) std::byte interleaved[kChunkBytes];
-    const std::byte* from = interleaved;
-    if (product_.isInterleaved) {
-      from = panel + (chunk * kChunkBytes);
-    } else {
-      interleaveBlocks(kShape, panel + (chunk * kChunkBytes / kPanelRows), blocks_ * kShape.bytes,
-                       blocks, interleaved);
-    }
-    for (int64_t block = 0; block < blocks; ++block, from += kShape.bytes * kPanelRows) {
-      Block sides[kPanelSides];
-      LLAMARUNNER_UNROLL for (int side = 0; side < kPanelSides; ++side) {
-        sides[side] = {.scales = from + (side * kLanes * kShape.scaleBytes()),
-                       .words = from + (kPanelRows * kShape.scaleBytes()) + (side * sizeof(Words))};
-        tile.decodeScales(sides[side], block, firstSide + side);
-      }
-      // The sides share cache lines, so they take turns.
-      LLAMARUNNER_KEEP_LOOP for (int64_t part = 0; part < Tile::kDecodingParts; ++part) {
-        LLAMARUNNER_UNROLL for (int side = 0; side < kPanelSides; ++side) {
-          tile.decodePart(sides[side], block, firstSide + side, part);
-        }
-      }
-    }
+  LLAMARUNNER_INLINE const std::byte* interleavedChunk(const std::byte* panel, int64_t chunk,
+                                                       std::byte* room) const {
+    if (product_.isInterleaved) return panel + (chunk * kChunkBytes);
+    interleaveChunk(panel, chunk, room);
+    return room;
   }
 
+  __attribute__((noinline)) void interleaveChunk(const std::byte* rows, int64_t chunk,
+                                                 std::byte* out) const {
+    interleaveBlocks(kShape, rows + (chunk * kChunkBytes / kPanelRows), blocks_ * kShape.bytes,
+                     blocksIn(chunk), out);
+  }
+
+  struct Operands {
+    const Tile& tile;
+    const Chunk<Format>& chunk;
+    const Inputs* const* firstInputs;
+    int64_t inputOffset;
+  };
+
   // The band's outputs from `first` on: `Tokens` at a time, and what is left in smaller numbers.
-  template <int Tokens>
-  LLAMARUNNER_INLINE static void multiplyBand(const Chunk& chunk, int64_t first, int64_t end,
+  template <int Tokens, bool IsDecoded>
+  LLAMARUNNER_INLINE static void multiplyBand(const Operands& in, int64_t first, int64_t end,
                                               StripFloats* sums, Lookahead& ahead) {
     for (; first + Tokens <= end; first += Tokens) {
       const Inputs* inputs[Tokens];
       LLAMARUNNER_UNROLL for (int at = 0; at < Tokens; ++at) {
-        inputs[at] = chunk.firstInputs[first + at] + chunk.inputOffset;
+        inputs[at] = in.firstInputs[first + at] + in.inputOffset;
       }
-      chunk.tile.template multiply<Tokens>(inputs, chunk.blocks, sums + first, ahead);
+      in.tile.template multiply<Tokens, IsDecoded>(in.chunk, inputs, sums + first, ahead);
     }
-    if constexpr (Tokens > 1) multiplyBand<std::min(4, Tokens - 1)>(chunk, first, end, sums, ahead);
+    if constexpr (Tokens > 1)
+      multiplyBand<std::min(4, Tokens - 1), IsDecoded>(in, first, end, sums, ahead);
   }
 
   LLAMARUNNER_INLINE void write(const StripFloats* sums, int firstSide, int64_t panel,

@@ -1,13 +1,13 @@
 // A product takes a strip of rows at a time, which is one panel or two, and goes along it in
-// chunks. Each chunk is decoded once into a tile in the first-level cache, where every token
-// multiplies it.
+// chunks. For many tokens, each chunk is decoded once into a tile in the first-level cache, where
+// they all multiply it. For a few, weights are decoded as they are multiplied, and never stored.
 //
 // A tile has:
 //   kColumns, kTokens                        a chunk's width, and how many tokens fit in registers
+//   kMostUndecoded                           how many are a few
 //   Inputs, prepare(values, blocks, inputs)  a chunk of a token
-//   decodeScales(block, index, side)         these two fill it from one block of kLanes rows
-//   decodePart(block, index, side, part)     for each of `kDecodingParts`
-//   multiply<Tokens>(inputs, blocks, sums, ahead)
+//   decodeScales(chunk), decodeWeights(chunk)
+//   multiply<Tokens, IsDecoded>(chunk, inputs, sums, ahead)
 #pragma once
 
 #include "kernels/vector_math.h"
@@ -32,6 +32,21 @@ struct Block {
     auto value = load<Words>(words + (index * kPanelRows * 4));
     pin(value);
     return value;
+  }
+};
+
+template <class Format>
+struct Chunk {
+  static constexpr BlockShape kShape = blockShapeOf(Format::kType);
+
+  const std::byte* panels[kStripPanels];
+  int64_t blocks;
+
+  LLAMARUNNER_INLINE Block block(int64_t index, int side) const {
+    const std::byte* from = panels[side / kPanelSides] + (index * kShape.bytes * kPanelRows);
+    const int row = side % kPanelSides * kLanes;
+    return {.scales = from + (row * kShape.scaleBytes()),
+            .words = from + (kPanelRows * kShape.scaleBytes()) + (row * 4)};
   }
 };
 

@@ -17,6 +17,9 @@ class SuperblockTile : public IntegerTile<Format> {
   static constexpr bool kHasStart = Way::kCentre != 0;
 
  public:
+  // A whole block for more than two tokens would overflow the cache of decoded instructions.
+  static constexpr int kMostUndecoded = Format::kPeriod < Base::kColumns ? Base::kTokens : 2;
+
   struct alignas(32) Inputs {
     Base::Input values[Base::kColumns];
     uint32_t starts[kHasStart ? kRuns : 1];
@@ -39,14 +42,11 @@ class SuperblockTile : public IntegerTile<Format> {
     }
   }
 
-  // Where a format writes the block of one side.
+  // Where a format writes the scales of one side.
   struct Writer {
     SuperblockTile& tile;
     int side;
 
-    LLAMARUNNER_INLINE void weights(int64_t word, Words bytes) const {
-      tile.setWord(side, word, bytes);
-    }
     LLAMARUNNER_INLINE void scale(Floats value) const { tile.scale_[side] = value; }
     LLAMARUNNER_INLINE void minimum(Floats value) const { tile.minimum_[side] = -value; }
     LLAMARUNNER_INLINE void groupScale(int group, Words bytes, int at = 0) const {
@@ -62,27 +62,38 @@ class SuperblockTile : public IntegerTile<Format> {
     }
   };
 
-  static constexpr int kDecodingParts = 8;
-
-  LLAMARUNNER_INLINE void decodeScales(Block block, int64_t /*index*/, int side) {
-    Format::decodeScales(block, Writer{*this, side});
-  }
-  LLAMARUNNER_INLINE void decodePart(Block block, int64_t /*index*/, int side, int64_t part) {
-    Format::decodePart(block, Writer{*this, side}, part);
+  LLAMARUNNER_INLINE void decodeScales(const Chunk<Format>& chunk) {
+    LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+      Format::decodeScales(chunk.block(0, side), Writer{*this, side});
+    }
   }
 
-  template <int Tokens>
-  LLAMARUNNER_INLINE void multiply(const Inputs* const* inputs, int64_t /*blocks*/,
+  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk) {
+    // The sides share cache lines, so they take turns.
+    LLAMARUNNER_KEEP_LOOP for (int64_t at = 0; at < 4; ++at) {
+      LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+        LLAMARUNNER_UNROLL for (int part = 0; part < 16; ++part) {
+          this->setWord(side, (4 * part) + at, Base::weightsAt(chunk, side, part, at));
+        }
+      }
+    }
+  }
+
+  template <int Tokens, bool IsDecoded>
+  LLAMARUNNER_INLINE void multiply(const Chunk<Format>& chunk, const Inputs* const* inputs,
                                    StripFloats* sums, Lookahead& ahead) const {
     Scaled totals[Tokens][kSides];
     // With `= {}`, GCC uses a string instruction that is slow to start.
     LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) totals[token][side] = Scaled{};
     }
-    for (int64_t first = 0; first < kRuns; first += kRuns / kChunkParts) {
-      ahead.advance();
-      LLAMARUNNER_UNROLL for (int next = 0; next < kRuns / kChunkParts; ++next)
-          addRun<Tokens>(inputs, first + next, totals);
+    constexpr int kRunsEachPart = kRuns / kChunkParts;
+    constexpr int kUnrolled = IsDecoded ? kRunsEachPart : Format::kPeriod / kRunColumns;
+    LLAMARUNNER_KEEP_LOOP for (uint64_t turn = 0; turn < kRuns / kUnrolled; ++turn) {
+      LLAMARUNNER_UNROLL for (int at = 0; at < kUnrolled; ++at) {
+        if (at % kRunsEachPart == 0) ahead.advance();
+        addRun<Tokens, IsDecoded>(chunk, inputs, (turn * kUnrolled) + at, totals);
+      }
     }
     LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
@@ -96,14 +107,19 @@ class SuperblockTile : public IntegerTile<Format> {
   }
 
  private:
-  template <int Tokens>
-  LLAMARUNNER_INLINE void addRun(const Inputs* const* inputs, int64_t run,
+  template <int Tokens, bool IsDecoded>
+  LLAMARUNNER_INLINE void addRun(Chunk<Format> chunk, const Inputs* const* inputs, uint64_t run,
                                  Scaled (*totals)[kSides]) const {
+    // Runs share words. Loading those again is cheaper than the compiler's spilling them.
+    if constexpr (!IsDecoded) {
+      LLAMARUNNER_UNROLL for (int at = 0; at < kStripPanels;
+                              ++at) __asm__ volatile("" : "+r"(chunk.panels[at]));
+    }
     Ints dots[Tokens][kSides];
-    this->template dotRun<kRunColumns, kHasStart>(inputs, run, dots);
+    this->template dotRun<kRunColumns, kHasStart, IsDecoded>(chunk, inputs, run, dots);
     // There are no registers for the totals. Hiding their address stops the compiler from trying.
-    __asm__ volatile("" : "+r"(totals));
-    const Scaled* scales = groupScales_[static_cast<uint64_t>(run) / (kRuns / kGroups)];
+    if constexpr (Tokens > 2) __asm__ volatile("" : "+r"(totals));
+    const Scaled* scales = groupScales_[run / (kRuns / kGroups)];
     LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
         totals[token][side] = Way::addScaled(totals[token][side], dots[token][side], scales[side]);
@@ -129,6 +145,9 @@ template <int Columns, bool HasMinimum = false>
 struct Groups {
   static constexpr int kGroupColumns = Columns;
   static constexpr bool kHasMinimum = HasMinimum;
+  // A block that is only nibbles repeats its layout after fewer columns, and `weights` need only
+  // know those.
+  static constexpr int kPeriod = 256;
 };
 
 // Word 0 is the scale and the minimum. Words 1 and 2 hold the 6-bit scales and minimums of four
@@ -154,14 +173,10 @@ struct GroupsWithMinimums : Groups<32, true> {
 struct Q4_K : UnsignedWeights<15, 0>, GroupsWithMinimums {
   using Tile = SuperblockTile<Q4_K>;
   static constexpr ggml_type kType = GGML_TYPE_Q4_K;
+  static constexpr int kPeriod = 64;
 
-  template <class Writer>
-  LLAMARUNNER_INLINE static void decodePart(Block block, Writer out, int64_t at) {
-    LLAMARUNNER_UNROLL for (int pair = 0; pair < 4; ++pair) {
-      const Words both = block.word(4 + (8 * pair) + at);
-      out.weights((16 * pair) + at, bitsOf(both, 0, 0x0F));
-      out.weights((16 * pair) + 8 + at, bitsOf(both, 4, 0x0F));
-    }
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int64_t at) {
+    return nibblesOf(block.word(4 + (part % 2 * 4) + at), part / 2);
   }
 };
 
@@ -170,14 +185,10 @@ struct Q5_K : UnsignedWeights<31, 0>, GroupsWithMinimums {
   using Tile = SuperblockTile<Q5_K>;
   static constexpr ggml_type kType = GGML_TYPE_Q5_K;
 
-  template <class Writer>
-  LLAMARUNNER_INLINE static void decodePart(Block block, Writer out, int64_t at) {
-    const Words high = block.word(4 + at);
-    LLAMARUNNER_UNROLL for (int pair = 0; pair < 4; ++pair) {
-      const Words both = block.word(12 + (8 * pair) + at);
-      out.weights((16 * pair) + at, bitsOf(both, 0, 0x0F) | bitsOf(high, (2 * pair) - 4, 0x10));
-      out.weights((16 * pair) + 8 + at, bitsOf(both, 4, 0x0F) | bitsOf(high, (2 * pair) - 3, 0x10));
-    }
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int64_t at) {
+    const int64_t word = (part % 2 * 4) + at;
+    return nibblesOf(block.word(12 + (part / 4 * 8) + word), part / 2 % 2) |
+           bitsOf(block.word(4 + word), (part / 2) - 4, 0x10);
   }
 };
 
@@ -193,16 +204,11 @@ struct Q6_K : UnsignedWeights<63, 32>, Groups<16> {
     LLAMARUNNER_UNROLL for (int at = 0; at < 4; ++at) out.groupScales(4 * at, block.word(48 + at));
   }
 
-  template <class Writer>
-  LLAMARUNNER_INLINE static void decodePart(Block block, Writer out, int64_t at) {
-    LLAMARUNNER_UNROLL for (int half = 0; half < 2; ++half) {
-      const Words high = block.word(32 + (8 * half) + at);
-      const Words low[] = {block.word((16 * half) + at), block.word((16 * half) + 8 + at)};
-      LLAMARUNNER_UNROLL for (int run = 0; run < 4; ++run) {
-        out.weights((32 * half) + (8 * run) + at,
-                    bitsOf(low[run % 2], run / 2 * 4, 0x0F) | bitsOf(high, (2 * run) - 4, 0x30));
-      }
-    }
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int64_t at) {
+    const int half = part / 8;
+    const int run = part / 2 % 4;
+    return nibblesOf(block.word((16 * half) + (part % 4 * 4) + at), run / 2) |
+           bitsOf(block.word(32 + (8 * half) + (part % 2 * 4) + at), (2 * run) - 4, 0x30);
   }
 };
 
@@ -223,14 +229,11 @@ struct Q3_K : UnsignedWeights<7, 4>, Groups<16> {
     }
   }
 
-  template <class Writer>
-  LLAMARUNNER_INLINE static void decodePart(Block block, Writer out, int64_t at) {
-    const Words high = block.word(at);
-    const Words low[] = {block.word(8 + at), block.word(16 + at)};
-    LLAMARUNNER_UNROLL for (int run = 0; run < 8; ++run) {
-      out.weights((8 * run) + at,
-                  bitsOf(low[run / 4], run % 4 * 2, 0x03) | bitsOf(high, run - 2, 0x04));
-    }
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int64_t at) {
+    const int run = part / 2;
+    const int64_t word = (part % 2 * 4) + at;
+    return bitsOf(block.word(8 + (run / 4 * 8) + word), run % 4 * 2, 0x03) |
+           bitsOf(block.word(word), run - 2, 0x04);
   }
 };
 
@@ -239,6 +242,7 @@ struct Q3_K : UnsignedWeights<7, 4>, Groups<16> {
 struct IQ4_XS : SignedWeights, Groups<32> {
   using Tile = SuperblockTile<IQ4_XS>;
   static constexpr ggml_type kType = GGML_TYPE_IQ4_XS;
+  static constexpr int kPeriod = 32;
 
   template <class Writer>
   LLAMARUNNER_INLINE static void decodeScales(Block block, Writer out) {
@@ -252,13 +256,8 @@ struct IQ4_XS : SignedWeights, Groups<32> {
     }
   }
 
-  template <class Writer>
-  LLAMARUNNER_INLINE static void decodePart(Block block, Writer out, int64_t group) {
-    LLAMARUNNER_UNROLL for (int at = 0; at < 4; ++at) {
-      const Words both = block.word(2 + (4 * group) + at);
-      out.weights((8 * group) + at, nonLinearWeights(bitsOf(both, 0, 0x0F)));
-      out.weights((8 * group) + 4 + at, nonLinearWeights(bitsOf(both, 4, 0x0F)));
-    }
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int64_t at) {
+    return nonLinearWeights(nibblesOf(block.word(2 + at), part));
   }
 };
 

@@ -10,11 +10,11 @@
 //   splitHalves(words, out)    each word's two 16-bit floats
 //   widenBytes(from)           kLanes signed bytes
 //   storeBytes(ints, to)
-//   lookUp(table, indices)     within each quad's 16 bytes; an index with its top bit set gives
-//   zero gatherQuads(from, stride)  a quad is four lanes zipLow(a, b), zipHigh      a0 b0 a1 b1,
-//   and a2 b2 a3 b3, within each quad dotShorts(a, b)            each word's two 16-bit products,
-//   added dotBytes(sums, a, b)       sums plus each word's four 8-bit products, where the CPU has
-//   that
+//   gatherQuads(from, stride)  a quad is four lanes
+//   lookUp(table, indices)     within each quad's 16 bytes; a top bit gives zero
+//   zipLow(a, b), zipHigh      a0 b0 a1 b1, and a2 b2 a3 b3, within each quad
+//   dotShorts(a, b)            each word's two 16-bit products, added
+//   dotBytes(sums, a, b)       sums plus each word's four 8-bit products, if the CPU can
 #pragma once
 
 namespace llamarunner::LLAMARUNNER_VARIANT {
