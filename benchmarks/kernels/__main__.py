@@ -51,7 +51,8 @@ def _race(
 
 def _peers(model: Path, cache: str, options: argparse.Namespace) -> Iterator[Contestant]:
     for repack in options.repack:
-        yield upstream(engine_program("llama-bench"), model, cache, repack)
+        if options.upstream:
+            yield upstream(engine_program("llama-bench"), model, cache, repack)
         if options.ik:
             yield ik(options.ik, model, cache, repack)
     if options.openvino and not options.depth:
@@ -93,6 +94,7 @@ def main() -> None:
     parser.add_argument("--caches", nargs="+", default=["f16", "q8_0"], help="for --depth")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--repack", nargs="+", type=int, default=[0, 1], help="the peers' setting")
+    parser.add_argument("--no-upstream", dest="upstream", action="store_false")
     parser.add_argument("--ik", type=Path, help="ik_llama.cpp's llama-bench")
     parser.add_argument("--openvino", action="store_true", help="needs openvino-genai")
     options = parser.parse_args()
