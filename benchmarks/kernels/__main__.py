@@ -58,7 +58,7 @@ def _peers(model: Path, cache: str, options: argparse.Namespace) -> Iterator[Con
     if options.openvino and not options.depth:
         try:
             yield OpenVino(model)
-        except RuntimeError as error:
+        except (RuntimeError, IndexError) as error:
             print(f"OpenVINO cannot run {model}: {error}", file=sys.stderr)
 
 

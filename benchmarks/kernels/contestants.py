@@ -93,7 +93,7 @@ def ik(program: Path, model: Path, cache: str, repack: int) -> LlamaBench:
 
 
 class OpenVino:
-    """It reads only some GGUF files, and raises RuntimeError for others."""
+    """It reads only some GGUF files, and raises RuntimeError or IndexError for others."""
 
     name = "OpenVINO"
 
