@@ -42,5 +42,6 @@ def preload() -> None:
         with contextlib.suppress(ImportError):
             import_module(f"anyio._backends._{loop}")
     import_module("._options.schemas", __package__)
-    codecs.lookup("utf-16-le")
+    for name in ("utf-16-le", "utf-16-be", "utf-32-le"):
+        codecs.lookup(name)
     _settle_malloc()

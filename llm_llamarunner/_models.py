@@ -15,7 +15,10 @@ from ._options import Options
 from ._registry import PREFIX, Entry
 
 _ATTACHMENT_TYPES = {
-    "image": ("image/png", "image/jpeg", "image/gif", "image/bmp", "image/x-ms-bmp"),
+    "image": tuple(
+        f"image/{kind}"
+        for kind in ["png", "jpeg", "webp", "avif", "gif", "bmp", "x-ms-bmp", "tiff"]
+    ),
     "audio": ("audio/wav", "audio/x-wav", "audio/mpeg", "audio/mp3", "audio/flac", "audio/x-flac"),
 }
 

@@ -21,7 +21,7 @@ class MediaFile {
   const Bytes& bytes() const { return bytes_; }
 
  private:
-  void checkImage();
+  void measureImage();
   void checkAudio() const;
   mtmd::bitmap_ptr read(const mtmd_context* projector, bool keepSamples) const;
 

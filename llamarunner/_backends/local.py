@@ -4,6 +4,7 @@ import atexit
 import logging
 
 from .. import _native
+from .._picture_queue import PictureQueue, QueuedCall
 from .interface import Channel, RawReply
 from .source import OpenedSource
 
@@ -23,7 +24,7 @@ def _native_source(source: OpenedSource) -> _native.Source:
 class _LoggingChannel:
     """Engine threads never take the GIL, so their log is collected whenever a caller looks in."""
 
-    def __init__(self, call: _native.Call) -> None:
+    def __init__(self, call: _native.Call | QueuedCall) -> None:
         self._call = call
         self.watch = call.watch
         self.cancel = call.cancel
@@ -37,13 +38,14 @@ class _LoggingChannel:
 class LocalBackend:
     def __init__(self, options: bytes, source: OpenedSource) -> None:
         self._engine = _native.Engine(options, _native_source(source))
+        self._queue = PictureQueue(self._engine)
 
     def loading(self) -> Channel:
         return _LoggingChannel(self._engine.loading())
 
     def submit(self, method: str, params: bytes, source: OpenedSource | None) -> Channel:
         native_source = _native_source(source) if source else None
-        return _LoggingChannel(self._engine.submit(method, params, native_source))
+        return _LoggingChannel(self._queue.submit(method, params, native_source))
 
     def close(self) -> Channel:
-        return _LoggingChannel(self._engine.close())
+        return _LoggingChannel(self._queue.close())

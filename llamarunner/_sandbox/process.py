@@ -14,7 +14,7 @@ from .._errors import LlamaError, SandboxError, WorkerCrashedError
 from .messages import EXIT_OUT_OF_MEMORY, EXIT_UNCONFINED, Settings
 
 _ENTRY = Path(__file__).with_name("entry.py")
-_LIBRARIES = ("msgspec", "pyseccomp", "typing_extensions")
+_LIBRARIES = ("msgspec", "PIL", "pyseccomp", "typing_extensions")
 # What Python needs to start, and what changes how the engine computes.
 _INHERITED = (
     "LD_LIBRARY_PATH",

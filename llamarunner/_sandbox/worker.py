@@ -16,6 +16,7 @@ import msgspec
 
 from .. import _native
 from .._errors import LlamaError, SandboxError
+from .._picture_queue import PictureQueue, QueuedCall
 from .._wire import Failure
 from . import messages
 from .confinement import isolate
@@ -37,8 +38,8 @@ class _Worker:
         self._reader = MessageReader(Command)
         self._doorbell = _native.Doorbell()
         self._descriptors: deque[int] = deque()
-        self._engine: _native.Engine | None = None
-        self._calls: dict[int, _native.Call] = {}
+        self._engine: PictureQueue | None = None
+        self._calls: dict[int, _native.Call | QueuedCall] = {}
         self._credit: dict[int, int] = {}
         self._commands: deque[tuple[Command, bytearray]] = deque()
         self._barrier: int | None = None
@@ -102,8 +103,8 @@ class _Worker:
                 call = self._engine.submit(method, bytes(request.params), source)
             else:
                 assert source, "the first request is initialize"
-                self._engine = _native.Engine(bytes(request.params), source)
-                call = self._engine.loading()
+                engine = _native.Engine(bytes(request.params), source)
+                self._engine, call = PictureQueue(engine), engine.loading()
         except LlamaError as error:
             self._fail(request.id, error)
             return
@@ -129,7 +130,7 @@ class _Worker:
             view = memoryview(blob or b"")
             self._send(Report(call_id, msgspec.Raw(body), end=last, blob_bytes=view.nbytes), view)
 
-    def _forget(self, call_id: int) -> _native.Call:
+    def _forget(self, call_id: int) -> _native.Call | QueuedCall:
         del self._credit[call_id]
         return self._calls.pop(call_id)
 

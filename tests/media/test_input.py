@@ -32,12 +32,12 @@ BAD_IMAGES = {
     "is not base64": "data:image/png;base64,AAAA",
     "not a path or a URL": "é.png",
     "expected base64 text or bytes": 7,
-    "is not a PNG, JPEG, GIF or BMP": b"RIFF\0\0\0\0WEBPVP8 ",
+    "is not a PNG, JPEG, WebP": b"<svg/>",
+    "HEIC is not read": b"\0\0\0\x18ftypheic",
     "header is damaged": image(1)["data"][:20],
     "9000 by 9000, and the limit": png_file(9000, 9000, b""),
     "at most 200 times": png(noise(1, 201, 1)),
     "image is damaged": png_file(64, 64, bytes(100)),
-    "does not match its size": png_file(1, 1, bytes(2**20)),
 }
 BAD_SOUNDS = {
     "is not WAV, MP3 or FLAC": image(1)["data"],

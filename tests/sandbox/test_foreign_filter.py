@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.running import run_python
+from tests.support.tiny_projectors import image
 
 DOCS = Path(__file__).parents[2] / "docs" / "sandbox.md"
 
@@ -16,6 +17,7 @@ SCRIPT = """
     import llamarunner
     import pyseccomp as seccomp
 
+    PICTURE = {picture}
     descriptor = os.open(sys.argv[1], os.O_RDONLY)
     data = os.pread(descriptor, 2**30, 0)
     rules = seccomp.SyscallFilter(seccomp.KILL_PROCESS)
@@ -32,13 +34,18 @@ SCRIPT = """
                 messages = [{{"role": "user", "content": "a lone \\ud800"}}]
                 options = {{"samplers": [{{"type": "dist"}}], "jsonSchema": {{"type": "boolean"}}}}
                 print(await runner.createChatStream({{"messages": messages, **options}}).text())
-                word = {{"type": "string", "pattern": r"^\\w\\d$"}}
+                word = {{"type": "string", "pattern": r"^\\w\\D$"}}
                 schema = {{"properties": {{"a": word, "b": {{"type": "number", "maximum": 2.5}}}}}}
                 tools = [{{"function": {{"name": "f", "parameters": schema}}}}]
                 options = {{"tools": tools, "toolChoice": "required", "maxGeneratedTokens": 2}}
                 await runner.createChatStream({{"messages": messages, **options}}).text()
                 dated = {{"messages": messages, "chatTemplate": "{{{{ strftime_now('%Y') }}}}"}}
                 assert int(await runner.formatChat(dated)) > 2000
+                shown = [{{"role": "user", "content": [{{"type": "image", "data": PICTURE}}]}}]
+                try:
+                    await runner.createChatStream({{"messages": shown}}).text()
+                except llamarunner.ModelError as error:
+                    assert "needs a projector" in str(error)
                 await runner.loadState(await runner.saveState({{"prompt": "hello"}}))
                 await runner.tokenize("frees much memory " * 50_000)
                 try:
@@ -57,7 +64,12 @@ def run_filtered(tiny, loop, afterwards=""):
     calls = set(re.findall(r"`(\w+)`", " ".join(rows))) - {"clone", "clone3"}
     assert not calls & {"open", "openat", "socket", "connect", "execve", "fork", "vfork"}
     run = {"asyncio": "asyncio.run(main())", "trio": "trio.run(main)"}[loop]
-    return run_python(SCRIPT.format(loop=loop, calls=calls, run=run, afterwards=afterwards), tiny)
+    return run_python(
+        SCRIPT.format(
+            picture=image(1, 4, 4)["data"], loop=loop, calls=calls, run=run, afterwards=afterwards
+        ),
+        tiny,
+    )
 
 
 @pytest.mark.parametrize("loop", ["asyncio", "trio"])
