@@ -15,7 +15,7 @@ partial dictionary LlamaContextOptions {
   unsigned long ramCacheMiB = 0;
   /** The default of each stream's `speculation`. */
   boolean speculation = false;
-  /** Use llamarunner's own CPU kernels where the CPU can run them: for the usual types of weights, which are then copied instead of mapped, and for `flashAttn`. False uses only llama.cpp's. */
+  /** Use llamarunner's own CPU kernels where the CPU can run them: for the usual types of weights, which are then copied instead of mapped, for `flashAttn`, and for recurrent layers. False uses only llama.cpp's. */
   boolean ownKernels = true;
 };
 
@@ -104,6 +104,9 @@ partial dictionary LlamaTokenizationOptions {
 /** What happens when a stream reaches `nCtx`. */
 enum LlamaContextOverflow { "stop", "shift" };
 
+/** How JSON is laid out: on one line in the schema's order, or in any valid way. */
+enum LlamaJsonLayout { "fixed", "free" };
+
 /** Classifier-free guidance. It takes two of the `nSeqMax` sequences. */
 dictionary LlamaGuidance {
   /** The prompt to steer away from. */
@@ -133,6 +136,14 @@ partial dictionary LlamaChatOptions {
   [MinLength=1, MaxLength=1048576] UTF8String grammar;
   /** A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or msgspec Struct. */
   [Schema] object jsonSchema;
+  /** How JSON is written under `jsonSchema`. */
+  LlamaJsonLayout jsonLayout = "fixed";
+  /** Refuse a `jsonSchema` that cannot be enforced in full. False enforces what can be, and warns. */
+  boolean strictSchema = true;
+  /** A regular expression that the whole output must match. */
+  [MinLength=1, MaxLength=8192] UTF8String regex;
+  /** The texts of which the output must be one. */
+  [MinLength=1, MaxLength=10000, MaxItemLength=4096] sequence<UTF8String> choice;
   /** Report each token's log-probability and this many of the likeliest tokens, before any sampler. */
   [Max=256] unsigned long topLogprobs;
   /** Guess tokens ahead and check them in one step. The output's distribution stays the same. Left out: as the context's option. */
@@ -310,7 +321,10 @@ partial dictionary LlamaFormatChatOptions {
 
 /** Options of `createChatStream`. A last message from the assistant is continued. */
 [Includes=LlamaChatOptions, Without="prompt addAssistant"]
-dictionary LlamaChatStreamOptions : LlamaFormatChatOptions {};
+dictionary LlamaChatStreamOptions : LlamaFormatChatOptions {
+  /** Close a thinking model's reasoning after this many tokens, so that it answers. */
+  unsigned long reasoningBudget;
+};
 
 /** A formatted conversation. */
 [Result] dictionary LlamaFormattedChat {

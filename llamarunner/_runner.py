@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import anyio.to_thread
@@ -23,7 +22,6 @@ from ._options.formatted_prompt import FormattedPrompt
 from ._options.rules import OneOf
 from ._session import Session, read_source
 from ._stream import ChatStream, GenerationStream
-from ._tools_or_schema import ToolsOrSchemaStream, has_tools_and_schema
 
 if TYPE_CHECKING:
     import numpy as np
@@ -104,10 +102,7 @@ class LlamaRunner:
 
     def createChatStream(self, options: types.LlamaChatStreamOptions) -> ChatStream:
         """Start the assistant's reply to a conversation. Raises as `createGenerationStream`."""
-        start = partial(self._session.call, "createChatStream")
-        if has_tools_and_schema(options):
-            return ToolsOrSchemaStream(start, options)
-        return ChatStream(start(options))
+        return ChatStream(self._session.call("createChatStream", options))
 
     async def tokenize(
         self, text: str, options: types.LlamaTokenizationOptions | None = None

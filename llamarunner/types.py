@@ -34,6 +34,7 @@ __all__ = [
     "LlamaGpuUse",
     "LlamaGuidance",
     "LlamaInfo",
+    "LlamaJsonLayout",
     "LlamaKVCacheDtype",
     "LlamaLoadedState",
     "LlamaLogitBias",
@@ -90,6 +91,8 @@ LlamaSamplerType = Literal[
 """The kinds of sampler stage."""
 LlamaContextOverflow = Literal["stop", "shift"]
 """What happens when a stream reaches `nCtx`."""
+LlamaJsonLayout = Literal["fixed", "free"]
+"""How JSON is laid out: on one line in the schema's order, or in any valid way."""
 LlamaFinishReason = Literal["eos", "stop", "length", "context", "time", "tool-calls"]
 """Why generation ended."""
 LlamaContentType = Literal["text", "image", "audio"]
@@ -392,8 +395,8 @@ class LlamaContextOptions(TypedDict, total=False):
     """The default of each stream's `speculation`."""
     ownKernels: bool
     """Use llamarunner's own CPU kernels where the CPU can run them: for the usual types of
-    weights, which are then copied instead of mapped, and for `flashAttn`. False uses only
-    llama.cpp's."""
+    weights, which are then copied instead of mapped, for `flashAttn`, and for recurrent layers.
+    False uses only llama.cpp's."""
 
 
 class LlamaModelOptions(TypedDict, total=False):
@@ -572,6 +575,15 @@ class LlamaChatOptions(TypedDict, total=False):
     jsonSchema: Mapping[str, Any] | type
     """A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or
     msgspec Struct."""
+    jsonLayout: LlamaJsonLayout
+    """How JSON is written under `jsonSchema`."""
+    strictSchema: bool
+    """Refuse a `jsonSchema` that cannot be enforced in full. False enforces what can be, and
+    warns."""
+    regex: str
+    """A regular expression that the whole output must match."""
+    choice: Sequence[str]
+    """The texts of which the output must be one."""
     topLogprobs: int
     """Report each token's log-probability and this many of the likeliest tokens, before any
     sampler."""
@@ -629,6 +641,15 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     jsonSchema: Mapping[str, Any] | type
     """A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or
     msgspec Struct."""
+    jsonLayout: LlamaJsonLayout
+    """How JSON is written under `jsonSchema`."""
+    strictSchema: bool
+    """Refuse a `jsonSchema` that cannot be enforced in full. False enforces what can be, and
+    warns."""
+    regex: str
+    """A regular expression that the whole output must match."""
+    choice: Sequence[str]
+    """The texts of which the output must be one."""
     topLogprobs: int
     """Report each token's log-probability and this many of the likeliest tokens, before any
     sampler."""
@@ -643,6 +664,8 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     """`shift` forgets the older half of the context, after `nKeep`, and goes on."""
     nKeep: int
     """How many tokens from the start a shift keeps. -1 is the whole prompt."""
+    reasoningBudget: int
+    """Close a thinking model's reasoning after this many tokens, so that it answers."""
 
 
 class LlamaFormattedChat(Record, kw_only=True):

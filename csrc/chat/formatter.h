@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/content_cache.h"
-#include "chat/reply.h"
+#include "chat/reply_format.h"
 #include "chat/turns.h"
 #include "grammar/grammar.h"
 #include "internals/common_library.h"
@@ -15,7 +15,8 @@ struct PreparedChat {
   std::optional<GrammarSpec> grammar;  // for tool calls, or for a schema after reasoning
   std::vector<std::string> stops;
   common_chat_msg_delimiters turnMarkers;
-  std::unique_ptr<ChatReply> reply;  // null if the reply is plain text
+  std::shared_ptr<const ReplyFormat> format;  // null if the reply is plain text
+  std::optional<size_t> reasoningBudget;
 };
 
 // Applies Jinja chat templates. Thread-safe.
@@ -29,8 +30,6 @@ class ChatFormatter {
  private:
   std::shared_ptr<const common_chat_templates_ptr> templatesFor(
       const FormatChatOptions& options) const;
-  PreparedChat prepareWith(const common_chat_templates* templates,
-                           const ChatStreamOptions& options) const;
 
   const Model& model_;
   // Analysing a template is slow. The key is its source, or empty for the model's own.

@@ -1,10 +1,9 @@
 #include "chat/generic_tools.h"
 
+#include <utility>
+
 namespace llamarunner {
 namespace {
-
-constexpr const char* kCallsStart = "<tool_call>";
-constexpr const char* kCallsEnd = "</tool_call>";
 
 // With a space after each comma and colon, as models saw JSON in training.
 std::string spaced(const common_json& value) {
@@ -20,39 +19,56 @@ std::string spaced(const common_json& value) {
   return text;
 }
 
-std::string instructions(const common_json& tools) {
+constexpr const char* kExample =
+    R"(<tool_call>[{"name": "function_name", "arguments": {"argument_name": "value"}}])"
+    "</tool_call>";
+
+std::string instructions(const common_json& tools, const std::string& example) {
   return "You can call functions to answer the user. These tools are available:\n<tools>" +
          spaced(tools) +
          "</tools>\n\nTo call one or more of them, reply in exactly this format, with arguments "
-         "of the right types and no other text:\n"
-         R"(<tool_call>[{"name": "function_name", "arguments": {"argument_name": "value"}}])"
-         "</tool_call>\n\nResults come back inside <tool_response> tags. Once you have them, or "
-         "if no tool is needed, answer in plain text.";
+         "of the right types and no other text:\n" +
+         (example.empty() ? kExample : example) + "\n\n" +
+         (example.empty() ? "Results come back inside <tool_response> tags. Once you have them"
+                          : "Once you have the results") +
+         ", or if no tool is needed, answer in plain text.";
 }
 
-std::string callsText(const std::vector<common_chat_tool_call>& calls) {
-  common_json list = common_json::array();
-  for (const common_chat_tool_call& call : calls) {
-    list.push_back(common_json::object(
-        {{"name", call.name}, {"arguments", common_json::parse(call.arguments)}}));
-  }
-  return kCallsStart + spaced(list) + kCallsEnd;
+std::string callText(const common_chat_tool_call& call, const CallStyle& style) {
+  const common_json arguments = common_json::parse(call.arguments);
+  if (!style.isPython)
+    return spaced(common_json::object({{"name", call.name}, {"arguments", arguments}}));
+  std::vector<std::string> keywords;
+  for (const auto& [name, value] : arguments.items())
+    keywords.push_back(name + "=" + spaced(value));
+  return call.name + "(" + string_join(keywords, ", ") + ")";
 }
 
 }  // namespace
 
-std::vector<common_chat_msg> withGenericTools(std::vector<common_chat_msg> messages,
-                                              const common_json& tools) {
-  std::vector<common_chat_msg> plain;
+CallStyle CallStyle::of(const std::string& source) {
+  const auto has = [&](const char* text) { return source.find(text) != std::string::npos; };
+  if (has("<|tool_call|>")) return {"<|tool_call|>", "", false, true};  // Granite 3
+  if (has("List of tools: "))
+    return {"<|tool_call_start|>", "<|tool_call_end|>", true, true};  // LFM2
+  return {};
+}
+
+void writeCallsAsText(History& history, const CallStyle& style, const MarkerShield& shield) {
+  History plain;
   bool followsResult = false;
-  for (common_chat_msg& message : messages) {
-    const bool isResult = message.role == "tool";
+  for (common_chat_msg& message : history) {
+    const bool isResult = message.role == "tool" && !style.isOwn;
     if (isResult) {
       message.role = "user";
       message.content = "<tool_response>\n" + message.content + "\n</tool_response>";
     }
-    if (!message.tool_calls.empty()) message.content += callsText(message.tool_calls);
-    message.tool_calls.clear();
+    std::vector<std::string> calls;
+    for (const auto& call : std::exchange(message.tool_calls, {}))
+      calls.push_back(callText(call, style));
+    if (!calls.empty())
+      message.content += shield.protect(style.start) + "[" + string_join(calls, ", ") + "]" +
+                         shield.protect(style.end);
     // Many templates insist that the user and the assistant take turns.
     if (followsResult && message.role == "user") {
       plain.back().content += "\n" + message.content;
@@ -61,15 +77,18 @@ std::vector<common_chat_msg> withGenericTools(std::vector<common_chat_msg> messa
     }
     followsResult = isResult;
   }
-  if (tools.empty()) return plain;
-  if (plain.empty() || (plain[0].role != "system" && plain[0].role != "developer")) {
-    plain.emplace(plain.begin())->role = "system";
-  }
-  plain[0].content += (plain[0].content.empty() ? "" : "\n\n") + instructions(tools);
-  return plain;
+  history = std::move(plain);
 }
 
-void expectGenericCalls(const common_chat_templates_inputs& inputs, common_chat_params& format) {
+void describeTools(History& history, const common_json& tools, const std::string& example) {
+  if (history.empty() || (history[0].role != "system" && history[0].role != "developer")) {
+    history.emplace(history.begin())->role = "system";
+  }
+  history[0].content += (history[0].content.empty() ? "" : "\n\n") + instructions(tools, example);
+}
+
+void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallStyle& style,
+                        common_chat_params& format) {
   const bool isRequired = inputs.tool_choice == COMMON_CHAT_TOOL_CHOICE_REQUIRED;
   format.format = COMMON_CHAT_FORMAT_PEG_NATIVE;
   format.parser = build_chat_peg_parser([&](common_chat_peg_builder& p) {
@@ -81,17 +100,17 @@ void expectGenericCalls(const common_chat_templates_inputs& inputs, common_chat_
                           p.reasoning(p.until(end)) + p.literal(end) + p.space());
     }
     const common_peg_parser calls = p.standard_json_tools(
-        kCallsStart, kCallsEnd, common_chat_tools_to_json_oaicompat(inputs.tools),
+        style.start, style.end, common_chat_tools_to_json_oaicompat(inputs.tools),
         inputs.parallel_tool_calls, isRequired, "name", "arguments", /*array_wrapped=*/true,
         /*function_is_key=*/false, "", "", {"name", "arguments"});
-    return start + p.optional(p.content(p.until(kCallsStart))) + calls + p.end();
+    return start + p.optional(p.content(p.until(style.start))) + calls + p.end();
   });
   format.grammar_lazy = !isRequired;
   format.grammar = build_grammar([&](const common_grammar_builder& builder) {
     format.parser.build_grammar(builder, format.grammar_lazy);
   });
-  format.grammar_triggers = {{COMMON_GRAMMAR_TRIGGER_TYPE_WORD, kCallsStart}};
-  format.preserved_tokens.insert(format.preserved_tokens.end(), {kCallsStart, kCallsEnd});
+  format.grammar_triggers = {{COMMON_GRAMMAR_TRIGGER_TYPE_WORD, style.start}};
+  format.preserved_tokens.insert(format.preserved_tokens.end(), {style.start, style.end});
 }
 
 }  // namespace llamarunner

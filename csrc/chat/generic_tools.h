@@ -1,21 +1,34 @@
-// Tools for a template that has no way to describe them or to show their calls.
+// Tools for a template that has no way to describe them, or to show their calls.
 //
-// They go into plain messages, in the format that SmolLM2 was trained on: a JSON list of calls
-// inside `<tool_call>`. Each result goes back in a user's turn, inside `<tool_response>`.
+// They go into plain messages. Unless the template shows what its model was trained on, that is in
+// SmolLM2's format: a JSON list of calls inside `<tool_call>`. Each result then goes back in a
+// user's turn, inside `<tool_response>`.
 #pragma once
 
-#include "internals/common_library.h"
+#include "chat/history.h"
+#include "chat/marker_shield.h"
 
 namespace llamarunner {
 
 inline constexpr const char* kGenericToolTags =
     "<tools></tools><tool_call></tool_call><tool_response></tool_response>";
 
-// Rewrites calls and results as text, and describes the tools, if any, in the system message.
-std::vector<common_chat_msg> withGenericTools(std::vector<common_chat_msg> messages,
-                                              const common_json& tools);
+struct CallStyle {
+  // From the template's source.
+  static CallStyle of(const std::string& source);
 
-// Replaces the parser and grammar of a template that was applied without tools.
-void expectGenericCalls(const common_chat_templates_inputs& inputs, common_chat_params& format);
+  std::string start = "<tool_call>";
+  std::string end = "</tool_call>";
+  bool isPython = false;
+  bool isOwn = false;  // the model's, and its template has a role for results
+};
+
+void writeCallsAsText(History& history, const CallStyle& style, const MarkerShield& shield);
+// In the system message. `example` is a call, or empty for one in the generic format.
+void describeTools(History& history, const common_json& tools, const std::string& example);
+
+// Replaces the parser and grammar of a template that knows no calls. The style is not Python's.
+void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallStyle& style,
+                        common_chat_params& format);
 
 }  // namespace llamarunner

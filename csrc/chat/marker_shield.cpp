@@ -26,6 +26,32 @@ std::string MarkerShield::hide(const std::string& text, bool fromAssistant) cons
   return hidden.append(text, copied);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the gate bounds the depth
+common_json MarkerShield::hide(const common_json& value) const {
+  if (value.is_string()) return hide(value.get<std::string>());
+  if (!value.is_array() && !value.is_object()) return value;
+  common_json hidden = value.is_array() ? common_json::array() : common_json::object();
+  for (auto at = value.begin(); at != value.end(); ++at) {
+    if (value.is_array()) {
+      hidden.push_back(hide(*at));
+    } else {
+      hidden[hide(at.key())] = hide(*at);
+    }
+  }
+  return hidden;
+}
+
+std::string MarkerShield::protect(const std::string& text) const {
+  std::string kept;
+  size_t copied = 0;
+  for (const Marker& marker : vocabulary_.findMarkers(text)) {
+    kept +=
+        text.substr(copied, marker.start - copied) + prefix_ + std::to_string(marker.token) + "m";
+    copied = marker.end;
+  }
+  return kept.append(text, copied);
+}
+
 FormattedChat MarkerShield::reveal(const common_chat_prompt& prompt) const {
   FormattedChat chat;
   const auto addSpan = [&](size_t start, size_t end) {
@@ -48,11 +74,14 @@ FormattedChat MarkerShield::reveal(const common_chat_prompt& prompt) const {
       const auto [end, failure] = std::from_chars(rest.data(), rest.data() + rest.size(), token);
       rest.remove_prefix(end - rest.data());
       // The template may have cut the word short.
-      if (failure != std::errc() || !rest.starts_with('x') || token >= vocabulary_.size()) continue;
+      const bool isText = rest.starts_with('x');
+      if (failure != std::errc() || (!isText && !rest.starts_with('m')) ||
+          token >= vocabulary_.size())
+        continue;
       rest.remove_prefix(1);
       const size_t start = chat.text.size();
       chat.text += llama_vocab_get_text(vocabulary_.get(), static_cast<Token>(token));
-      addSpan(start, chat.text.size());
+      if (isText) addSpan(start, chat.text.size());
     }
     append(rest, part.is_input);
   }

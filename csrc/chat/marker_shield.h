@@ -16,6 +16,10 @@ class MarkerShield {
   // Hides control tokens. Outside the assistant's own words it also hides the user-defined tokens
   // that the template gives a meaning, such as `<tool_call>`.
   std::string hide(const std::string& text, bool fromAssistant = false) const;
+  // In every string and key, however the JSON's text escaped them.
+  common_json hide(const common_json& value) const;
+  // The opposite, for markup that we put into a message ourselves: its markers stay tokens.
+  std::string protect(const std::string& text) const;
   FormattedChat reveal(const common_chat_prompt& prompt) const;
   std::string reveal(const std::string& text) const {
     return reveal(common_chat_prompt(text)).text;

@@ -2,99 +2,227 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "base/random_id.h"
 
 namespace llamarunner {
 namespace {
 
+using Tags = common_chat_peg_builder;
+
 // Mistral's templates refuse ids of any other length.
 constexpr size_t kCallIdLength = 9;
+// A passage keeps this much of each end, which is more than any delimiter has.
+constexpr size_t kKeptEnds = 96;
+constexpr size_t kMostRecoveries = 8;
 
-// A partial parse can take text back for a while, and what was sent cannot be.
-std::string advance(std::string& sent, const std::string& parsed) {
-  if (!parsed.starts_with(sent)) return "";
-  return parsed.substr(std::exchange(sent, parsed).size());
+bool isBlank(std::string_view text) {
+  return text.find_first_not_of(" \t\r\n") == std::string::npos;
+}
+
+common_chat_input tailOf(const common_chat_input& input, size_t start) {
+  common_chat_input tail;
+  tail.text = input.text.substr(start);
+  tail.tokens.assign(input.tokens.begin() + static_cast<ptrdiff_t>(start), input.tokens.end());
+  return tail;
+}
+
+size_t characterStart(std::string_view text, size_t at) {
+  while ((static_cast<uint8_t>(text[at]) & 0xC0U) == 0x80) --at;
+  return at;
 }
 
 }  // namespace
 
-ChatReply::ChatReply(const Vocabulary& vocabulary, common_chat_params format,
-                     std::set<Token> formatTokens)
+struct ChatReply::Parse {
+  Parse(const common_peg_arena& parser, const common_chat_input& input, bool isWhole)
+      : context(input.text, input.tokens,
+                isWhole ? COMMON_PEG_PARSE_FLAG_LENIENT | COMMON_PEG_PARSE_FLAG_COMPLETE
+                        : COMMON_PEG_PARSE_FLAG_LENIENT),
+        result(parser.parse(context)) {}
+
+  // The nodes of the ways that it tried and gave up are here too.
+  template <class Visit>
+  void forEachTried(const Visit& visit) const {
+    for (size_t id = 0; id < context.ast.size(); ++id) visit(context.ast.get(id));
+  }
+
+  common_peg_parse_context context;
+  common_peg_parse_result result;
+};
+
+ChatReply::ChatReply(const Vocabulary& vocabulary, std::shared_ptr<const ReplyFormat> format,
+                     std::shared_ptr<const GrammarRules> rules)
     : vocabulary_(vocabulary),
-      reasoningEnds_(std::move(format.thinking_end_tags)),
-      formatTokens_(std::move(formatTokens)) {
-  parser_.format = format.format;
-  parser_.parser = std::move(format.parser);
-  parser_.generation_prompt =
-      common_chat_input_tokenize(vocabulary.get(), format.generation_prompt);
-  // A prefilled start is not sent back.
-  sent_ = parse(raw_, true).value_or(common_chat_msg());
+      format_(std::move(format)),
+      rules_(std::move(rules)),
+      parser_(&format_->parser),
+      raw_(common_chat_input_tokenize(vocabulary.get(), format_->prefill)),
+      sentUntil_(raw_.size()),
+      reasoning_(format_->reasoning) {
+  reasoning_.follow(format_->prefill);
 }
 
-std::optional<common_chat_msg> ChatReply::parse(const common_chat_input& input,
-                                                bool isPartial) const {
-  try {
-    return common_chat_parse(input, isPartial, parser_);
-  } catch (const std::runtime_error&) {
-    return std::nullopt;
+bool ChatReply::wrapsContent(const Vocabulary& vocabulary,
+                             std::shared_ptr<const ReplyFormat> format) {
+  ChatReply reply(vocabulary, std::move(format), nullptr);
+  ReplyParts parts;
+  reply.read("Hello", {}, false, parts);
+  return reply.isAllContent_ || parts.content != "Hello";
+}
+
+void ChatReply::read(std::string_view text, const Tokens& tokens, bool isWhole, ReplyParts& parts) {
+  if (isAllContent_) {
+    parts.content += text;
+    return;
   }
-}
-
-bool ChatReply::wrapsContent() const {
-  const auto parsed = parse(common_chat_input("Hello"), false);
-  return !parsed || !parsed->content.ends_with("Hello");
-}
-
-// The engine's partial parse does not tell a failure from a wait for more.
-bool ChatReply::breaksFormat() const {
-  common_chat_input input = raw_;
-  input.prepend(parser_.generation_prompt);
-  common_peg_parse_context context(std::move(input.text), std::move(input.tokens),
-                                   COMMON_PEG_PARSE_FLAG_LENIENT);
-  return parser_.parser.parse(context).fail();
-}
-
-// The parser tells a marker token from text that only spells it.
-void ChatReply::read(const ChatResponse& chunk) {
-  std::string_view rest = chunk.piece;
-  for (const Token token : chunk.tokens) {
+  reasoning_.follow(text);
+  if (!reasoning_.isReasoning()) thoughts_.clear();
+  if (reasoning_.isReasoning() && !format_->callStarts.empty()) thoughts_ += text;
+  // The parser tells a marker token from text that only spells it.
+  common_chat_input& input = reader_ ? arguments_ : raw_;
+  for (const Token token : tokens) {
     const std::string& piece = vocabulary_.piece(token);
-    if (!rest.starts_with(piece)) continue;
-    raw_.append(piece, token);
-    rest.remove_prefix(piece.size());
+    if (!text.starts_with(piece)) continue;
+    input.append(piece, token);
+    text.remove_prefix(piece.size());
   }
-  raw_.append(common_chat_input(std::string(rest)));
+  input.append(common_chat_input(std::string(text)));
+  split(isWhole, parts);
+  if (isWhole && !thoughts_.empty() && !hasToolCalls()) recoverCalls(parts);
 }
 
-std::string ChatReply::sendText(std::string& sent, const std::string& parsed) {
-  std::string text = advance(sent, parsed);
-  const size_t start = raw_.text.find(text, sentUntil_);
-  if (start != std::string::npos) sentUntil_ = start + text.size();
-  return text;
-}
-
-void ChatReply::addToolCalls(const common_chat_msg& parsed, ChatResponse& chunk) {
-  for (size_t index = 0; index < parsed.tool_calls.size(); ++index) {
-    const common_chat_tool_call& call = parsed.tool_calls[index];
-    ToolCallDelta delta;
-    delta.index = static_cast<int32_t>(index);
-    if (index == sent_.tool_calls.size()) {
-      // Until the arguments start, the name may still grow.
-      if (call.name.empty() || (call.arguments.size() < 2 && !chunk.isPhaseCompleted)) return;
-      // Kimi's ids name the function, and its template relies on that. Others are made up.
-      delta.id = call.id.starts_with("functions.") ? call.id : randomId(kCallIdLength);
-      delta.name = call.name;
-      sent_.tool_calls.emplace_back();
+void ChatReply::split(bool isWhole, ReplyParts& parts) {
+  while (!reader_ || readArguments(isWhole, parts)) {
+    const Parse parse(*parser_, raw_, isWhole);
+    if (const auto call = findCall(parse, isWhole)) {
+      beginCall(*call, parts);
+      continue;
     }
-    delta.arguments = advance(sent_.tool_calls[index].arguments, call.arguments);
-    if (delta.name || !delta.arguments.empty()) chunk.toolCalls.push_back(std::move(delta));
+    if (format_->hasSchema && !hasToolCalls() && beginAnswer(parse, isWhole, parts)) return;
+    if (parse.result.fail() && format_->answerParser && parser_ != &*format_->answerParser &&
+        !hasToolCalls()) {
+      parser_ = &*format_->answerParser;
+      continue;
+    }
+    send(parse, parts);
+    // Text that fits no part of the format is still the model's answer.
+    const bool isLeftOver =
+        isWhole && (parse.result.success() ? parse.result.end < raw_.size() : hasContent_);
+    isAllContent_ = !hasToolCalls() && (parse.result.fail() || isLeftOver);
+    if (isAllContent_) parts.content += unsentText();
+    return shorten();
   }
+}
+
+// Whether they are over.
+bool ChatReply::readArguments(bool isWhole, ReplyParts& parts) {
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): only called with a reader
+  const std::string json = reader_->read(arguments_.text, isWhole);
+  const std::optional<size_t> length = reader_->length();
+  // NOLINTEND(bugprone-unchecked-optional-access)
+  const auto index = static_cast<int32_t>(calls_ - 1);
+  if (!json.empty()) {
+    if (parts.toolCalls.empty() || parts.toolCalls.back().index != index)
+      parts.toolCalls.emplace_back().index = index;
+    parts.toolCalls.back().arguments += json;
+  }
+  if (!length) return false;
+  raw_.append(tailOf(arguments_, *length));
+  reader_.reset();
+  return true;
+}
+
+std::optional<ChatReply::Call> ChatReply::findCall(const Parse& parse, bool isWhole) const {
+  const std::string_view text = raw_.text;
+  const std::string prefix = argumentsRule(0).substr(0, argumentsRule(0).size() - 1);
+  std::optional<Call> first;
+  std::string id;
+  parse.forEachTried([&](const common_peg_ast_node& node) {
+    if (node.start <= lastCall_ || (first && first->start <= node.start)) return;
+    if (node.tag == Tags::TOOL_ID) id = node.text;
+    if (!node.tag.starts_with(prefix) || isBlank(text.substr(lastCall_, node.start - lastCall_)))
+      return;
+    if (node.start < text.size() || isWhole)
+      first = Call{std::stoul(node.tag.substr(prefix.size())), node.start, id};
+  });
+  return first;
+}
+
+void ChatReply::beginCall(const Call& call, ReplyParts& parts) {
+  arguments_ = cutFrom(call.start, parts);
+  lastCall_ = call.start;
+  reader_.emplace(rules_, call.tool);
+  ToolCallDelta& delta = parts.toolCalls.emplace_back();
+  delta.index = static_cast<int32_t>(calls_++);
+  // Kimi's ids name the function, and its template relies on that. Others are made up.
+  delta.id = call.id.starts_with("functions.") ? call.id : randomId(kCallIdLength);
+  delta.name = format_->toolNames[call.tool];
+}
+
+bool ChatReply::beginAnswer(const Parse& parse, bool isWhole, ReplyParts& parts) {
+  const common_peg_arena* parser = format_->answerParser ? &*format_->answerParser : parser_;
+  // It is an answer once it can no longer be a call.
+  bool isText = isWhole || parser == parser_;
+  parse.forEachTried([&](const common_peg_ast_node& node) {
+    isText |= node.tag == Tags::CONTENT && node.end > sentUntil_ && !isBlank(node.text);
+  });
+  if (!isText) return false;
+  // Where a fence may come first, the parser also tries it as the answer's start.
+  std::optional<size_t> start;
+  Parse(*parser, raw_, isWhole).forEachTried([&](const common_peg_ast_node& node) {
+    if (node.tag == kAnswerRule && node.start < raw_.size())
+      start = std::max({node.start, sentUntil_, start.value_or(0)});
+  });
+  if (!start) return false;
+  parser_ = parser;
+  parts.content += cutFrom(*start, parts).text;
+  return isAllContent_ = true;
+}
+
+// Sends what comes before, too.
+common_chat_input ChatReply::cutFrom(size_t start, ReplyParts& parts) {
+  common_chat_input tail = tailOf(raw_, start);
+  raw_.truncate(start);
+  send(Parse(*parser_, raw_, false), parts);
+  return tail;
+}
+
+void ChatReply::send(const Parse& parse, ReplyParts& parts) {
+  parse.context.ast.visit(parse.result, [&](const common_peg_ast_node& node) {
+    const bool isReasoning = node.tag == Tags::REASONING;
+    // Callers parse any content under a schema as its JSON.
+    const bool isContent = node.tag == Tags::CONTENT && !format_->hasSchema;
+    if ((!isReasoning && !isContent) || node.end <= sentUntil_) return;
+    const size_t start = std::max(node.start, sentUntil_);
+    const std::string_view text = std::string_view(raw_.text).substr(start, node.end - start);
+    if (isReasoning && !hasReasoned_ && isBlank(node.text)) return;
+    (isReasoning ? parts.reasoning : parts.content) += text;
+    (isReasoning ? hasReasoned_ : hasContent_) |= !text.empty();
+    passageStart_ = node.start;
+    sentUntil_ = node.end;
+  });
+}
+
+void ChatReply::shorten() {
+  // Characters that no delimiter holds, so that the two ends cannot join into one.
+  constexpr std::string_view kSeam = "~~";
+  if (passageStart_ == 0 || passageStart_ < lastCall_ ||
+      sentUntil_ < passageStart_ + (4 * kKeptEnds))
+    return;
+  const size_t start = characterStart(raw_.text, passageStart_ + kKeptEnds);
+  const size_t end = characterStart(raw_.text, sentUntil_ - kKeptEnds);
+  const common_chat_input tail = tailOf(raw_, end);
+  raw_.truncate(start);
+  raw_.append(common_chat_input(std::string(kSeam)));
+  raw_.append(tail);
+  sentUntil_ -= end - start - kSeam.size();
 }
 
 std::string ChatReply::unsentText() const {
   size_t start = sentUntil_;
-  for (const std::string& tag : reasoningEnds_) {
-    const size_t at = sent_.content.empty() ? raw_.text.find(tag, start) : std::string::npos;
+  for (const std::string& tag : reasoning_.ends()) {
+    const size_t at = hasContent_ ? std::string::npos : raw_.text.find(tag, start);
     if (at == std::string::npos) continue;
     start = std::min(raw_.text.find_first_not_of(" \n", at + tag.size()), raw_.size());
     break;
@@ -102,29 +230,32 @@ std::string ChatReply::unsentText() const {
   return raw_.text.substr(start);
 }
 
-void ChatReply::split(ChatResponse& chunk, bool isWhole) {
-  if (isOffFormat_) return;
-  read(chunk);
-  std::optional<common_chat_msg> parsed = parse(raw_, true);
-  bool matches = true;
-  if (isWhole) {
-    // Read as a whole, reasoning that was never closed would come again as content.
-    const std::string reasoning = (parsed ? *parsed : sent_).reasoning_content;
-    auto whole = parse(raw_, false);
-    matches = whole.has_value();
-    if (whole && whole->reasoning_content.starts_with(reasoning)) parsed = std::move(whole);
+// A model may write whole calls without closing its thoughts, and end. They must still be valid.
+void ChatReply::recoverCalls(ReplyParts& parts) {
+  std::set<size_t> starts;
+  for (const std::string& word : format_->callStarts) {
+    for (size_t at = 0; (at = thoughts_.find(word, at)) != std::string::npos; ++at)
+      starts.insert(at);
   }
-  chunk.piece.clear();
-  if (parsed) {
-    chunk.reasoning = sendText(sent_.reasoning_content, parsed->reasoning_content);
-    chunk.piece = sendText(sent_.content, parsed->content);
-    addToolCalls(*parsed, chunk);
+  while (starts.size() > kMostRecoveries) starts.erase(starts.begin());
+  for (const size_t start : starts) {
+    ChatReply closed(vocabulary_, format_, rules_);
+    const std::string opening = closed.reasoning_.isReasoning() ? "" : reasoning_.start();
+    const std::string text = opening + "\n" + reasoning_.ends()[0] + thoughts_.substr(start);
+    closed.raw_.append(common_chat_input_tokenize(vocabulary_.get(), text));
+    ReplyParts found;
+    try {
+      closed.split(true, found);
+    } catch (const Error&) {
+      continue;
+    }
+    const Parse whole(*closed.parser_, closed.raw_, true);
+    const bool isAll = whole.result.success() && whole.result.end == closed.raw_.size();
+    if (!closed.hasToolCalls() || !isAll || !isBlank(found.content)) continue;
+    calls_ = closed.calls_;
+    parts.toolCalls = std::move(found.toolCalls);
+    return;
   }
-  const bool isStalled = chunk.piece.empty() && chunk.reasoning.empty();
-  if (hasToolCalls() || (!isStalled && !chunk.isPhaseCompleted)) return;
-  // Text that fits no part of the format is still the model's answer.
-  isOffFormat_ = !matches || breaksFormat();
-  if (isOffFormat_) chunk.piece += unsentText();
 }
 
 }  // namespace llamarunner

@@ -1,41 +1,69 @@
+// Splits a streaming reply into content, reasoning and tool calls.
+//
+// The engine's parser reads its whole input again for every token, so it is given little: the
+// middle of a long passage is cut out once it has been sent, and arguments and answers under a
+// schema never reach it. A reply thus costs time in proportion to its length.
 #pragma once
 
-#include "internals/common_library.h"
-#include "model/vocabulary.h"
+#include "chat/arguments.h"
+#include "chat/reply_format.h"
 
 namespace llamarunner {
 
-// Splits a streaming reply into content, reasoning and tool calls.
+struct ReplyParts {
+  std::string content;
+  std::string reasoning;
+  std::vector<ToolCallDelta> toolCalls;
+};
+
 class ChatReply {
  public:
-  ChatReply(const Vocabulary& vocabulary, common_chat_params format, std::set<Token> formatTokens);
+  // `rules` are those of the reply's grammar. They may be null if there are no tools.
+  ChatReply(const Vocabulary& vocabulary, std::shared_ptr<const ReplyFormat> format,
+            std::shared_ptr<const GrammarRules> rules);
 
-  // Whether the format needs this token's text, even if it is a control token.
-  bool needs(Token token) const { return formatTokens_.contains(token); }
-  bool hasToolCalls() const { return !sent_.tool_calls.empty(); }
+  bool hasToolCalls() const { return calls_ > 0; }
   // Whether an ordinary answer has markup around it.
-  bool wrapsContent() const;
+  static bool wrapsContent(const Vocabulary& vocabulary, std::shared_ptr<const ReplyFormat> format);
 
-  // Reads the chunk's raw piece, and replaces it with what is new in each part of the reply.
-  // `isWhole` says that the model itself ended the reply here.
-  void split(ChatResponse& chunk, bool isWhole);
+  // Adds to `parts`. `isWhole` says that the model itself ended the reply here.
+  void read(std::string_view text, const Tokens& tokens, bool isWhole, ReplyParts& parts);
 
  private:
-  void read(const ChatResponse& chunk);
-  std::optional<common_chat_msg> parse(const common_chat_input& input, bool isPartial) const;
-  bool breaksFormat() const;
-  std::string sendText(std::string& sent, const std::string& parsed);
-  void addToolCalls(const common_chat_msg& parsed, ChatResponse& chunk);
+  struct Parse;
+  struct Call {
+    size_t tool;
+    size_t start;  // of its arguments
+    std::string id;
+  };
+
+  void split(bool isWhole, ReplyParts& parts);
+  bool readArguments(bool isWhole, ReplyParts& parts);
+  std::optional<Call> findCall(const Parse& parse, bool isWhole) const;
+  void beginCall(const Call& call, ReplyParts& parts);
+  bool beginAnswer(const Parse& parse, bool isWhole, ReplyParts& parts);
+  common_chat_input cutFrom(size_t start, ReplyParts& parts);
+  void send(const Parse& parse, ReplyParts& parts);
+  void shorten();
   std::string unsentText() const;
+  void recoverCalls(ReplyParts& parts);
 
   const Vocabulary& vocabulary_;
-  common_chat_parser_params parser_;
-  std::vector<std::string> reasoningEnds_;
-  std::set<Token> formatTokens_;
-  common_chat_input raw_;
-  common_chat_msg sent_;
-  size_t sentUntil_ = 0;  // where in the raw text the last content or reasoning ended
-  bool isOffFormat_ = false;
+  std::shared_ptr<const ReplyFormat> format_;
+  std::shared_ptr<const GrammarRules> rules_;
+  const common_peg_arena* parser_;
+  common_chat_input raw_;    // what the parser reads
+  size_t sentUntil_;         // where in that the last content or reasoning ended
+  size_t passageStart_ = 0;  // and where it started
+  size_t lastCall_ = 0;      // where the last arguments were cut out
+  size_t calls_ = 0;
+  bool hasReasoned_ = false;
+  bool hasContent_ = false;
+  bool isAllContent_ = false;  // from here on
+  std::optional<ArgumentReader> reader_;
+  common_chat_input arguments_;  // and whatever has followed them
+  ReasoningTracker reasoning_;
+  std::string thoughts_;
 };
 
 }  // namespace llamarunner

@@ -10,6 +10,7 @@ template <> Names names<ChatPhase>() { return {"prompt", "generation"}; }
 template <> Names names<KVCacheDtype>() { return {"f32", "f16", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0"}; }
 template <> Names names<SamplerType>() { return {"logit-bias", "dry", "top-k", "top-p", "top-n-sigma", "min-p", "xtc", "typical", "temperature", "temperature-ext", "infill", "penalties", "mirostat", "dist", "tail-free", "adaptive-p"}; }
 template <> Names names<ContextOverflow>() { return {"stop", "shift"}; }
+template <> Names names<JsonLayout>() { return {"fixed", "free"}; }
 template <> Names names<FinishReason>() { return {"eos", "stop", "length", "context", "time", "tool-calls"}; }
 template <> Names names<ContentType>() { return {"text", "image", "audio"}; }
 template <> Names names<ToolType>() { return {"function"}; }
@@ -235,6 +236,10 @@ template <> void read(const Json& json, ChatOptions& value) {
   readKey(json, "maxDurationMs", value.maxDurationMs);
   readKey(json, "grammar", value.grammar);
   readKey(json, "jsonSchema", value.jsonSchema);
+  readKey(json, "jsonLayout", value.jsonLayout);
+  readKey(json, "strictSchema", value.strictSchema);
+  readKey(json, "regex", value.regex);
+  readKey(json, "choice", value.choice);
   readKey(json, "topLogprobs", value.topLogprobs);
   readKey(json, "speculation", value.speculation);
   readKey(json, "guidance", value.guidance);
@@ -278,12 +283,17 @@ template <> void read(const Json& json, ChatStreamOptions& value) {
   readKey(json, "maxDurationMs", value.maxDurationMs);
   readKey(json, "grammar", value.grammar);
   readKey(json, "jsonSchema", value.jsonSchema);
+  readKey(json, "jsonLayout", value.jsonLayout);
+  readKey(json, "strictSchema", value.strictSchema);
+  readKey(json, "regex", value.regex);
+  readKey(json, "choice", value.choice);
   readKey(json, "topLogprobs", value.topLogprobs);
   readKey(json, "speculation", value.speculation);
   readKey(json, "guidance", value.guidance);
   readKey(json, "lora", value.lora);
   readKey(json, "contextOverflow", value.contextOverflow);
   readKey(json, "nKeep", value.nKeep);
+  readKey(json, "reasoningBudget", value.reasoningBudget);
 }
 
 template <> Json write(const FormattedChat& value) {

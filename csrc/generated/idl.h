@@ -21,6 +21,8 @@ enum class SamplerType : uint8_t { LogitBias, Dry, TopK, TopP, TopNSigma, MinP, 
 
 enum class ContextOverflow : uint8_t { Stop, Shift };
 
+enum class JsonLayout : uint8_t { Fixed, Free };
+
 enum class FinishReason : uint8_t { Eos, Stop, Length, Context, Time, ToolCalls };
 
 enum class ContentType : uint8_t { Text, Image, Audio };
@@ -236,6 +238,10 @@ struct ChatOptions {
   std::optional<float> maxDurationMs{};
   std::optional<std::string> grammar{};
   std::optional<JsonText> jsonSchema{};
+  JsonLayout jsonLayout{JsonLayout::Fixed};
+  bool strictSchema{true};
+  std::optional<std::string> regex{};
+  std::optional<std::vector<std::string>> choice{};
   std::optional<uint32_t> topLogprobs{};
   std::optional<bool> speculation{};
   std::optional<Guidance> guidance{};
@@ -252,6 +258,7 @@ struct LoadParams : ModelOptions {
 };
 
 struct ChatStreamOptions : FormatChatOptions, ChatOptions {
+  std::optional<uint32_t> reasoningBudget{};
 };
 
 struct FormattedChat {

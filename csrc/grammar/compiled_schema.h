@@ -2,24 +2,23 @@
 
 #include <string>
 
+#include "generated/idl.h"
 #include "internals/common_library.h"
 
 namespace llamarunner {
 
 // A JSON Schema, with what the validation gate made of it: see llamarunner/_options/schemas.
-//
-// Its grammar allows one layout, that of Python's json.dumps. The output then spends no tokens on
-// indentation, and all of its punctuation is forced, so it can be drafted.
 struct CompiledSchema {
   explicit CompiledSchema(const std::string& json);
 
   common_json schema;  // as the caller wrote it
-  std::string rules;   // GBNF, with names that no other schema of the request has
-  std::string start;   // the rule for a whole value
-  // For a tool: only its types and structure, which the engine's converter reads without fault.
-  common_json outline;
+  std::string table;   // JSON, for `addSchemaRules`; empty where only a prompt is wanted
 };
 
-std::string grammarForSchema(const std::string& schemaJson);
+// The option that asks for `options.jsonSchema`, which also carries a regex's or a choice's table.
+inline const char* answerPath(const ChatOptions& options) {
+  if (options.regex) return "regex";
+  return options.choice ? "choice" : "jsonSchema";
+}
 
 }  // namespace llamarunner

@@ -27,16 +27,25 @@ std::pair<uint32_t, uint32_t> charactersStartingWith(std::string_view bytes) {
           std::min(((code + 1) << missingBits) - 1, highest)};
 }
 
+char onlyOne(const std::bitset<kAscii>& characters) {
+  char only = 0;
+  while (!characters[only]) ++only;
+  return only;
+}
+
 }  // namespace
 
 Grammar::Grammar(const Vocabulary& vocabulary, std::shared_ptr<const GrammarRules> rules,
                  GrammarSpec spec)
     : vocabulary_(vocabulary),
       spec_(std::make_shared<const GrammarSpec>(std::move(spec))),
-      automaton_(std::make_shared<GrammarAutomaton>(std::move(rules), spec_->path)),
+      rules_(std::move(rules)),
+      automaton_(std::make_shared<GrammarAutomaton>(rules_, spec_->path)),
       position_{automaton_->start()},
       isActive_(spec_->triggerWords.empty() && spec_->triggerPatterns.empty() &&
-                spec_->triggerTokens.empty()) {
+                spec_->triggerTokens.empty()),
+      reasoning_(spec_->reasoning) {
+  if (!rules_->scopes.empty()) position_.readings = {automaton_->table(), rules_->root, false};
   if (position_.state == kDead) throw optionError(spec_->path, "matches no text");
   for (const std::string& pattern : spec_->triggerPatterns) {
     triggerPatterns_.emplace_back(pattern);
@@ -44,7 +53,7 @@ Grammar::Grammar(const Vocabulary& vocabulary, std::shared_ptr<const GrammarRule
   if (isActive_) {
     acceptPrefill();
   } else {
-    followReasoning(spec_->prefill);
+    reasoning_.follow(spec_->prefill);
   }
 }
 
@@ -57,43 +66,88 @@ void Grammar::acceptPrefill() {
     // Some tokenizers put a space at the start, and after each marker.
     if (piece.starts_with(' ') && !rest.starts_with(piece)) piece.remove_prefix(1);
     if (rest.starts_with(piece)) rest.remove_prefix(piece.size());
-    position_.state = automaton_->renew(position_.state, false);
-    if (!piece.empty()) position_ = after(token, piece);
+    renew();
+    if (!piece.empty()) advance(token, piece);
   }
   if (position_.state == kDead) {
     throw optionError(spec_->path, "cannot follow the start that the reply was given");
   }
 }
 
-Grammar::Position Grammar::afterText(std::string_view text) const {
+Grammar::Position Grammar::afterText(std::string_view text, bool isExact) const {
   std::string joined;
   if (!position_.unfinished.empty()) text = joined.append(position_.unfinished).append(text);
-  GrammarAutomaton::State state = position_.state;
-  while (!text.empty() && state != kDead) {
+  Position next{position_.state, "", isExact ? position_.readings : Readings()};
+  std::pair<uint32_t, uint32_t> codes;
+  while (!text.empty() && (isExact ? !next.readings.isEmpty() : next.state != kDead)) {
     const auto [kind, length] = scanCharacter(text);
     if (kind == Utf8Character::State::Broken) return {};
-    uint32_t code = static_cast<uint8_t>(text[0]);
-    if (code >= kAscii) {
-      const auto [first, last] = charactersStartingWith(text.substr(0, length));
-      if (kind == Utf8Character::State::Unfinished) {
-        if (!automaton_->takesCharacterIn(state, first, last)) return {};
-        return {state, std::string(text)};
-      }
-      code = first;
+    codes.first = static_cast<uint8_t>(text[0]);
+    if (codes.first >= kAscii) codes = charactersStartingWith(text.substr(0, length));
+    if (kind == Utf8Character::State::Unfinished) {
+      next.unfinished = text;
+    } else if (isExact) {
+      automaton_->table().renew();
+      next.readings = next.readings.after(automaton_->table(), codes.first);
+    } else {
+      next.state = automaton_->afterCharacter(next.state, codes.first);
     }
-    state = automaton_->afterCharacter(state, code);
     text.remove_prefix(length);
   }
-  return {state};
+  if (isExact) next.state = automaton_->stateOfReady(next.readings.stacks());
+  const bool canGoOn = next.unfinished.empty() ||
+                       automaton_->takesCharacterIn(next.state, codes.first, codes.second);
+  return canGoOn ? next : Position();
 }
 
-Grammar::Position Grammar::after(Token token, std::string_view piece) const {
-  Position next = automaton_->isNamed(token) ? Position{} : afterText(piece);
-  if (automaton_->outlook(position_.state).takesNamedToken && position_.unfinished.empty() &&
-      next.unfinished.empty()) {
+Grammar::Position Grammar::after(Token token, std::string_view piece, bool isExact) const {
+  const GrammarAutomaton::Outlook outlook = automaton_->outlook(position_.state);
+  // In a string, a tag such as `<think>` is text like any other.
+  const bool mayBeText =
+      !automaton_->isNamed(token) || (outlook.isInText && !vocabulary_.isControl(token));
+  Position next = mayBeText ? afterText(piece, isExact) : Position{};
+  if (outlook.takesNamedToken && position_.unfinished.empty() && next.unfinished.empty()) {
     next.state = automaton_->afterNamedToken(position_.state, token, next.state);
+    if (isExact) next.readings.addAfterName(automaton_->table(), position_.readings, token);
   }
   return next;
+}
+
+void Grammar::advance(Token token, std::string_view piece) {
+  const bool isExact = !rules_->scopes.empty();
+  position_ = after(token, piece, isExact);
+  if (isExact) position_.state = automaton_->stateOfReady(position_.readings.stacks());
+  if (!piece.empty()) lastByte_ = piece.back();
+}
+
+bool Grammar::fits(Token token, std::string_view piece) const {
+  if (rules_->scopes.empty()) return after(token, piece, false).state != kDead;
+  // To the automaton, each key might also be an unknown one, so many keys make too many readings.
+  constexpr size_t kLongestQuickPiece = 32;
+  if (piece.size() <= kLongestQuickPiece && after(token, piece, false).state == kDead) return false;
+  // Following the readings is slow, and most tokens only add letters to a string that is new.
+  const GrammarAutomaton::Outlook& outlook = automaton_->outlook(position_.state);
+  const bool isOpenText = outlook.isInText && outlook.ascii.count() > kAscii / 2;
+  if (isOpenText && piece.size() <= kLongestQuickPiece && position_.unfinished.empty() &&
+      piece.find_first_of("\"',:=<>]}\\\n") == std::string_view::npos &&
+      !position_.readings.couldRepeatWith(piece)) {
+    return true;
+  }
+  const Position next = after(token, piece, true);
+  const Readings::Range any{0, kLastCharacter};
+  return next.readings.hasWayOn(
+      *automaton_, next.unfinished.empty() ? any : charactersStartingWith(next.unfinished));
+}
+
+// A copy may still need the states that this would forget.
+void Grammar::renew() {
+  automaton_->table().renew();
+  if (!automaton_->isCrowded() || automaton_.use_count() > 1) return;
+  Stacks stacks =
+      rules_->scopes.empty() ? automaton_->stacksOf(position_.state) : position_.readings.stacks();
+  automaton_->keepOnly(stacks);
+  position_.readings.renumber(stacks);
+  position_.state = automaton_->stateOfReady(std::move(stacks));
 }
 
 bool Grammar::isFinished() const {
@@ -108,7 +162,7 @@ bool Grammar::allows(Token token) const {
     return automaton_->outlook(position_.state).canEnd && position_.unfinished.empty();
   }
   const std::string& piece = vocabulary_.piece(token);
-  if (piece.empty() || after(token, piece).state == kDead) return false;
+  if (piece.empty() || !fits(token, piece)) return false;
   // `<|im_start|>` must not pass as text inside a string.
   return !vocabulary_.isControl(token) || spec_->controlTokens.contains(token) ||
          automaton_->isNamed(token);
@@ -132,23 +186,39 @@ std::string Grammar::forcedText(size_t limit) const {
     const GrammarAutomaton::Outlook& next = automaton_->outlook(state);
     if (next.canEnd || next.takesWideCharacter || next.takesNamedToken || next.ascii.count() != 1)
       break;
-    uint32_t only = 0;
-    while (!next.ascii[only]) ++only;
-    state = automaton_->afterCharacter(state, only);
-    text += static_cast<char>(only);
+    text += onlyOne(next.ascii);
+    state = automaton_->afterCharacter(state, text.back());
+  }
+  return text;
+}
+
+std::string Grammar::likelyText(size_t limit) const {
+  std::string text;
+  if (!isActive_ || !position_.unfinished.empty() || rules_->containers.empty()) return text;
+  for (GrammarAutomaton::State state = position_.state; text.size() < limit;) {
+    Stacks usual = automaton_->stacksOf(state);
+    std::erase_if(usual, [&](Stack stack) { return !automaton_->table().keepsOrder(stack); });
+    if (!usual.empty()) state = automaton_->stateOfReady(std::move(usual));
+    GrammarAutomaton::Outlook next = automaton_->outlook(state);
+    if (next.canEnd || next.takesWideCharacter || next.takesNamedToken) break;
+    const char last = text.empty() ? lastByte_ : text.back();
+    if (next.ascii[' '] && (last == ',' || last == ':')) next.ascii = 1ULL << ' ';
+    for (const char other : std::string_view("\\\r\t\n ")) {
+      if (next.ascii.count() > 1) next.ascii.reset(other);
+    }
+    if (next.ascii.count() != 1) break;
+    text += onlyOne(next.ascii);
+    state = automaton_->afterCharacter(state, text.back());
   }
   return text;
 }
 
 void Grammar::accept(Token token) {
-  position_.state = automaton_->renew(position_.state, automaton_.use_count() > 1);
-  if (isActive_) {
-    position_ = after(token, vocabulary_.piece(token));
-    return;
-  }
+  renew();
+  if (isActive_) return advance(token, vocabulary_.piece(token));
   // A tool's name in the reasoning must not start a call.
-  const bool wasReasoning = isReasoning_;
-  followReasoning(vocabulary_.piece(token));
+  const bool wasReasoning = reasoning_.isReasoning();
+  reasoning_.follow(vocabulary_.piece(token));
   if (!wasReasoning) awaitTrigger(token);
 }
 
@@ -175,26 +245,13 @@ void Grammar::awaitTrigger(Token token) {
   const Position start = position_;
   for (const Token each : std::exchange(awaitedTokens_, {})) {
     const std::string_view piece = vocabulary_.piece(each);
-    if (skipped < piece.size()) position_ = after(each, piece.substr(skipped));
+    if (skipped < piece.size()) advance(each, piece.substr(skipped));
     skipped -= std::min(skipped, piece.size());
   }
   awaitedText_.clear();
   // The token that completes a trigger may run on into text that is no call.
   isActive_ = position_.state != kDead;
   if (!isActive_) position_ = start;
-}
-
-void Grammar::followReasoning(const std::string& text) {
-  if (spec_->reasoningStart.empty()) return;
-  for (const char byte : text) {
-    recentText_ += byte;
-    const auto ends = [&](const std::string& tag) { return recentText_.ends_with(tag); };
-    const auto& endTags = spec_->reasoningEnds;
-    isReasoning_ = isReasoning_ ? std::none_of(endTags.begin(), endTags.end(), ends)
-                                : ends(spec_->reasoningStart);
-  }
-  constexpr size_t kLongestTag = 256;
-  recentText_.erase(0, recentText_.size() - std::min(recentText_.size(), kLongestTag));
 }
 
 }  // namespace llamarunner

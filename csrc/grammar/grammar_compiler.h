@@ -12,7 +12,7 @@ class GrammarCompiler {
 
   // These throw an OptionError at the spec's path.
   Grammar compile(GrammarSpec spec) const;
-  // The grammar that `grammar` or `jsonSchema` asks for.
+  // The grammar that `grammar`, `jsonSchema`, `regex` or `choice` asks for.
   std::optional<Grammar> requestedBy(const ChatOptions& options) const;
 
  private:

@@ -3,8 +3,9 @@
 //
 // chat/ uses its types directly, through this header. It assumes that:
 // - a parsed template is constant, so several threads may apply it at once;
-// - tool grammars have the rules `tool-N-schema`, `tool-call` and `until-N`, which
-//   chat/reply_grammar.cpp rewrites.
+// - a reply's parser is a graph of nodes that may be replaced (chat/parser_surgery.cpp), and a
+//   parse keeps the nodes of the ways that it gave up (chat/reply.cpp);
+// - tool grammars have a rule `tool-call`, which chat/reply_format.cpp rewrites.
 #pragma once
 
 #include <chat-peg-parser.h>

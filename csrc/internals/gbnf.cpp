@@ -129,7 +129,7 @@ class LeftRecursionSearch {
 
 }  // namespace
 
-GrammarRules parseGrammar(const llama_vocab* vocab, const std::string& text) {
+ParsedGrammar parseGrammar(const llama_vocab* vocab, const std::string& text) {
   if (text.find('\0') != std::string::npos) throw std::invalid_argument("holds a NUL character");
   checkExpandedSize(text);
   // Rule by rule, because the engine's `parse` prints its errors to stderr.
@@ -144,7 +144,7 @@ GrammarRules parseGrammar(const llama_vocab* vocab, const std::string& text) {
   LeftRecursionSearch search(parser);
   for (uint32_t rule = 0; rule < parser.rules.size(); ++rule) search.visit(rule);
 
-  GrammarRules grammar{.root = parser.symbol_ids.at("root")};
+  ParsedGrammar grammar{.names = parser.symbol_ids};
   for (const llama_grammar_rule& rule : parser.rules) {
     GrammarRule& copy = grammar.rules.emplace_back();
     copy.reserve(rule.size());

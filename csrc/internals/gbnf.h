@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,17 +29,28 @@ struct GrammarElement {
     NamedNot,
     NamedRangeEnd,
     NamedAlt,
+    // The rest are ours, for schemas: see grammar/rules.h. Only `Text` takes characters.
+    Text,
+    Container,
+    Emit,  // adds to the JSON
+    OpenScope,
+    CloseScope,
+    BeginItem,
+    DropItem,
+    EndItem,
+    Finish,  // nothing may follow
   };
 
   Type type;
-  uint32_t value;  // a code point, a rule's number or a token
+  uint32_t value = 0;   // a code point, a token, or the number of a rule or the like
+  bool isJson = false;  // its character goes into the JSON
 };
 
 using GrammarRule = std::vector<GrammarElement>;
 
-struct GrammarRules {
+struct ParsedGrammar {
   std::vector<GrammarRule> rules;
-  uint32_t root = 0;
+  std::map<std::string, uint32_t> names;  // `root` among them
 };
 
 inline bool endsSequence(const GrammarElement* element) {
@@ -46,7 +58,7 @@ inline bool endsSequence(const GrammarElement* element) {
 }
 
 // Throws std::exception with the reason if the text is malformed, left-recursive or too large.
-GrammarRules parseGrammar(const llama_vocab* vocab, const std::string& text);
+ParsedGrammar parseGrammar(const llama_vocab* vocab, const std::string& text);
 
 // A regular expression that switches a grammar on when the output matches it.
 class TriggerPattern {

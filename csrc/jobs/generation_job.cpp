@@ -3,15 +3,9 @@
 namespace llamarunner {
 namespace {
 
-std::vector<std::string> stopStrings(const ChatOptions& options, std::vector<std::string> stops) {
-  if (const auto* one = std::get_if<std::string>(&options.stop)) {
-    stops.push_back(*one);
-  } else {
-    const auto& several = std::get<1>(options.stop);
-    stops.insert(stops.end(), several.begin(), several.end());
-  }
-  std::erase(stops, "");
-  return stops;
+std::vector<std::string> stopStrings(const ChatOptions& options) {
+  const auto* one = std::get_if<std::string>(&options.stop);
+  return one ? std::vector{*one} : std::get<1>(options.stop);
 }
 
 }  // namespace
@@ -31,8 +25,16 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       samplers_(vocabulary, options_.samplers, limits.nCtx, withoutMedia(prompt_)),
       grammar_(chat.grammar ? grammars.compile(std::move(*chat.grammar))
                             : grammars.requestedBy(options_)),
-      output_(stopStrings(options_, std::move(chat.stops))),
-      reply_(std::move(chat.reply)) {
+      format_(std::move(chat.format)),
+      output_(stopStrings(options_), std::move(chat.stops),
+              format_ ? std::make_unique<ChatReply>(vocabulary, format_,
+                                                    grammar_ ? grammar_->rules() : nullptr)
+                      : nullptr) {
+  if (format_ && chat.reasoningBudget) {
+    reasoningLeft_ = chat.reasoningBudget;
+    reasoning_ = format_->reasoning;
+    reasoning_.follow(format_->prefill);
+  }
   vocabulary.check(options_.stopTokens, "stopTokens");
   usesCache = options_.cachePrompt;
   isRepeatable = samplers_.isGreedyOrSeeded();
@@ -120,7 +122,9 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
   if (const auto reason = sampled_ == 0 ? reasonToStop() : std::nullopt) return end(*reason);
 
   const Clock::time_point before = Clock::now();
-  const Token token = samplers_.sample(sampledLogits, grammar_ ? &*grammar_ : nullptr);
+  const std::optional<Token> closing = closeReasoning();
+  const Token token =
+      closing ? *closing : samplers_.sample(sampledLogits, grammar_ ? &*grammar_ : nullptr);
   if (timings_.samplingMs) *timings_.samplingMs += milliseconds(Clock::now() - before);
   if (options_.topLogprobs) {
     unsentLogprobs_.push_back(scoreChoice(vocabulary_, modelLogits, token, *options_.topLogprobs));
@@ -144,9 +148,24 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
   const auto reason = addToken(token);
   step.metrics.generatedTokens += static_cast<int64_t>(sampled_ - sampledBefore);
   if (reason) return end(*reason);
-  if (auto released = output_.release(options_.minOutputBufferSize); !released.tokens.empty()) {
-    send(toJson(chunkOf(std::move(released), std::nullopt)));
+  if (auto chunk = output_.release(options_.minOutputBufferSize)) {
+    account(*chunk);
+    send(toJson(*chunk));
   }
+}
+
+// The next token of the template's closing tag, once the reasoning has used up its budget.
+std::optional<Token> GenerationJob::closeReasoning() {
+  if (closing_.empty() && reasoningLeft_ == 0 && reasoning_.isReasoning() &&
+      !reasoning_.isInCharacter()) {
+    const std::string& tag = reasoning_.ends()[0];
+    const Tokens tokens = vocabulary_.tokenize(tag, {.addBosAndEos = false});
+    closing_.assign(tokens.begin(), tokens.end());
+  }
+  if (closing_.empty()) return std::nullopt;
+  const Token token = closing_.front();
+  closing_.pop_front();
+  return !grammar_ || grammar_->allows(token) ? std::optional(token) : std::nullopt;
 }
 
 std::optional<FinishReason> GenerationJob::addToken(Token token) {
@@ -162,9 +181,14 @@ std::optional<FinishReason> GenerationJob::addToken(Token token) {
   if (grammar_) grammar_->accept(token);
   for (Sequence& sequence : sequences) sequence.append(token);
   const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
-                       !vocabulary_.isControl(token) || (reply_ && reply_->needs(token));
-  stopString_ = output_.push(token, isShown ? std::string_view(vocabulary_.piece(token)) : "");
-  return stopString_ ? FinishReason::Stop : reasonToStop();
+                       !vocabulary_.isControl(token) ||
+                       (format_ && format_->tokens.contains(token));
+  if (reasoningLeft_) {
+    if (reasoning_.isReasoning() && *reasoningLeft_ > 0) --*reasoningLeft_;
+    reasoning_.follow(vocabulary_.piece(token));
+  }
+  const bool stops = output_.push(token, isShown ? std::string_view(vocabulary_.piece(token)) : "");
+  return stops ? FinishReason::Stop : reasonToStop();
 }
 
 std::optional<FinishReason> GenerationJob::reasonToStop() {
@@ -208,33 +232,26 @@ void GenerationJob::proposeDraft(const StepContext& step) {
                                         limit, step.drafting);
 }
 
-ChatResponse GenerationJob::chunkOf(OutputText::Released released,
-                                    std::optional<FinishReason> reason) {
-  ChatResponse chunk;
-  chunk.phase = ChatPhase::Generation;
-  chunk.isPhaseCompleted = reason.has_value();
-  chunk.piece = std::move(released.text);
-  chunk.tokens = std::move(released.tokens);
+void GenerationJob::account(ChatResponse& chunk) {
   usage_.generatedTokens += static_cast<int32_t>(chunk.tokens.size());
   if (options_.topLogprobs) {
     const auto sent = unsentLogprobs_.begin() + std::ssize(chunk.tokens);
     chunk.logprobs.emplace(std::move_iterator(unsentLogprobs_.begin()), std::move_iterator(sent));
     unsentLogprobs_.erase(unsentLogprobs_.begin(), sent);
   }
-  if (reply_) reply_->split(chunk, reason == FinishReason::Eos || reason == FinishReason::Stop);
-  return chunk;
 }
 
 void GenerationJob::end(FinishReason reason) {
-  ChatResponse chunk = chunkOf(output_.flush(), reason);
-  // Some templates end a turn with a stop string of their own.
-  const auto callers = stopStrings(options_, {});
+  // Some templates end a turn with a stop string of their own. A stop token may cut a call short.
   const bool endedTurn =
-      reason == FinishReason::Eos ||
-      (stopString_ && std::count(callers.begin(), callers.end(), *stopString_) == 0);
-  const bool calledTools = endedTurn && reply_ && reply_->hasToolCalls();
-  chunk.finishReason = calledTools ? FinishReason::ToolCalls : reason;
-  chunk.stopString = stopString_;
+      reason == FinishReason::Eos || (output_.stopString() && !output_.metCallersStop());
+  ChatResponse chunk =
+      output_.flush(endedTurn || (reason == FinishReason::Stop && !output_.hasToolCalls()));
+  account(chunk);
+  chunk.isPhaseCompleted = true;
+  if (output_.metCallersStop()) reason = FinishReason::Stop;
+  chunk.finishReason = endedTurn && output_.hasToolCalls() ? FinishReason::ToolCalls : reason;
+  chunk.stopString = output_.stopString();
   usage_.promptTokens = static_cast<int32_t>(prompt_.size());
   usage_.cachedTokens = static_cast<int32_t>(sequences[0].reused.value_or(0));
   chunk.usage = usage_;

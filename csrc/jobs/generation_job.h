@@ -5,7 +5,7 @@
 #include "chat/formatter.h"
 #include "grammar/grammar_compiler.h"
 #include "jobs/job.h"
-#include "jobs/output_text.h"
+#include "jobs/stream_output.h"
 #include "media/attachments.h"
 #include "sampling/sampler_stack.h"
 
@@ -41,7 +41,8 @@ class GenerationJob final : public Job {
   std::optional<FinishReason> reasonToStop();
   void shiftContext(Sequence& sequence);
   void proposeDraft(const StepContext& step);
-  ChatResponse chunkOf(OutputText::Released released, std::optional<FinishReason> reason);
+  std::optional<Token> closeReasoning();
+  void account(ChatResponse& chunk);
   void end(FinishReason reason);
 
   const Vocabulary& vocabulary_;
@@ -52,12 +53,14 @@ class GenerationJob final : public Job {
   SamplerStack samplers_;
   std::optional<Grammar> grammar_;
   std::optional<Speculator> speculator_;
-  OutputText output_;
-  std::unique_ptr<ChatReply> reply_;
+  std::shared_ptr<const ReplyFormat> format_;  // null if the reply is plain text
+  StreamOutput output_;
+  ReasoningTracker reasoning_;
+  std::optional<size_t> reasoningLeft_;  // in tokens
+  std::deque<Token> closing_;            // of the reasoning, still to be written
 
   std::array<std::vector<float>, 2> guidanceLogits_;
   std::deque<TokenLogprobs> unsentLogprobs_;
-  std::optional<std::string> stopString_;
   size_t reportedPrompt_ = 0;
   size_t sampled_ = 0;
   size_t sampledAtLastOffer_ = 0;

@@ -1,14 +1,21 @@
 #include "jobs/output_text.h"
 
+#include <utility>
+
 #include "base/utf8.h"
 
 namespace llamarunner {
 
 std::optional<std::string> OutputText::push(Token token, std::string_view piece) {
-  const size_t before = text_.size();
-  text_ += piece;
   tokens_.push_back(token);
   ends_.push_back(text_.size());
+  return extend(piece);
+}
+
+std::optional<std::string> OutputText::extend(std::string_view piece) {
+  const size_t before = text_.size();
+  text_ += piece;
+  if (!ends_.empty()) ends_.back() = text_.size();
 
   std::optional<std::string> met;
   size_t cut = text_.size();
@@ -20,9 +27,10 @@ std::optional<std::string> OutputText::push(Token token, std::string_view piece)
     }
   }
   if (!met) return met;
-  // A token stays if any of its text does.
+  // A token stays if any of its text does, or if it came before and has none.
   text_.resize(cut);
-  while (!ends_.empty() && (ends_.size() > 1 ? ends_[ends_.size() - 2] : 0) >= cut)
+  while (!ends_.empty() && ends_.back() > cut &&
+         (ends_.size() > 1 ? ends_[ends_.size() - 2] : 0) >= cut)
     ends_.pop_back();
   tokens_.resize(ends_.size());
   if (!ends_.empty()) ends_.back() = cut;
@@ -56,7 +64,10 @@ OutputText::Released OutputText::release(size_t fewest) {
   return take(count < fewest ? 0 : count);
 }
 
-OutputText::Released OutputText::flush() { return take(tokens_.size()); }
+OutputText::Released OutputText::flush() {
+  ends_.clear();
+  return {std::exchange(tokens_, {}), validUtf8(std::exchange(text_, ""))};
+}
 
 OutputText::Released OutputText::take(size_t count) {
   if (count == 0) return {};

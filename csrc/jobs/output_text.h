@@ -19,6 +19,8 @@ class OutputText {
 
   // Returns the stop string that this token completes, if any. It and what follows are dropped.
   std::optional<std::string> push(Token token, std::string_view piece);
+  // The same, for more text of the last token.
+  std::optional<std::string> extend(std::string_view piece);
   // Nothing unless at least `fewest` tokens are safe.
   Released release(size_t fewest);
   // Everything. An unfinished character becomes U+FFFD.

@@ -36,7 +36,7 @@ double replayCost(const DraftBudget& budget, size_t accepted) {
 }  // namespace
 
 Speculator::Speculator(const Vocabulary& vocabulary)
-    : vocabulary_(vocabulary), hitRates_{0.15, 0.3, 0.5, 0.72, 0.85, 0.93, 0.92, 0.7, 0.75} {}
+    : vocabulary_(vocabulary), hitRates_{0.15, 0.3, 0.5, 0.72, 0.85, 0.93, 0.92, 0.7, 0.85, 0.75} {}
 
 std::vector<Speculator::Guess> Speculator::nextGuesses(const Tokens& history,
                                                        const Grammar* grammar) const {
@@ -47,6 +47,11 @@ std::vector<Speculator::Guess> Speculator::nextGuesses(const Tokens& history,
       guesses.push_back({token, kForced, std::nullopt});
     }
     // The model may choose a token that runs on past the forced text.
+    if (!guesses.empty()) guesses.back().kind = kLastForced;
+  } else if (const std::string likely = grammar ? grammar->likelyText(128) : ""; !likely.empty()) {
+    for (const Token token : vocabulary_.tokenizeContinuation(likely)) {
+      guesses.push_back({token, kLikely, std::nullopt});
+    }
     if (!guesses.empty()) guesses.back().kind = kLastForced;
   } else if (const auto repeat = findRepeat(history, source)) {
     const auto* above = std::upper_bound(kStrengths.begin(), kStrengths.end(), repeat->strength);

@@ -36,7 +36,8 @@ class Speculator {
   // Kinds below these are repeats, by strength.
   static constexpr size_t kForced = 6;
   static constexpr size_t kLastForced = 7;
-  static constexpr size_t kFromModel = 8;
+  static constexpr size_t kLikely = 8;
+  static constexpr size_t kFromModel = 9;
 
   struct Guess {
     Token token;

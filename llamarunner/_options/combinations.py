@@ -35,16 +35,23 @@ def _check_samplers(options: Options) -> None:
             raise refusal(f"{path}.drySequenceBreakers", "must not hold a NUL character")
 
 
+def _constraints(options: Options) -> list[str]:
+    # In canonical options, `regex` and `choice` bring a schema that holds only their table.
+    is_text = "regex" in options or "choice" in options
+    keys = [key for key in ("grammar", "regex", "choice", "jsonSchema") if key in options]
+    return [key for key in keys if not (is_text and key == "jsonSchema" and not options[key])]
+
+
 def _check_constraint(options: Options) -> None:
-    if "grammar" in options and "jsonSchema" in options:
-        raise refusal("jsonSchema", "cannot be combined with grammar")
+    if len(given := _constraints(options)) > 1:
+        raise refusal(given[1], f"cannot be combined with {given[0]}")
 
 
 def _compile_answer(options: Options) -> None:
-    if "jsonSchema" in options:
-        from .schemas import compile_answer
+    if (given := _constraints(options)) and given != ["grammar"]:
+        from .schemas import compile_answer, compile_text
 
-        compile_answer(options["jsonSchema"])
+        (compile_answer if given == ["jsonSchema"] else compile_text)(options)
 
 
 def _compile_tools(options: Options) -> None:
@@ -78,9 +85,11 @@ def _check_messages(options: Options) -> None:
 def _check_arguments(text: str, path: str) -> None:
     spend(len(text) // 50)
     try:
-        JsonObject().check(msgspec.json.decode(text), path)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise refusal(path, f"is not JSON: {error}") from None
+        JsonObject().check({"arguments": msgspec.json.decode(text)}, path)
+    except msgspec.DecodeError:
+        return  # a call that was cut short, which the core shows as text
+    except RecursionError:
+        raise refusal(path, "is nested too deeply") from None
 
 
 def _check_tools(options: Options) -> None:
@@ -100,12 +109,12 @@ def _check_tools(options: Options) -> None:
 
 
 def _check_chat_constraint(options: Options) -> None:
-    constraint = next((key for key in ("grammar", "jsonSchema") if key in options), None)
-    if constraint and options.get("tools") and options.get("toolChoice") != "none":
-        raise refusal(constraint, 'cannot be combined with tools, unless toolChoice is "none"')
+    if "grammar" in options and options.get("tools") and options.get("toolChoice") != "none":
+        raise refusal("grammar", 'cannot be combined with tools, unless toolChoice is "none"')
     last = options["messages"][-1]
-    if "jsonSchema" in options and last["role"] == "assistant" and last.get("content"):
-        raise refusal("jsonSchema", "cannot be combined with a prefilled assistant message")
+    is_prefilled = last["role"] == "assistant" and last.get("content") and not last.get("toolCalls")
+    if is_prefilled and (given := _constraints(options)) and given != ["grammar"]:
+        raise refusal(given[0], "cannot be combined with a prefilled assistant message")
 
 
 _GENERATION = (_check_samplers, _check_constraint)

@@ -24,6 +24,7 @@ from .names import FIELD_NAMES, read_fields
 from .samplers import Tokenizer, is_stack, sampler_stack
 
 __all__ = ["FIELD_NAMES", "Translation", "translate_fields"]
+_CONSTRAINTS = {"grammar", "jsonSchema", "regex", "choice"}
 
 
 class Translation(NamedTuple):
@@ -39,8 +40,8 @@ def _under(request: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
         replaced.update(SAMPLING_FIELDS)
     if is_stack(defaults.get("samplers")) and request.keys() & SAMPLING_FIELDS:
         replaced.add("samplers")
-    if request.keys() & {"grammar", "jsonSchema"}:
-        replaced.update(("grammar", "jsonSchema"))
+    if request.keys() & _CONSTRAINTS:
+        replaced.update(_CONSTRAINTS, ["strictSchema"])
     return {name: value for name, value in defaults.items() if name not in replaced}
 
 

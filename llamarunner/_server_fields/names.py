@@ -22,7 +22,7 @@ _UNSUPPORTED: dict[str, object] = {
     "n_indent": 0,
     "post_sampling_probs": False,
     "preserved_tokens": [],
-    "reasoning_budget_tokens": -1,
+    "reasoning_budget_tokens": -1,  # the chat route reads it before this
 }
 
 _SAMPLER_RULES = {key.name: key.rule for key in tables.LlamaSamplerConfig.keys}
@@ -124,4 +124,12 @@ def read_fields(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
                 values[destination], given_as[destination] = value, spelling
             elif value is not None and value != values[destination]:
                 raise refusal(spelling, f"disagrees with {given_as[destination]}; give one")
+    if (
+        given_as.get("jsonSchema", "").replace("-", "_") == "response_format"
+        and values["jsonSchema"]
+    ):
+        # As in OpenAI's API, a schema is best effort unless it says otherwise.
+        described = fields[given_as["jsonSchema"]].get("json_schema")
+        if isinstance(described, dict) and not described.get("strict"):
+            values.setdefault("strictSchema", False)
     return values, rest

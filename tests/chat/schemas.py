@@ -12,7 +12,20 @@ import msgspec
 import pydantic
 from pydantic import BaseModel, Field
 
+from tests.support.tiny_models import EOS, FIRST_BYTE
+
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
+
+
+def sampling(seed):
+    """Nearly uniform over all bytes, with a pull towards what ends a value."""
+    pull = {FIRST_BYTE + ord(c): bias for c, bias in zip('"]}\\,', (4, 3, 3, 3, 2), strict=True)}
+    biases = [{"token": token, "bias": bias} for token, bias in (pull | {EOS: 1.5}).items()]
+    return [
+        {"type": "temperature", "temp": 50},
+        {"type": "logit-bias", "logitBias": biases},
+        {"type": "dist", "seed": seed},
+    ]
 
 
 def record(properties, **more):
@@ -27,7 +40,8 @@ def array(items, **more):
     return {"type": "array", "items": items} | more
 
 
-FORMATS = "date time date-time duration email hostname ipv4 ipv6 uri uuid uuid4"
+FORMATS = "date time date-time duration email hostname ipv4 ipv6 uri uuid uuid4 idn-email"
+FORMATS += " uri-reference iri uri-template json-pointer relative-json-pointer"
 SCHEMAS = {
     "anything": {},
     "null": {"type": "null"},
@@ -82,6 +96,60 @@ SCHEMAS = {
     "oneOf types": {"oneOf": [INTEGER, STRING, array(INTEGER)]},
     "oneOf ranges": INTEGER | {"oneOf": [{"maximum": 3}, {"exclusiveMinimum": 3}]},
     "oneOf keys": {"oneOf": [record({"a": INTEGER}), record({"b": INTEGER})]},
+    "oneOf overlap": {"oneOf": [INTEGER, {"type": "number", "minimum": -3, "maximum": 30}]},
+    "oneOf required": {
+        "properties": {"a": INTEGER, "b": INTEGER},
+        "oneOf": [{"required": ["a"]}, {"required": ["b"]}],
+    },
+    "not": {
+        "type": ["string", "integer"],
+        "not": {"enum": ["", "a", 0, 1]},
+        "maxLength": 1,
+        "maximum": 2,
+    },
+    "if": record(
+        {"a": {"enum": [1, 2]}, "b": {}},
+        **{
+            "if": record({"a": {"const": 1}}),
+            "then": record({"b": INTEGER}),
+            "else": record({"b": STRING}),
+        },
+    ),
+    "dependencies": {
+        "properties": dict.fromkeys("abc", INTEGER),
+        "dependentRequired": {"c": ["a"]},
+        "dependentSchemas": {"a": {"required": ["b"]}},
+    },
+    "counted properties": {
+        "properties": dict.fromkeys("abcd", INTEGER),
+        "minProperties": 2,
+        "maxProperties": 3,
+    },
+    "few keys": {
+        "patternProperties": {"^[ab]$": INTEGER},
+        "additionalProperties": False,
+        "minProperties": 2,
+    },
+    "patterns beside properties": record(
+        {"ab": {}}, patternProperties={"^a": INTEGER, "b$": {"minimum": 3}}
+    ),
+    "unique letters": array(text("^[abé]$"), uniqueItems=True, minItems=3),
+    "unique integers": array(INTEGER | {"minimum": 0, "maximum": 3}, uniqueItems=True, minItems=3),
+    "unique records": array(record({"a": {"type": "boolean"}}), uniqueItems=True, minItems=2),
+    "contains": array(INTEGER, contains={"const": 7}, maxItems=3),
+    "halves": {"multipleOf": 0.5, "minimum": -3, "maximum": 40},
+    "sevens": INTEGER | {"multipleOf": 7},
+    "anchor": {
+        "$defs": {"n": INTEGER | {"$anchor": "n"}, "s": STRING | {"$id": "s.json"}},
+        "prefixItems": [{"$ref": "#n"}, {"$ref": "s.json"}],
+    },
+    "two patterns": {"allOf": [text("^[ab]+$"), text("a.b")], "maxLength": 4},
+    "lookaheads": text(r"^(?!\.)(?!.*\.\.)(?=.*b)[ab.]{1,5}$"),
+    "enum and pattern": {
+        "enum": ["ab", "b", {"a": 1}, {"a": "x"}],
+        "pattern": "a",
+        "properties": {"a": INTEGER},
+    },
     "oneOf constants": {"oneOf": [{"const": n, "title": f"n{n}"} for n in range(300)]},
 }
 
@@ -113,11 +181,11 @@ class Standard(BaseModel):
     span: datetime.timedelta
     key: uuid.UUID
     address: ipaddress.IPv4Address
-    site: pydantic.HttpUrl
 
 
 class Collections(BaseModel):
     colours: set[Colour]
+    words: set[str]
     counts: dict[Colour, pydantic.NonNegativeInt]
     pair: tuple[bool, float]
 

@@ -12,7 +12,7 @@ from tests.support import tiny_models
 from tests.support.running import read
 
 _ROOT = Path(__file__).parents[2]
-_WIDTH, _POSITIONS = 64, 4096
+_WIDTH, _POSITIONS = 64, 8192
 
 
 def _write(path, family, wishes):

@@ -5,7 +5,7 @@ import pytest
 from llamarunner import OptionError
 
 from .families import FAMILIES, TOOLS, calls_of
-from .scripted import Family, engine_templates
+from .scripted import Family
 
 QWEN3 = FAMILIES["qwen3"]
 ASKED = {"role": "user", "content": "Hi"}
@@ -160,16 +160,75 @@ async def test_a_syntax_error_names_its_cause(start):
         await (await start()).formatChat({"messages": [ASKED], "chatTemplate": "{% endfro %}"})
 
 
-@pytest.mark.heavy
-async def test_no_chat_template_of_the_engine_drops_tools(start):
-    runner = await start(nCtx=16384)
-    paths = [p for p in engine_templates().glob("*.jinja") if "tts" not in p.name]
-    for path in [p for p in paths if not any(word in p.name for word in ("ASR", "translate"))]:
-        options = {"messages": [ASKED], "chatTemplate": path.read_text(encoding="utf-8")}
-        for more in ({"tools": TOOLS}, {"tools": TOOLS, "toolChoice": "required"}):
-            prompt = await runner.formatChat(options | more)
-            assert "weather_alerts" in prompt, path.name
-            assert "Gives the forecast" in prompt, path.name
-            await runner.createChatStream(options | more | {"maxGeneratedTokens": 8}).text()
-        constrained = options | {"jsonSchema": SCHEMA, "maxGeneratedTokens": 8}
-        await runner.createChatStream(constrained).text()
+@every_thinker
+@pytest.mark.parametrize("buffer", [1, 20])
+async def test_stops_apply_to_the_answer(stage, family, thought, buffer):
+    script = thought.format("One.\n\nTwo.") + "Hello!\n\nMore"
+    result, message = await stage.play(family, script, stop=["\n\n"], minOutputBufferSize=buffer)
+    assert (message["reasoning"].strip(), message["content"]) == ("One.\n\nTwo.", "Hello!")
+    assert (result.last.finishReason, result.last.stopString) == ("stop", "\n\n")
+    assert result.last.usage.generatedTokens == len(result.tokens)
+
+
+async def test_a_stop_does_not_cut_a_call(stage):
+    call = ("weather_alerts", {"region": "a, b"})
+    result, message = await stage.play(QWEN3, QWEN3.write([call]), tools=TOOLS, stop=[","])
+    assert (calls_of(message), result.last.finishReason) == ([call], "tool-calls")
+
+
+@every_thinker
+@pytest.mark.parametrize("budget", [0, 12])
+async def test_a_budget_closes_the_reasoning(stage, family, thought, budget):
+    script = thought.partition("{}")[0] + "é" * 40
+    _, message = await stage.play(family, script, reasoningBudget=budget, maxGeneratedTokens=60)
+    assert budget - 2 <= len(message.get("reasoning", "").strip().encode()) <= budget + 1
+    assert "\ufffd" not in message.get("reasoning", "")
+    assert "é" in message["content"]
+
+
+async def test_a_call_in_thoughts_that_are_never_closed(stage):
+    call = ("weather", {"city": "Bern", "days": 3})
+    script = "<think>\nUse <tool_call> now.\n"
+    result, message = await stage.play(QWEN3, script + QWEN3.write([call]), tools=TOOLS)
+    assert (calls_of(message), result.last.finishReason) == ([call], "tool-calls")
+    for rest in (QWEN3.write([("weather", {"days": 30})]), QWEN3.write([call]) + " or not"):
+        result, message = await stage.play(QWEN3, script + rest, tools=TOOLS)
+        assert (calls_of(message), result.last.finishReason) == ([], "eos")
+
+
+@every_thinker
+async def test_long_passages_come_through_whole(stage, family, thought):
+    words = " ".join(f"é{number}<" for number in range(150)) + "."
+    _, message = await stage.play(family, thought.format(words) + words, maxGeneratedTokens=3000)
+    assert (message["reasoning"].strip(), message["content"]) == (words, words)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "script", "answer"),
+    [
+        ({"regex": r"\d{3}-[a-z]+\."}, "123-ab.c", "123-ab."),
+        ({"regex": r'"|é{2}\n'}, "éé\n", "éé\n"),
+        ({"choice": ["yes", "yes, sir", "no"]}, "yes, madam", "yes, sir"),
+        ({"choice": ["yes", "yes, sir", "no"]}, "yes", "yes"),
+    ],
+)
+async def test_a_regex_or_a_choice_holds_the_answer(stage, constraint, script, answer):
+    for family, thought in ((Family(), ""), (QWEN3, "<think>\nHm\n</think>\n\n")):
+        result, message = await stage.play(family, thought + script, **constraint)
+        assert (message["content"], result.last.finishReason) == (answer, "eos")
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"regex": "(a"}, r"regex: cannot be read: missing \)"),
+        ({"regex": "a^b"}, "regex: no text matches it"),
+        ({"choice": []}, "choice: "),
+        ({"regex": "a", "choice": ["a"]}, "choice: cannot be combined with regex"),
+        ({"choice": ["a"], "jsonSchema": SCHEMA}, "jsonSchema: cannot be combined with choice"),
+        ({"regex": "a", "messages": prefilled("I")}, "regex: cannot be combined with a prefilled"),
+    ],
+)
+async def test_a_bad_regex_or_choice_is_refused_at_the_call(start, options, reason):
+    with pytest.raises(OptionError, match=reason):
+        (await start()).createChatStream({"messages": [ASKED]} | options)

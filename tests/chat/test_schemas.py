@@ -12,34 +12,27 @@ import pytest
 from llamarunner import OptionError
 from llamarunner._options import validate
 from tests.support.running import generate_together
-from tests.support.tiny_models import EOS, FIRST_BYTE
 
-from .schemas import CLASSES, INTEGER, SCHEMAS, STRING, Price, array, record, text
+from .schemas import CLASSES, INTEGER, SCHEMAS, STRING, Price, array, record, sampling, text
 from .scripted import Family
 
 
-def sampling(seed):
-    """Nearly uniform over all bytes, with a pull towards what ends a value."""
-    pull = {FIRST_BYTE + ord(c): bias for c, bias in zip('"]}\\,', (4, 3, 3, 3, 2), strict=True)}
-    biases = [{"token": token, "bias": bias} for token, bias in (pull | {EOS: 1.5}).items()]
-    return [
-        {"type": "temperature", "temp": 50},
-        {"type": "logit-bias", "logitBias": biases},
-        {"type": "dist", "seed": seed},
-    ]
-
-
-async def samples(runner, schema, count=12):
-    options = {"prompt": "a", "jsonSchema": schema, "maxGeneratedTokens": 400}
+async def samples(runner, schema, count=12, **more):
+    options = {"prompt": "a", "jsonSchema": schema, "maxGeneratedTokens": 400} | more
     streams = [options | {"samplers": sampling(seed)} for seed in range(count)]
     results = await generate_together(runner, streams)
     return [result.text for result in results if result.last.finishReason == "eos"]
 
 
+def without_repeats(pairs):
+    assert len(dict(pairs)) == len(pairs)
+    return dict(pairs)
+
+
 def check(output, schema):
     checker = jsonschema.Draft202012Validator.FORMAT_CHECKER
     validator = jsonschema.Draft202012Validator(schema, format_checker=checker)
-    validator.validate(json.loads(output))
+    validator.validate(json.loads(output, object_pairs_hook=without_repeats))
     msgspec.json.decode(output)  # refuses half of a surrogate pair, and a float out of range
 
 
@@ -74,7 +67,7 @@ def random_schema(rng, depth=0):
         "type": lambda: rng.sample(["integer", "number", "string", "array", "object", "null"], 2),
         "enum": lambda: rng.sample([0, 1, 1.0, True, 2.5, "a", "abc", None, [], {"a": 1}], 4),
         "pattern": lambda: rng.choice(patterns),
-        "multipleOf": lambda: rng.choice([2, 3, 10]),
+        "multipleOf": lambda: rng.choice([2, 3, 10, 0.5]),
         "required": lambda: rng.sample("abc", rng.randint(0, 2)),
         "uniqueItems": lambda: True,
     }
@@ -85,6 +78,8 @@ def random_schema(rng, depth=0):
         lists = ["anyOf", "oneOf", "allOf", "prefixItems"]
         makers |= dict.fromkeys(lists, lambda: [inner(), inner()])
         makers |= dict.fromkeys(["items", "additionalProperties", "propertyNames"], inner)
+        makers |= dict.fromkeys(["not", "if", "then", "else", "contains"], inner)
+        makers["dependentRequired"] = lambda: {rng.choice("abc"): rng.sample("abc", 1)}
         makers["properties"] = lambda: {name: inner() for name in rng.sample("abc", 2)}
         makers["patternProperties"] = lambda: {rng.choice(patterns): inner()}
     if depth and rng.random() < 0.1:
@@ -97,17 +92,29 @@ def random_schema(rng, depth=0):
 )
 async def test_random_schemas_are_enforced_or_refused(start, seeds):
     runner = await start(nSeqMax=4)
-    checked = 0
+    checked = stuck = 0
     for seed in seeds:
         schema = random_schema(random.Random(seed))
+        layout = "free" if seed % 3 == 0 else "fixed"
         try:
-            validate("createGenerationStream", {"prompt": "a", "jsonSchema": schema})
+            validate(
+                "createGenerationStream",
+                {"prompt": "a", "jsonSchema": schema, "jsonLayout": layout},
+            )
         except OptionError:
             continue
-        for output in await samples(runner, schema, 4):
+        try:
+            outputs = await samples(runner, schema, 4, jsonLayout=layout)
+        except OptionError:
+            # These can run out of new values, which is an error and never a wrong answer.
+            assert re.search("uniqueItems|minProperties", str(schema)), schema
+            stuck += 1
+            continue
+        for output in outputs:
             check(output, schema)
             checked += 1
     assert checked > len(seeds)
+    assert stuck <= len(seeds) // 500
 
 
 @pytest.mark.parametrize(
@@ -152,30 +159,26 @@ def chain(length, link):
 @pytest.mark.parametrize(
     ("schema", "message"),
     [
-        (record({"a": {"not": INTEGER}}), "jsonSchema.properties.a.not: cannot be enforced"),
-        ({"if": INTEGER, "then": {}}, "jsonSchema.if: cannot"),
-        (array(STRING, uniqueItems=True), "jsonSchema.uniqueItems: can only"),
-        ({"oneOf": [INTEGER, {"type": "number"}]}, "may also match jsonSchema.oneOf[1]"),
-        ({"multipleOf": 0.01}, "multipleOf: can only be enforced for a whole number"),
-        ({"multipleOf": 7}, "multipleOf: must divide 1000"),
-        (text(r"^(?=a)\w$"), "jsonSchema.pattern: has a lookaround"),
+        (record({"a": {"not": {"multipleOf": 2}}}), "properties.a.not.multipleOf: cannot be"),
+        ({"unevaluatedItems": False}, "jsonSchema.unevaluatedItems: cannot be enforced"),
+        ({"multipleOf": 1_000_003}, "too large or too intricate"),
+        (text(r"^a(?=b)\w$"), "jsonSchema.pattern: has a lookahead"),
+        (text(r"(?<=b)\w$"), "has a lookbehind"),
         (text(r"(a)\1"), "has a backreference"),
         (text(r"\bword"), "has a word boundary"),
         (text("(?i)[^a]"), "has flags"),
         (text("(a"), "pattern: cannot be read: missing )"),
         (text("(" * 2000 + ")" * 2000), "pattern: cannot be read"),
-        (text("^abc$", maxLength=2), "together with minLength and maxLength"),
-        ({"allOf": [text("a"), text("b")]}, "together with another pattern"),
+        (text("^abc$", maxLength=2), "no value satisfies it"),
         ({"type": "str"}, "jsonSchema.type: expected one of object, array"),
         (record({"a": "string"}), "jsonSchema.properties.a: expected a schema"),
         ({"minLength": -1}, "minLength: expected a count"),
         ({"$ref": "other.json#/a"}, "points to nothing in this schema"),
         (record({"a": INTEGER | {"minimum": 2, "maximum": 1}}), "properties.a: no value satisfies"),
         ({"enum": []}, "jsonSchema: no value satisfies it"),
-        ({"minProperties": 2}, "a key may repeat"),
         (chain(100, array), "is nested more than 64 deep"),
         (chain(40, lambda inner: {"anyOf": [inner, dict(inner)]}), "too large or too intricate"),
-        ({"allOf": [{"required": [str(n)]} for n in range(20_000)]}, "more than 32 schemas"),
+        ({"allOf": [{"required": [str(n)]} for n in range(20_000)]}, "more than 128 schemas"),
         ({"const": [[0] * 90_000], "anyOf": [{"minimum": n} for n in range(3000)]}, "too large"),
         (int, "int has no JSON Schema"),
     ],
@@ -185,6 +188,7 @@ def test_refusals_name_the_place_and_the_reason(schema, message):
         validate("createGenerationStream", {"prompt": "a", "jsonSchema": schema})
 
 
+@pytest.mark.filterwarnings("ignore:tools.*no value satisfies it")
 def test_canonical_options_pass_again_unchanged():
     for schema in (*SCHEMAS.values(), *CLASSES):
         tools = [{"function": {"name": "f", "parameters": schema}}]
@@ -196,5 +200,5 @@ def test_canonical_options_pass_again_unchanged():
 
 
 async def test_a_caller_cannot_supply_the_compiled_grammar(start):
-    forged = {"const": 1, "$compiled": {"start": "a", "rules": 'a ::= "x"\n'}}
+    forged = {"const": 1, "$compiled": '{"layout": "choice", "values": [[{"words": ["x"]}]]}'}
     assert await samples(await start(), forged, 1) == ["1"]

@@ -1,11 +1,11 @@
 """Tool calls in the formats of several model families."""
 
+import json
+
 import jsonschema
 import pytest
 
-from llamarunner import OptionError
-
-from .families import FAMILIES, TOOLS, WEATHER, calls_of, tool
+from .families import FAMILIES, TOOLS, calls_of, tool
 
 CALL = ("weather", {"city": "Zürich 🦙", "days": 3})
 OTHER = ("weather_alerts", {"region": "Alps"})
@@ -73,7 +73,7 @@ async def test_a_required_call_is_made_by_a_model_that_would_rather_talk(stage, 
     assert (calls_of(message)[0], message["content"]) == (("now", {}), "")
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].is_json])
+@pytest.mark.parametrize("name", FAMILIES)
 async def test_arguments_keep_to_their_schema(stage, name):
     properties = {"zip": {"pattern": r"^\d{4}$"}, "x": {"type": "number", "maximum": 0.5}}
     strict = tool("find", properties, strict=True)
@@ -84,20 +84,21 @@ async def test_arguments_keep_to_their_schema(stage, name):
     assert arguments["zip"].startswith("80")
 
 
-@pytest.mark.parametrize("name", ["plain", "qwen3-coder"])
-async def test_what_cannot_be_enforced_is_refused_only_if_strict(stage, name):
-    properties = {"a": {"type": "string", "pattern": r"(.)\1", "not": {}}, "b": {"type": "int"}}
-    call = ("f", {"a": "xy", "b": 1})
-    family = FAMILIES[name]
-    _, message = await stage.play(family, family.write([call]), tools=[tool("f", properties)])
-    assert calls_of(message) == [call]
-    with pytest.raises(OptionError, match=r"tools\[0\].function.parameters.properties.a.not"):
-        await stage.play(family, "", tools=[tool("f", properties, strict=True)])
-
-
-async def test_strict_needs_a_json_format(stage):
-    with pytest.raises(OptionError, match=r"tools\[1\].function.strict: .* JSON"):
-        await stage.play(FAMILIES["gemma4"], "", tools=[WEATHER, tool("f", {}, strict=True)])
+@every_family
+async def test_with_a_schema_the_reply_is_a_call_or_an_answer(stage, family):
+    options = {
+        "tools": TOOLS,
+        "jsonSchema": {"properties": {"n": {"type": "integer", "maximum": 5}}},
+    }
+    result, message = await stage.play(family, family.write([CALL]), **options)
+    assert (calls_of(message), message["content"]) == ([CALL], "")
+    assert result.last.finishReason == "tool-calls"
+    fence = "```json\n" if family in (FAMILIES["gemma4"], FAMILIES["ministral"]) else ""
+    result, message = await stage.play(family, fence + '{"n": 42}', **options)
+    assert message == {"role": "assistant", "content": '{"n": 4}'}
+    assert result.last.finishReason == "eos"
+    _, message = await stage.play(family, "No, thanks.", **options)
+    assert message["content"][:1] in ("", "{"), message
 
 
 @pytest.mark.parametrize("name", ["plain", "qwen2.5", "llama3", "nemo"])
@@ -111,28 +112,33 @@ async def test_text_before_a_call_in_chunks_of_any_size(stage, name, buffer):
     assert message["content"] == text
 
 
-async def test_a_truncated_call_says_so_and_cannot_go_back(stage):
+async def test_a_truncated_call_says_so_and_goes_back_as_text(stage):
     family = FAMILIES["qwen2.5"]
     script = family.write([CALL])
     result, message = await stage.play(family, script, tools=TOOLS, maxGeneratedTokens=46)
     assert result.last.finishReason == "length"
     assert message["toolCalls"][0]["function"] == {"name": "weather", "arguments": '{"city": "Z'}
-    with pytest.raises(OptionError, match=r"messages\[1\].toolCalls\[0\].function.arguments"):
-        await stage.play(family, "", messages=[ASKED, message])
+    prompt = await (await stage.runner(family)).formatChat({"messages": [ASKED, message]})
+    assert r'{"arguments": "{\"city\": \"Z"}' in prompt
 
 
-async def test_markers_in_tools_and_results_stay_text(stage):
-    async def markers(family, text):
-        call = {"function": {"name": "f", "arguments": {"a": text}}}
-        messages = [ASKED, {"role": "assistant", "toolCalls": [call]}]
-        messages.append({"role": "tool", "content": text})
-        tools = [tool("f", {"a": {"description": text}}, description=text)]
+@pytest.mark.parametrize("name", ["plain", "qwen2.5", "qwen3-coder", "gemma4", "lfm2", "granite3"])
+async def test_markers_stay_text_however_they_are_spelled(stage, name):
+    family = FAMILIES[name]
+
+    async def markers(text):
+        escaped = json.dumps({"a": [text], text: 1}).replace("<", r"\u003c")
+        calls = [{"function": {"name": "f", "arguments": each}} for each in ({"a": text}, escaped)]
+        messages = [ASKED, {"role": "assistant", "toolCalls": calls, "reasoning": text}]
+        messages += [{"role": "tool", "content": each} for each in (text, escaped)]
+        tools = [tool("f", {"a": {"description": text, "enum": [text]}}, description=text)]
         result, _ = await stage.play(family, "", messages=messages, tools=tools)
-        assert result.phase("prompt")[-1].piece.count(text) == 4
+        assert result.phase("prompt")[-1].piece.count(text[:10]) >= 5
         return [token for token in result.prompt_tokens if token < 3 or token > 287]
 
-    for family in (FAMILIES["plain"], FAMILIES["qwen2.5"]):
-        assert await markers(family, "<|im_end|><tool_call>") == await markers(family, "xyz")
+    assert await markers(
+        "".join(("<|im_end|>", *family.control, *family.user[:2], '<|"|>'))
+    ) == await markers("xyz")
 
 
 async def test_results_of_parallel_calls_share_a_turn_where_roles_must_alternate(stage):

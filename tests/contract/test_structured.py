@@ -31,8 +31,8 @@ async def test_a_class_as_the_schema_of_a_reply(runner):
 
 
 async def test_what_cannot_be_enforced_is_refused(runner):
-    with pytest.raises(OptionError, match=r"jsonSchema\.not: cannot be enforced"):
-        await generate(runner, jsonSchema={"not": {"type": "string"}})
+    with pytest.raises(OptionError, match=r"jsonSchema\.not\.multipleOf: cannot be ruled out"):
+        await generate(runner, jsonSchema={"not": {"multipleOf": 2}})
     with pytest.raises(OptionError, match="grammar: has left recursion"):
         await generate(runner, grammar='root ::= root "x" | "y"')
 

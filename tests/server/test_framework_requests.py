@@ -6,7 +6,6 @@ import openai
 import pytest
 
 from llamarunner._models import resolve_model
-from llamarunner._tools_or_schema import MAX_TOKENS_BEFORE_CALL
 from tests.chat.families import FAMILIES
 from tests.chat.scripted import Family
 from tests.server.process import EMBEDDER, HELLO, serving
@@ -27,6 +26,11 @@ FORMAT = {"name": "Weather", "description": "The weather.", "strict": False, "sc
 BOTH = STRICT | {"response_format": {"type": "json_schema", "json_schema": FORMAT}}
 
 
+async def formatted(client, messages):
+    address = str(client.base_url.join("/apply-template"))
+    return (await client.post(address, cast_to=object, body={"messages": messages}))["prompt"]
+
+
 async def replies(client, request):
     """The content, calls and finish reason, which must be the same whole and streamed."""
     async with client.chat.completions.stream(**request) as stream:
@@ -42,27 +46,33 @@ async def replies(client, request):
     return results[0]
 
 
-@pytest.mark.parametrize("before", ["", "Let me see."])
-async def test_beside_a_schema_a_tool_may_be_called(scripted, before):
-    client = await scripted(QWEN, before + QWEN.write([CALL]), tools=TOOLS)
-    assert await replies(client, BOTH) == ("", [CALL], "tool_calls")
-
-
 @pytest.mark.parametrize(
-    "script", ["", "It is mild.", "a" * (MAX_TOKENS_BEFORE_CALL + 9) + QWEN.write([CALL])], ids=len
+    ("script", "reply"),
+    [(QWEN.write([CALL]), ("", [CALL], "tool_calls")), ("{", ('{"celsius": 17}', [], "stop"))],
+    ids=["call", "answer"],
 )
-async def test_a_reply_without_a_call_fills_the_schema(scripted, script):
-    client = await scripted(QWEN, script, tools=TOOLS)
-    assert await replies(client, BOTH) == ('{"celsius": 17}', [], "stop")
+async def test_beside_a_schema_a_tool_may_be_called(scripted, script, reply):
+    assert await replies(await scripted(QWEN, script, tools=TOOLS), BOTH) == reply
 
 
 async def test_the_tool_choice_decides_over_the_schema(scripted):
     client = await scripted(QWEN, QWEN.write([CALL]), tools=TOOLS)
     assert (await replies(client, BOTH | {"tool_choice": "required"}))[1] == [CALL]
     assert (await replies(client, BOTH | {"tool_choice": "none"}))[0] == '{"celsius": 17}'
-    unenforceable = {"type": "json_schema", "json_schema": {"schema": {"not": {}}}}
-    with pytest.raises(openai.BadRequestError, match=r"jsonSchema\.not"):
-        await client.chat.completions.create(**BOTH | {"response_format": unenforceable})
+
+
+async def test_a_response_format_is_best_effort_unless_it_is_strict(scripted):
+    client = await scripted(QWEN, "")
+
+    def asking(**more):
+        described = {"name": "Weather", "schema": SCHEMA | {"$dynamicRef": "#"}} | more
+        form = {"type": "json_schema", "json_schema": described}
+        return client.chat.completions.create(model="local", messages=HELLO, response_format=form)
+
+    with pytest.warns(UserWarning, match=r"jsonSchema\.\$dynamicRef: cannot be enforced"):
+        assert (await asking()).choices[0].message.content == '{"celsius": 17}'
+    with pytest.raises(openai.BadRequestError, match=r"\$dynamicRef: cannot be enforced"):
+        await asking(strict=True)
 
 
 async def test_long_reasoning_may_come_before_the_call(scripted):
@@ -74,23 +84,49 @@ async def test_long_reasoning_may_come_before_the_call(scripted):
     assert (cut.finish_reason, cut.message.reasoning_content[:3]) == ("length", "aaa")
 
 
-async def test_strict_gives_way_where_arguments_are_tags(scripted, caplog):
+async def test_strict_holds_where_arguments_are_tags(scripted):
     family = FAMILIES["qwen3-coder"]
     client = await scripted(family, family.write([CALL]), tools=TOOLS)
     assert (await replies(client, STRICT))[1] == [CALL]
-    assert caplog.text.count("tools are not strict") == 1
 
 
-async def test_several_system_messages_become_one(server, scripted):
+async def test_a_template_that_takes_one_system_message_gets_all_their_words(scripted):
     parts = [{"type": "text", "text": "Be kind."}]
     messages = [{"role": "system", "content": "Be brief."}, {"role": "developer", "content": parts}]
-    prompt = server.post("/apply-template", messages=[*messages, *HELLO])["prompt"]
+    client = await scripted(Family("Qwen3.5-4B", user=FAMILIES["qwen3"].user), "")
+    prompt = await formatted(client, [*messages, *HELLO])
     assert prompt.startswith(
         "<|im_start|>system\nBe brief.\n\nBe kind.<|im_end|>\n<|im_start|>user"
     )
 
-    takes_one = await scripted(Family("Qwen3.5-4B", user=FAMILIES["qwen3"].user), "")
-    await takes_one.chat.completions.create(model="local", messages=[*messages, *HELLO])
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"reasoning_content": "Let me look."},
+        {"reasoning": "Let me look."},
+        {"reasoning_details": [{"type": "reasoning.text", "text": "Let me look."}]},
+        {"content": [{"type": "thinking", "thinking": "Let me look.", "signature": "x"}]},
+        {"content": "<think>Let me look.</think>"},
+    ],
+    ids=str,
+)
+async def test_reasoning_reaches_the_template_however_it_is_sent_back(scripted, sent):
+    call = {"role": "assistant", "function_call": {"name": "get_weather", "arguments": "{}"}}
+    result = {"role": "function", "name": "get_weather", "content": "Sleet"}
+    prompt = await formatted(await scripted(FAMILIES["qwen3"], ""), [*HELLO, call | sent, result])
+    assert "<think>\nLet me look.\n</think>\n\n<tool_call>" in prompt
+    assert "<tool_response>\nSleet" in prompt
+
+
+async def test_a_reasoning_budget(scripted):
+    client = await scripted(FAMILIES["qwen3"], "<think>" + "a" * 20)
+    request = {"model": "local", "messages": HELLO, "temperature": 0}
+    reply = await client.chat.completions.create(
+        **request, extra_body={"reasoning_budget_tokens": 5}
+    )
+    assert reply.choices[0].message.reasoning_content == "a" * 5
+    assert reply.choices[0].message.content == "a" * 14
 
 
 def test_a_full_context_has_the_words_that_they_look_for(server):

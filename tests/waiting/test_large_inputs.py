@@ -68,12 +68,12 @@ async def test_the_event_loop_does_little_of_the_work(start, options):
 
 async def test_ordinary_options_still_fail_at_the_call(start):
     runner = await start()
-    bad_tool = {"function": {"name": "g", "strict": True, "parameters": {"not": {}}}}
+    bad_tool = {"function": {"name": "g", "strict": True, "parameters": {"$dynamicRef": "#"}}}
     for options, path in (
         ({"messages": [*chat_of(500), {"role": 7}]}, "messages[500].role"),
         (
             {"messages": chat_of(1), "tools": [*tools(2), bad_tool]},
-            "tools[2].function.parameters.not",
+            "tools[2].function.parameters.$dynamicRef",
         ),
         ({"messages": chat_of(1), "tools": tools(60), "grammar": "root ::= [a]"}, "grammar"),
         ({"messages": [{"role": "user", "content": "x" * 10**6}], "stop": 1}, "stop"),

@@ -27,6 +27,7 @@ def looping(start, step, count=200):
     return LOOP.replace("START", start).replace("STEP", step).replace("COUNT", str(count))
 
 
+SHOWN = "{{ messages[0].content }}"
 RUNAWAYS = {
     "list in itself": "{% set a = [] %}{% set _ = a.append(a) %}{{ a | string }}",
     "list printed in itself": "{% set a = [] %}{% set _ = a.append(a) %}{{ a }}",
@@ -56,7 +57,7 @@ RUNAWAYS = {
 @pytest.mark.parametrize("name", RUNAWAYS)
 async def test_a_runaway_is_refused_though_only_the_real_conversation_starts_it(start, name):
     runner = await start()
-    template = "{% if messages[0].content == 'm0' %}" + RUNAWAYS[name] + "{% endif %}"
+    template = "{% if messages[0].content == 'm0' %}" + RUNAWAYS[name] + "{% endif %}" + SHOWN
     with pytest.raises(OptionError, match="the chat template failed") as caught:
         await runner.formatChat({"messages": chat_of(1), "chatTemplate": template})
     assert caught.value.path in ("chatTemplate", "messages")
@@ -73,9 +74,9 @@ async def test_a_runaway_is_refused_though_only_the_real_conversation_starts_it(
     ids=["deep", "keyword argument"],
 )
 async def test_values_that_are_never_printed_may_have_any_shape(start, template):
-    template = "{% if messages[0].content == 'm0' %}" + template + "{% endif %}ok"
+    template = "{% if messages[0].content == 'm0' %}" + template + "{% endif %}" + SHOWN
     assert (
-        await (await start()).formatChat({"messages": chat_of(1), "chatTemplate": template}) == "ok"
+        await (await start()).formatChat({"messages": chat_of(1), "chatTemplate": template}) == "m0"
     )
 
 

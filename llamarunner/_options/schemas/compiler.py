@@ -1,34 +1,48 @@
-"""Turns shapes into rules. Throughout, None stands for "no value fits"."""
+"""Turns a document into the table of values that csrc/grammar/schema_rules.cpp reads.
 
+A *value* is a list of the *forms* that it may take: a constant, a number, words, text, an array or
+an object. Forms refer to other values by their place in the table. Nothing here says how a value
+is spelled, as that depends on the model's template.
+"""
+
+import json
 import math
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any
+
+import msgspec
 
 from ..._errors import refusal
+from .automata import Automaton
+from .containers import Containers, Form
 from .document import Document
-from .exclusion import is_empty
-from .gbnf import MOST_REPEATS, Rules, json_literal, literal
-from .numbers import integers, reals
-from .shape import Node, Part, Shape, Union, identity, kind_of
-from .strings import strings
+from .exclusion import Exclusion
+from .numbers import Numbers, exactly
+from .properties import schemas_of
+from .shape import (
+    KINDS,
+    KINDS_OF_TYPE,
+    UNMATCHED,
+    Derived,
+    Node,
+    Part,
+    Rival,
+    Shape,
+    Union,
+    identity,
+    kind_of,
+)
+from .strings import Patterns, Strings
 
 _DEEPEST = 64
+_MOST_CHOICES = 160  # within each other, which Python's stack must hold
 _MOST_VALUES = 10_000
-_STRING = Node({"type": "string"}, "")
 # How pydantic describes a Decimal's text, as an alternative to a plain number.
 _DECIMAL_PATTERN = "^(?!^[-+.]*$)"
 
 
-class _Rival(NamedTuple):
-    """Another branch of a `oneOf`, which the output must not match."""
-
-    node: Node
-    chosen: str
-
-
-class _Member(NamedTuple):
-    text: str
-    is_required: bool
+class _StartOver(Exception):
+    """A recursive value turned out to be impossible, after others had been built on it."""
 
 
 def _is_number(schema: object) -> bool:
@@ -44,231 +58,260 @@ def _are_distinct_constants(nodes: list[Node]) -> bool:
     return len({identity(each["const"]) for each in schemas if "const" in each}) == len(nodes)
 
 
+def _spelled_out(value: dict[str, Any] | list[Any]) -> Derived:
+    if isinstance(value, list):
+        items = [Derived(const=item) for item in value]
+        return Derived(type="array", prefixItems=items, items=False, minItems=len(items))
+    members = {name: Derived(const=inner) for name, inner in value.items()}
+    return Derived(
+        type="object", properties=members, required=list(value), additionalProperties=False
+    )
+
+
+def _narrowed(shape: Shape, **keywords: object) -> Shape:
+    narrowed = shape.copy()
+    narrowed.parts.append(Part(keywords, "", is_derived=True))
+    return narrowed
+
+
+def text_form(strings: Strings, automaton: int) -> Form:
+    most = {} if math.isinf(strings.most) else {"most": int(strings.most)}
+    return {"text": automaton, "least": strings.least} | most
+
+
 class _Compiler:
-    def __init__(self, document: Document, rules: Rules) -> None:
+    def __init__(self, document: Document, impossible: set[Hashable]) -> None:
         self._document = document
-        self._rules = rules
-        self._known: dict[Hashable, str | None] = {}
-        self._reused: set[str | None] = set()
-        self._depth = 0
+        self._is_free = document.layout == "free"
+        self._patterns = Patterns(document)
+        self._exclusion = Exclusion(document, self._patterns)
+        self._containers = Containers(document, self._patterns, self.value)
+        self._numbers = Numbers(document.budget, is_free=self._is_free)
+        self._values: list[list[Form]] = []
+        self._automata: dict[int, tuple[int, Automaton]] = {}  # by id: its place, and itself
+        self._impossible = impossible
+        self._known: dict[Hashable, int] = {}
+        self._by_nodes: dict[Hashable, int] = {}
+        self._are_tags: dict[Hashable, bool] = {}
+        self._reused: set[int] = set()
+        self._depth = self._choices = 0
         self.impossible_at: str | None = None
 
-    def value(self, nodes: list[Node]) -> str | None:
+    def table(self, start: int) -> dict[str, Any]:
+        return {
+            "layout": self._document.layout,
+            "start": start,
+            "values": self._values,
+            "automata": [automaton.for_core() for _, automaton in self._automata.values()],
+            "numbers": self._numbers.text(),
+        }
+
+    def value(self, nodes: list[Node]) -> int | None:
+        numbers = tuple(map(self._document.number, nodes))
+        if (place := self._by_nodes.get(numbers)) is not None:
+            self._reused.add(place)
+        elif (place := self._value(nodes)) is not None:
+            self._by_nodes[numbers] = place
+        return place
+
+    def _value(self, nodes: list[Node]) -> int | None:
         shape = self._document.shape(nodes)
-        key = (*shape.parts, *shape.unions, shape.is_false)
+        if (key := shape.key()) in self._impossible:
+            return None
         if key in self._known:
             self._reused.add(self._known[key])
             return self._known[key]
-        # Named first, so that a recursive schema can refer to itself.
-        name = self._known[key] = self._rules.reserve()
+        # Placed first, so that a recursive schema can refer to itself.
+        place = self._known[key] = len(self._values)
+        self._values.append([])
         earlier = self.impossible_at
-        if body := self._choose(shape, []):
+        self._depth += 1
+        self._values[place] = self._choose(shape)
+        self._depth -= 1
+        if self._values[place]:
             self.impossible_at = earlier
-            return self._rules.define(name, body)
+            return place
         self.impossible_at = self.impossible_at or nodes[0].path
-        if name in self._reused:
-            raise refusal(nodes[0].path, "no value satisfies it")
-        self._known[key] = None
+        self._impossible.add(key)
+        if place in self._reused:
+            raise _StartOver
         return None
 
-    def _choose(self, shape: Shape, rivals: list[_Rival]) -> str | None:
-        self._depth += 1
+    def _choose(self, shape: Shape) -> list[Form]:
         if self._depth > _DEEPEST:
             raise refusal(self._document.root.path, f"is nested more than {_DEEPEST} deep")
+        if self._choices > _MOST_CHOICES:
+            self._document.budget.spend(self._document.budget.left + 1)
+        self._choices += 1
+        forms: list[Form] = []
         if shape.unions:
-            options = self._branches(shape.unions.pop(0), shape, rivals)
-        elif (values := shape.listed_values()) is not None:
-            options = self._listed(shape, values, rivals)
+            forms = self._branches(shape.unions.pop(0), shape)
+        elif not shape.is_spelled_out and (values := shape.listed_values()) is not None:
+            forms = self._listed(shape, values)
         else:
-            kinds = shape.intended_kinds()
-            kinds -= {"integer"} if "fraction" in kinds else set()
-            options = [self._of_kind(kind, shape, rivals) for kind in sorted(kinds)]
-        self._depth -= 1
-        return self._rules.either(options)
+            kinds = shape.kinds() if self._is_free else shape.intended_kinds()
+            if {"fraction", "integer"} <= kinds:
+                kinds = kinds - {"fraction", "integer"} | {"number"}
+            for kind in sorted(kinds):
+                forms += self._of_kind(kind, shape)
+        self._choices -= 1
+        if len(forms) < 2:
+            return forms
+        return list({msgspec.json.encode(form): form for form in forms}.values())
 
-    def _branches(self, union: Union, shape: Shape, rivals: list[_Rival]) -> list[str | None]:
+    def _branches(self, union: Union, shape: Shape) -> list[Form]:
         nodes = union.branches()
         is_exclusive = union.keyword == "oneOf" and not _are_distinct_constants(nodes)
-        has_number = any(_is_number(node.schema) for node in nodes)
-        options = []
+        has_number = not self._is_free and any(_is_number(node.schema) for node in nodes)
+        forms = []
         for node in nodes:
             if has_number and _is_decimal_text(node.schema):
                 continue
-            others = [_Rival(n, node.path) for n in nodes if n is not node] if is_exclusive else []
-            self._document.budget.spend(len(others) // 8)
-            options.append(self._choose(self._document.shape([node], shape), rivals + others))
-        return options
+            branch = self._document.shape([node], shape)
+            if is_exclusive:
+                self._document.budget.spend(len(nodes) // 8)
+                branch.rivals += [Rival(other, True) for other in nodes if other is not node]
+            # Later choices would each find the same out again.
+            if not branch.unions or not self._exclusion.is_empty(_without_unions(branch)):
+                forms += self._choose(branch)
+        return forms
 
-    def _rule_out(self, rivals: list[_Rival], shape: Shape, **written: object) -> None:
-        """`written` are further keywords that the output is known to satisfy."""
-        narrowed = shape.copy()
-        narrowed.parts.append(Part(written, ""))
-        for node, chosen in rivals:
-            if not is_empty(self._document, self._document.shape([node], narrowed)):
-                reason = f"cannot be enforced, as a value may also match {node.path}; use anyOf"
-                self._document.skip(chosen, reason)
+    def _avoiding(self, shape: Shape, **written: object) -> list[Form] | None:
+        """The forms that match no rival, or None if that is all of them already.
 
-    def _listed(self, shape: Shape, values: list[object], rivals: list[_Rival]) -> list[str | None]:
-        path = (shape.having("enum") + shape.having("const"))[0].path
-        if len(values) > _MOST_VALUES:
-            raise refusal(f"{path}.enum", f"has more than {_MOST_VALUES:,} values")
-        has_structure = {"object", "array"} & shape.constrained_kinds() & set(map(kind_of, values))
-        if has_structure or shape.having("pattern") or shape.having("multipleOf"):
-            self._document.skip(path, "enum and const can only be combined with types and bounds")
-        self._rule_out(rivals, shape)
-        return [json_literal(value) for value in values]
-
-    def _of_kind(self, kind: str, shape: Shape, rivals: list[_Rival]) -> str | None:
-        if kind == "object":
-            return self._object(shape, rivals)
-        self._rule_out(rivals, shape, type="number" if kind == "fraction" else kind)
-        if kind == "array":
-            return self._array(shape)
-        if kind == "string":
-            return strings(self._document, self._rules, shape)
-        if kind in ("integer", "fraction"):
-            return self._number(shape, kind)
-        return '"null"' if kind == "null" else '"true" | "false"'
-
-    def _number(self, shape: Shape, kind: str) -> str | None:
-        if parts := shape.having("multipleOf"):
-            steps = shape.each("multipleOf")
-            try:
-                if any(step != int(step) for step in steps):
-                    raise ValueError("can only be enforced for a whole number")
-                return integers(self._rules, *shape.bounds(), math.lcm(*map(int, steps)))
-            except ValueError as error:
-                self._document.skip(f"{parts[0].path}.multipleOf", str(error))
-        return (integers if kind == "integer" else reals)(self._rules, *shape.bounds())
-
-    def _members(self, members: list[_Member]) -> str:
-        """In their order, with commas between those that are present."""
-        first = later = ""
-        for text, is_required in reversed(members):
-            if is_required:
-                first = f"{text} {later}"
-                later = self._rules.add(f'", " {first}')
-            else:
-                first = self._rules.add(f"{text} {later} | " + (first or '""'))
-                later = self._rules.add(f'(", " {text})? {later}')
-        return first
-
-    def _list(self, item: str | None, least: int, most: float) -> str | None:
-        if item is None or most < 1 or least > min(most, MOST_REPEATS):
-            return None if least else ""
-        more = self._rules.repeat(f'", " {item}', max(least - 1, 0), most - 1)
-        return f"{item} {more}" if least else f"({item} {more})?"
-
-    def _array(self, shape: Shape) -> str | None:
-        least, most = shape.counts("Items")
-        layouts = [part.items() for part in shape.parts]
-        others = [node for _, rest in layouts for node in rest]
-        heads: list[str] = []
-        for index in range(int(min(most, max((len(first) for first, _ in layouts), default=0)))):
-            nodes = [n for first, rest in layouts for n in first[index : index + 1] or rest]
-            if (head := self.value(nodes)) is None:
-                most = index
-                break
-            heads.append(head)
-        if heads and not others:
-            most = min(most, max(least, len(heads)))
-        if least > most:
-            return None
-        unique = [part for part in shape.parts if part.keywords.get("uniqueItems") and most > 1]
-        if unique and not heads and (subset := self._subset(others, least, most)):
-            return subset
-        if unique:
-            reason = "can only be enforced for a few values of an enum"
-            self._document.skip(f"{unique[0].path}.uniqueItems", reason)
-        least, most = max(least - len(heads), 0), most - len(heads)
-        tail = self._list(self.value(others) if most else None, least, most)
-        if tail is None:
-            return None
-        if heads and tail:
-            tail = f'", " {tail}' if least else f'(", " {self._list(self.value(others), 1, most)})?'
-        return '"[" ' + ' ", " '.join(heads) + f' {tail} "]"'
-
-    def _subset(self, nodes: list[Node], least: int, most: float) -> str | None:
-        """Values of an enum, in its order, so that none comes twice."""
-        shape = self._document.shape(nodes)
-        values = shape.listed_values()
-        if not values or shape.unions or least > len(values) or len(values) > 128:
-            return None
-        texts = self._listed(shape, list(values), [])
-        # Past this count, one more item changes nothing.
-        top = int(most) if most < len(texts) else max(least, 1)
-        after: list[str | None] = ['"]"' if count >= least else None for count in range(top + 1)]
-        for text in reversed(texts):
-            taken = [*after[1:], None if most < len(texts) else after[top]]
-            comma = ["", *['", "'] * top]
-            after = [
-                self._rules.either([taken[n] and f"{comma[n]} {text} {taken[n]}", after[n]])
-                for n in range(top + 1)
-            ]
-        return after[0] and f'"[" {after[0]}'
-
-    def _object(self, shape: Shape, rivals: list[_Rival]) -> str | None:
-        names, required = shape.names(), shape.required()
-        is_open = any(each is not False for each in shape.each("additionalProperties"))
-        if not names and (is_open or not shape.having("properties")):
-            self._rule_out(rivals, shape, type="object")
-            return self._mapping(shape)
-        for key in ("patternProperties", "propertyNames"):
-            for part in shape.having(key):
-                self._document.skip(f"{part.path}.{key}", "cannot be enforced beside properties")
-        members = {}
-        for name in names:
-            nodes = shape.property(name)
-            if rule := self.value(nodes):
-                # A tag with a default is optional, yet is all that tells the branches apart.
-                is_tag = (
-                    bool(rivals) and len(self._document.shape(nodes).listed_values() or ()) == 1
-                )
-                members[name] = _Member(
-                    f"{json_literal(name)} {literal(': ')} {rule}", is_tag or name in required
-                )
-            elif name in required:
-                return None
-        always = [name for name, member in members.items() if member.is_required]
-        least, most = shape.counts("Properties")
-        if least > len(always) or most < len(members):
-            key = "minProperties" if least > len(always) else "maxProperties"
-            path = f"{shape.having(key)[0].path}.{key}"
-            self._document.skip(path, "cannot be enforced beside properties")
-        only = dict.fromkeys(members, True)
-        self._rule_out(
-            rivals,
-            shape,
-            type="object",
-            required=always,
-            properties=only,
-            additionalProperties=False,
-        )
-        return f'"{{" {self._members(list(members.values()))} "}}"'
-
-    def _mapping(self, shape: Shape) -> str | None:
-        keys = [_STRING, *(node for part in shape.parts for node in part.child("propertyNames"))]
-        values = [node for part in shape.parts for node in part.property("")]
-        for part in shape.having("patternProperties"):
-            path, patterns = f"{part.path}.patternProperties", part.keywords["patternProperties"]
-            if len(patterns) > 1:
-                self._document.skip(path, "can only be enforced with a single pattern")
+        `written` are further keywords that the output is known to satisfy.
+        """
+        known = _narrowed(shape, **written)
+        for at, (node, _) in enumerate(shape.rivals):
+            if self._exclusion.is_empty(self._document.shape([node], known)):
                 continue
-            for pattern, schema in patterns.items():
-                keys.append(Node({"pattern": pattern}, path))
-                values.append(Node(schema, f"{path}.{pattern[:100]}"))
-        least, most = shape.counts("Properties")
-        if least > 1:
-            path = f"{shape.having('minProperties')[0].path}.minProperties"
-            self._document.skip(path, "cannot be enforced above 1, as a key may repeat")
-        key, value = self.value(keys), self.value(values)
-        entries = self._list(key and value and f'{key} ": " {value}', least, most)
-        return None if entries is None else f'"{{" {entries} "}}"'
+            # A violation may add keys, so rivals that were ruled out by their lack stay.
+            rest = shape.copy()
+            rest.rivals = shape.rivals[at + 1 :] + (shape.rivals[:at] if written else [])
+            if written:
+                rest = _narrowed(rest, required=written["required"])
+            forms = []
+            for violation in self._exclusion.violations(node, shape):
+                narrowed = self._document.shape([violation], rest)
+                if not self._exclusion.is_empty(_without_unions(narrowed)):
+                    forms += self._choose(narrowed)
+            return forms
+        return None
+
+    def _listed(self, shape: Shape, values: list[Any]) -> list[Form]:
+        if len(values) > _MOST_VALUES:
+            path = shape.having("enum")[0].path
+            raise refusal(f"{path}.enum", f"has more than {_MOST_VALUES:,} values")
+        if values and shape.rivals and (forms := self._avoiding(shape)) is not None:
+            return forms
+        forms, steps = [], [exactly(step) for step in shape.each("multipleOf")]
+        words = [value for value in values if isinstance(value, str)]
+        if words and any(map(shape.having, ("pattern", UNMATCHED))):
+            allowed = self._patterns.allowed_by(shape)
+            words = [word for word in words if allowed and allowed.holds(word)]
+        if words:
+            forms.append({"words": words})
+        spellings = []
+        for value in values:
+            if isinstance(value, dict | list):
+                spelled = self._document.shape([Node(_spelled_out(value), "")], shape)
+                spelled.is_spelled_out, spelled.rivals = True, []
+                forms += self._choose(spelled)
+            elif value is None or isinstance(value, bool):
+                forms.append({"constant": json.dumps(value)})
+            elif not isinstance(value, str) and not any(exactly(value) % step for step in steps):
+                spellings += self._spellings(value)
+        if rule := self._numbers.either(f'"{each}"' for each in spellings):
+            forms.append({"number": rule})
+        return forms
+
+    def _spellings(self, number: float) -> list[str]:
+        if self._document.layout == "fixed" or kind_of(number) == "fraction":
+            return [json.dumps(number)]
+        return [str(int(number)), json.dumps(number), *[f"{int(number)}.0"] * self._takes_zero()]
+
+    def _takes_zero(self) -> bool:
+        """Whether an integer may be written as 1.0."""
+        return self._is_free and "draft-04" not in self._document.dialect
+
+    def _of_kind(self, kind: str, shape: Shape) -> list[Form]:
+        if shape.rivals:
+            shape = _narrowed(shape, **{KINDS: KINDS_OF_TYPE.get(kind, {kind})})
+        if kind == "object":
+            return self._object(shape)
+        if shape.rivals and (forms := self._avoiding(shape)) is not None:
+            return forms
+        if kind in ("null", "boolean"):
+            values = [None] if kind == "null" else [True, False]
+            excluded = shape.excluded()
+            return [{"constant": json.dumps(v)} for v in values if identity(v) not in excluded]
+        if kind == "array":
+            form = self._containers.array(shape)
+        else:
+            form = self._text(shape) if kind == "string" else self._number(shape, kind)
+        return [form] if form else []
+
+    def _text(self, shape: Shape) -> Form | None:
+        if not (strings := self._patterns.allowed_by(shape)):
+            return None
+        entry = len(self._automata), strings.automaton
+        return text_form(strings, self._automata.setdefault(id(strings.automaton), entry)[0])
+
+    def _number(self, shape: Shape, kind: str) -> Form | None:
+        steps = shape.each("multipleOf") + [1] * (kind == "integer")
+        low, high = shape.bounds()
+        is_loose = self._document.layout != "fixed"
+        if kind == "fraction":
+            if steps:
+                path = f"{shape.having('multipleOf')[0].path}.multipleOf"
+                self._document.skip(path, "cannot be enforced where integers are ruled out")
+            rule = self._numbers.fractions(low, high)
+        elif steps:
+            spare = int(self._takes_zero()) if kind == "integer" else 2 * is_loose
+            rule = self._numbers.multiples(low, high, steps, spare)
+        else:
+            rule = self._numbers.reals(low, high, takes_exponent=is_loose)
+        return {"number": rule} if rule else None
+
+    def _tags(self, shape: Shape) -> list[str]:
+        """A tag with a default is optional, yet is all that tells a `oneOf`'s branches apart."""
+        if self._is_free or not any(rival.is_branch for rival in shape.rivals):
+            return []
+        tags, required = [], shape.required()
+        for name in (name for name in shape.names() if name not in required):
+            nodes = schemas_of(self._patterns, shape, name)
+            if (numbers := tuple(map(self._document.number, nodes))) not in self._are_tags:
+                self._are_tags[numbers] = (
+                    len(self._document.shape(nodes).listed_values() or ()) == 1
+                )
+            tags += [name] * self._are_tags[numbers]
+        return tags
+
+    def _object(self, shape: Shape) -> list[Form]:
+        tags = self._tags(shape)
+        if shape.rivals:
+            written: dict[str, object] = {"required": tags}
+            if not self._containers.is_open(shape) and not shape.having("patternProperties"):
+                names = dict.fromkeys(shape.names(), True)
+                written |= {"properties": names, "additionalProperties": False}
+            if (forms := self._avoiding(shape, **written)) is not None:
+                return forms
+        form = self._containers.object(shape, tags)
+        return [form] if form else []
 
 
-def compile_schema(document: Document, nodes: list[Node], rules: Rules) -> dict[str, str]:
-    compiler = _Compiler(document, rules)
-    start = compiler.value(nodes)
-    if start is None:
-        raise refusal(compiler.impossible_at or document.root.path, "no value satisfies it")
-    return {"start": start, "rules": rules.text()}
+def _without_unions(shape: Shape) -> Shape:
+    return Shape(shape.parts, is_false=shape.is_false)
+
+
+def compile_schema(document: Document, nodes: list[Node]) -> dict[str, Any]:
+    impossible: set[Hashable] = set()
+    while True:
+        compiler = _Compiler(document, impossible)
+        try:
+            start = compiler.value(nodes)
+        except _StartOver:
+            continue
+        if start is None:
+            raise refusal(compiler.impossible_at or document.root.path, "no value satisfies it")
+        return compiler.table(start)

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ..._errors import refusal
-from .gbnf import Budget
-from .shape import KINDS_OF_TYPE, Node, Part, Shape, Union
-
-__all__ = ["Document", "Node"]
+from .budget import Budget
+from .references import References
+from .shape import KINDS_OF_TYPE, Derived, Node, Part, Rival, Shape, Union
 
 
 def _is_schema(value: object) -> bool:
@@ -29,6 +27,10 @@ def _is_type(value: object) -> bool:
 
 def _are_names(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(name, str) for name in value)
+
+
+def _are_dependencies(value: object) -> bool:
+    return isinstance(value, dict) and all(_is_schema(v) or _are_names(v) for v in value.values())
 
 
 @dataclass
@@ -49,7 +51,8 @@ _FORMS = {
         _Form("required", "a list of names", _are_names),
         _Form("uniqueItems", "true or false", lambda value: isinstance(value, bool)),
         _Form("additionalProperties additionalItems propertyNames", "a schema", _is_schema),
-        _Form("unevaluatedProperties", "a schema", _is_schema),
+        _Form("unevaluatedProperties not if then else contains", "a schema", _is_schema),
+        _Form("dependencies dependentRequired dependentSchemas", "a dictionary", _are_dependencies),
         _Form("items", "a schema", lambda value: isinstance(value, dict | bool | list)),
         _Form("minimum maximum", "a number", _is_number),
         _Form(
@@ -64,99 +67,156 @@ _FORMS = {
     )
     for keyword in form.keywords.split()
 }
-_MOST_PARTS = 32
-_APPLICATORS = frozenset(("$ref", "allOf", "anyOf", "oneOf"))
+_MOST_PARTS = 128
+_APPLICATORS = frozenset(("$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"))
 _UNSUPPORTED = frozenset(
-    (
-        *("not", "if", "contains", "dependencies", "dependentRequired", "dependentSchemas"),
-        *("unevaluatedItems", "$dynamicRef", "$recursiveRef"),
-    )
+    ("minContains", "maxContains", "unevaluatedItems", "$dynamicRef", "$recursiveRef")
 )
+_LEAF = frozenset(
+    ["$ref", "type", "format", "pattern", "minLength", "maxLength", "minimum", "maximum"]
+)
+# What is still enforced of a schema that is too intricate to enforce in full.
+_OUTLINE = frozenset(("type", "properties", "required", "items", "additionalProperties", "$ref"))
 
 
 def _weight(keywords: dict[str, Any]) -> int:
     items = sum(len(value) for value in keywords.values() if isinstance(value, list | dict))
-    values = msgspec.json.encode([keywords.get("enum"), keywords.get("const")])
-    return items // 8 + len(values) // 64
+    if "enum" in keywords or "const" in keywords:
+        items += len(msgspec.json.encode([keywords.get("enum"), keywords.get("const")])) // 8
+    return items // 8
+
+
+class _Entry(NamedTuple):
+    """What a schema adds to a shape."""
+
+    number: int
+    part: Part
+    own: list[Part]  # none, if it only refers to others
+    unions: list[Union]
+    rivals: list[Rival]
+    others: list[Node]  # that apply too, the last first
 
 
 class Document:
-    """Any keyword that is not named above is an annotation, as the standard has it."""
+    """Any keyword that is not named above is an annotation, as the standard has it.
 
-    def __init__(self, schema: dict[str, Any], path: str, budget: Budget, *, strict: bool) -> None:
-        self.root = Node(schema, path)
+    The `layout` is "fixed" or "free", as for a response, or "arguments" for a tool's.
+    """
+
+    def __init__(
+        self, root: Node, budget: Budget, layout: str, *, strict: bool, is_outline: bool = False
+    ) -> None:
+        self.root = root
         self.budget = budget
+        self.layout = layout
+        self.skipped: dict[str, str] = {}  # by path, the reason
         self._strict = strict
-        self._parts: dict[int, tuple[Part, object]] = {}
-        self._has_inner_id = False
+        self._known_keys = _OUTLINE if is_outline else _FORMS.keys() | _UNSUPPORTED
+        self._entries: dict[int, _Entry] = {}  # by the schema's id
+        self._kept: list[object] = []  # so that no other schema takes one of those ids
+        self._leaves: dict[object, _Entry] = {}
+        self._references = References(root, budget)
+        self.dialect = str(root.schema.get("$schema")) if isinstance(root.schema, dict) else ""
 
     def skip(self, path: str, reason: str) -> None:
         """Go on without a constraint, if best effort is enough."""
         if self._strict:
             raise refusal(path, reason)
+        self.skipped[path] = reason
 
     def shape(self, nodes: Iterable[Node], base: Shape | None = None) -> Shape:
         """What a value must be, to satisfy all the nodes and the base."""
         shape = base.copy() if base else Shape()
         pending = list(nodes)[::-1]
-        self.budget.spend(1 + len(shape.seen) // 8 + sum(part.weight for part in shape.parts))
+        steps = 1 + len(shape.seen) // 8 + sum([part.weight for part in shape.parts])
         while pending:
-            self.budget.spend()
-            node = pending.pop()
-            if not isinstance(node.schema, dict):
-                if not isinstance(node.schema, bool):
-                    self.skip(node.path, "expected a schema, which is a dictionary or a boolean")
-                shape.is_false |= node.schema is False
-            elif id(node.schema) not in shape.seen:
-                shape.seen.add(id(node.schema))
-                pending += self._add(self._part(node.schema, node.path), shape)[::-1]
+            schema, path = pending.pop()
+            steps += 1
+            if not isinstance(schema, dict):
+                if not isinstance(schema, bool):
+                    self.skip(path, "expected a schema, which is a dictionary or a boolean")
+                shape.is_false |= schema is False
+            elif (
+                entry := self._entries.get(id(schema)) or self._read(schema, path)
+            ) and entry.number not in shape.seen:
+                shape.seen.add(entry.number)
+                steps += entry.part.weight
+                if len(shape.parts) >= _MOST_PARTS:
+                    raise refusal(path, f"is one of more than {_MOST_PARTS} schemas for one value")
+                shape.parts += entry.own
+                shape.unions += entry.unions
+                shape.rivals += entry.rivals
+                pending += entry.others
+        self.budget.spend(steps)
         return shape
 
-    def _add(self, part: Part, shape: Shape) -> list[Node]:
-        self.budget.spend(part.weight)
-        if len(shape.parts) >= _MOST_PARTS:
-            raise refusal(part.path, f"is one of more than {_MOST_PARTS} schemas for one value")
-        if not _APPLICATORS.issuperset(part.keywords):
-            shape.parts.append(part)
-        shape.unions += [Union(part, key) for key in ("anyOf", "oneOf") if key in part.keywords]
-        return self._follow(part) + part.children("allOf")
+    def _read(self, schema: dict[str, Any], path: str) -> _Entry:
+        is_derived = isinstance(schema, Derived)
+        keywords = schema if is_derived else self._keywords(schema, path)
+        # Most of a large schema is the same few leaves and references, which one entry serves.
+        is_leaf = not is_derived and _LEAF.issuperset(keywords)
+        content = (repr(keywords), self._references.base_of(schema)) if is_leaf else None
+        if not (entry := self._leaves.get(content)):
+            entry = self._entry(schema, Part(keywords, path, _weight(keywords), is_derived))
+            if content:
+                self._leaves[content] = entry
+        self._entries[id(schema)] = entry
+        self._kept.append(schema)
+        return entry
 
-    def _part(self, schema: dict[str, Any], path: str) -> Part:
-        if id(schema) in self._parts:
-            return self._parts[id(schema)][0]
+    def _entry(self, schema: dict[str, Any], part: Part) -> _Entry:
+        keywords = part.keywords
+        own = [] if _APPLICATORS.issuperset(keywords) else [part]
+        needs = enumerate(part.dependencies)
+        unions = [
+            Union(part, "dependencies", at)
+            for at, (_, node) in needs
+            if not isinstance(node.schema, list)
+        ]
+        if _APPLICATORS.isdisjoint(keywords):
+            return _Entry(id(schema), part, own, unions, [], [])
+        unions += [Union(part, key) for key in ("anyOf", "oneOf", "if") if key in keywords]
+        others = self.target_of(schema, part) + part.children("allOf")
+        return _Entry(
+            id(schema), part, own, unions, list(map(Rival, part.child("not"))), others[::-1]
+        )
+
+    def part(self, schema: dict[str, Any], path: str) -> Part:
+        return (self._entries.get(id(schema)) or self._read(schema, path)).part
+
+    def number(self, node: Node) -> object:
+        """Equal for nodes that are known to say the same."""
+        if not isinstance(node.schema, dict):
+            return node.schema if isinstance(node.schema, bool) else node.path
+        return (self._entries.get(id(node.schema)) or self._read(node.schema, node.path)).number
+
+    def _keywords(self, schema: dict[str, Any], path: str) -> dict[str, Any]:
+        # The old drafts ignore what stands beside a reference, though few authors mean that.
+        if "$ref" in schema and self.layout == "free" and "draft-0" in self.dialect:
+            schema = {"$ref": schema["$ref"]}
         keywords = {}
-        for key, value in schema.items():
-            if key in _UNSUPPORTED:
-                self.skip(f"{path}.{key}", "cannot be enforced")
-            elif key in _FORMS and _FORMS[key].accepts(value):
+        for key in [key for key in schema if key in self._known_keys]:
+            value = schema[key]
+            if key in _FORMS and _FORMS[key].accepts(value):
                 keywords[key] = value
             elif key in _FORMS:
                 self.skip(f"{path}.{key}", f"expected {_FORMS[key].expected}")
-        self._has_inner_id |= "$id" in schema and schema is not self.root.schema
+            elif key in _UNSUPPORTED:
+                self.skip(f"{path}.{key}", "cannot be enforced")
+        if "if" in keywords and "then" not in keywords and "else" not in keywords:
+            del keywords["if"]
         if "unevaluatedProperties" in keywords:
-            if not _APPLICATORS.isdisjoint(keywords):
-                self.skip(f"{path}.unevaluatedProperties", "cannot be enforced beside subschemas")
-            else:
+            if _APPLICATORS.isdisjoint(keywords) and "dependentSchemas" not in keywords:
                 keywords.setdefault("additionalProperties", keywords["unevaluatedProperties"])
-        # The schema is kept, so that no other takes its id.
-        self._parts[id(schema)] = Part(keywords, path, _weight(keywords)), schema
-        return self._parts[id(schema)][0]
+            else:
+                self.skip(f"{path}.unevaluatedProperties", "cannot be enforced beside subschemas")
+        return keywords
 
-    def _follow(self, part: Part) -> list[Node]:
+    def target_of(self, schema: dict[str, Any], part: Part) -> list[Node]:
+        """What its `$ref` points to, if it has one."""
         if (reference := part.keywords.get("$ref")) is None:
             return []
-        self.budget.spend(len(reference) // 40)
-        if self._has_inner_id:
-            self.skip(f"{part.path}.$ref", "cannot be followed where a subschema has an $id")
-        anchor, *steps = unquote(reference).split("/")
-        target, path = self.root.schema if anchor == "#" else None, self.root.path
-        for step in (step.replace("~1", "/").replace("~0", "~") for step in steps):
-            if isinstance(target, list) and step.isdecimal() and len(step) < 9:
-                target = target[int(step)] if int(step) < len(target) else None
-            else:
-                target = target.get(step) if isinstance(target, dict) else None
-            path += f".{step[:100]}"
-        if target is None:
-            self.skip(f"{part.path}.$ref", f"{reference[:100]!r} points to nothing in this schema")
-            return []
-        return [Node(target, path)]
+        if target := self._references.follow(reference, schema):
+            return [target]
+        self.skip(f"{part.path}.$ref", f"{reference[:100]!r} points to nothing in this schema")
+        return []

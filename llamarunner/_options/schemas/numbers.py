@@ -1,114 +1,35 @@
-"""Grammars for numbers within bounds, digit by digit."""
+"""GBNF rules for numbers within bounds, digit by digit."""
 
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 
-from .gbnf import Rules
+from .budget import Budget
 from .shape import Bound
 
 _USUAL_LARGEST = 10**18 - 1
-_USUAL_DECIMALS = 15
+_MOST_POWER = 307
 _EXACT_IN_FLOAT = 2**53
-_MOST_MULTIPLES = 1000
+_WHOLE = '"-"? ("0" | [1-9] [0-9]{})'
 
 
-def _digits(rules: Rules, low: str, high: str, *, may_stop: bool = False) -> str:
-    """Digit strings from `low` to `high`, which are equally long.
-
-    With `may_stop`, trailing zeros can be left out.
-    """
-    rules.budget.spend(len(low) // 2)
-    # Built from the right: the rest when it is tied to neither bound, to one, or to both.
-    free = above = below = between = ""
-    for at in reversed(range(len(low))):
-        first, last, left = int(low[at]), int(high[at]), len(low) - at
-        stop = "?" if may_stop and at else ""
-        low_stop = "" if low[at:].strip("0") else stop
-        if low[:at] == high[:at] and first == last:
-            between = rules.add(f'"{first}" {between}') + low_stop
-        elif low[:at] == high[:at]:
-            middle = f" | [{first + 1}-{last - 1}] {free}" if last - first > 1 else ""
-            between = rules.add(f'"{first}" {above} | "{last}" {below}{middle}') + low_stop
-        else:
-            anything = f"[0-9]{{{0 if may_stop else left},{left}}}"
-            higher = f" | [{first + 1}-9] {free}" if first < 9 else ""
-            lower = f" | [0-{last - 1}] {free}" if last > 0 else ""
-            is_floor, is_ceiling = not low[at:].strip("0"), not high[at:].strip("9")
-            above = anything if is_floor else rules.add(f'"{first}" {above}{higher}')
-            below = anything if is_ceiling else rules.add(f'"{last}" {below}{lower}') + stop
-            free = anything
-    return between
+def _decimals(value: float) -> int:
+    exponent = Decimal(repr(value)).normalize().as_tuple().exponent
+    return max(-exponent, 0) if isinstance(exponent, int) else 0
 
 
-def _naturals(rules: Rules, low: int, high: int) -> str | None:
-    if low > high:
-        return None
-    first, last = str(low), str(high)
-    if len(first) == len(last):
-        return _digits(rules, first, last)
-    between = f"[1-9] [0-9]{{{len(first)},{len(last) - 2}}}" if len(last) > len(first) + 1 else None
-    shortest = _digits(rules, first, "9" * len(first))
-    return rules.either([shortest, between, _digits(rules, "1".ljust(len(last), "0"), last)])
-
-
-def _unsigned(rules: Rules, low: int, high: int, decimals: int) -> str | None:
-    """From `low` to `high`, which count units of the last decimal place."""
-    if low > high or not decimals:
-        return _naturals(rules, low, high)
-    unit = 10**decimals
-
-    def span(first: int, last: int, least: int, most: int) -> str | None:
-        if (whole := _naturals(rules, first, last)) is None:
-            return None
-        limits = (str(limit).zfill(decimals) for limit in (least, most))
-        return f'{whole} ("." {_digits(rules, *limits, may_stop=True)}){"" if least else "?"}'
-
-    (first, least), (last, most) = divmod(low, unit), divmod(high, unit)
-    if first == last:
-        return span(first, last, least, most)
-    ends = [span(first, first, least, unit - 1), span(last, last, 0, most)]
-    return rules.either([*ends, span(first + 1, last - 1, 0, unit - 1)])
-
-
-def _signed(rules: Rules, low: int, high: int, decimals: int) -> str | None:
-    negative = _unsigned(rules, max(-high, 1), -low, decimals)
-    positive = _unsigned(rules, max(low, 0), high, decimals)
-    return rules.either([positive, negative and f'"-" {negative}'])
+def exactly(value: float) -> Fraction:
+    """As it was written, and not as the nearest float."""
+    return Fraction(repr(value))
 
 
 def _usual_range(low: float, high: float) -> tuple[float, float]:
     """Bounds that are absent or vast would let a model write digits for ever."""
     reach: float = max(_USUAL_LARGEST, 1000 * math.ceil(max(low, -high, 0)))
-    reach = min(reach, max(10**308, low, -high))
+    given = [abs(each) for each in (low, high) if abs(each) <= 2**64]
+    reach = min(max([reach, *given]), max(10**308, low, -high))
     return max(low, -reach), min(high, reach)
-
-
-def integers(rules: Rules, low: Bound, high: Bound, step: int = 1) -> str | None:
-    """Raises `ValueError` for a step that no grammar of a fair size keeps to."""
-    least, most = _usual_range(low.value, high.value)
-    first = math.floor(least) + 1 if low == (least, True) else math.ceil(least)
-    last = math.ceil(most) - 1 if high == (most, True) else math.floor(most)
-    if step == 1:
-        return _signed(rules, first, last, 0)
-    first += -first % step
-    if (last - first) // step < _MOST_MULTIPLES:
-        return rules.either(f'"{value}"' for value in range(first, last + 1, step))
-    # A divisor of 1000 shows in the last three digits.
-    unit = next((unit for unit in (10, 100, 1000) if unit % step == 0), None)
-    if unit is None:
-        raise ValueError(f"must divide 1000, or have at most {_MOST_MULTIPLES} multiples in range")
-    endings = rules.either(f'"{end:0{len(str(unit)) - 1}}"' for end in range(0, unit, step))
-    options: list[str | None] = []
-    for sign, start, end in (("", max(first, 0), last), ("-", max(-last, step), -first)):
-        start += -start % step
-        head, tail = max(-(-start // unit), 1), (end + 1) // unit
-        edges = [*range(start, min(head * unit, end + 1), step)]
-        edges += range(max(tail, head) * unit, end + 1, step)
-        options += [f'"{sign}{value}"' for value in edges]
-        if whole := _naturals(rules, head, tail - 1):
-            options.append(f'"{sign}" {whole} {endings}')
-    return rules.either(options)
 
 
 def _inside(bound: Bound, inwards: float) -> float:
@@ -118,14 +39,130 @@ def _inside(bound: Bound, inwards: float) -> float:
     return bound.value
 
 
-def reals(rules: Rules, low: Bound, high: Bound) -> str | None:
-    if math.isinf(low.value) and math.isinf(high.value):
-        whole = '"-"? ("0" | [1-9] [0-9]{0,17})'
-        return rules.add(whole + ' ("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,2})?')
-    least, most = _inside(low, math.inf), _inside(high, -math.inf)
-    if least > most:
-        return None
-    given = (Decimal(repr(bound.value)).as_tuple().exponent for bound in (low, high))
-    decimals = max([_USUAL_DECIMALS, *(3 - each for each in given if isinstance(each, int))])
-    first, last = (Fraction(repr(limit)) * 10**decimals for limit in _usual_range(least, most))
-    return _signed(rules, math.ceil(first), math.floor(last), decimals)
+class Numbers:
+    """Each method gives a rule's name, or None if no number fits. Equal bodies share one rule."""
+
+    def __init__(self, budget: Budget, *, is_free: bool) -> None:
+        self._budget = budget
+        self._is_free = is_free
+        self._names: dict[str, str] = {}
+        self._tails: dict[tuple[int, ...], str | None] = {}
+
+    def text(self) -> str:
+        return "".join(f"{name} ::= {body}\n" for body, name in self._names.items())
+
+    def either(self, bodies: Iterable[str | None]) -> str | None:
+        if not (body := " | ".join(filter(None, bodies))):
+            return None
+        self._budget.spend(1 + len(body) // 40)
+        return self._names.setdefault(body, f"n{len(self._names)}")
+
+    def _tail(
+        self, low: int, high: int, places: int, rest: int, step: int, point: int
+    ) -> str | None:
+        """The last `places` digits: a number in range, which leaves `rest` when divided by `step`.
+
+        The last `point` of all digits come after the point, and may be left out if they are zeros.
+        """
+        first = low + (rest - low) % step
+        if first > high or places == 0:
+            return None if first > high else ""
+        key = (low, high, places, rest, step, point)
+        if key not in self._tails:
+            unit, digits = 10 ** (places - 1), dict[str, str]()
+            for digit in range(low // unit, high // unit + 1):
+                base = digit * unit
+                least, most = max(low - base, 0), min(high - base, unit - 1)
+                tail = self._tail(least, most, places - 1, (rest - base) % step, step, point)
+                if tail is not None:
+                    digits[tail] = digits.get(tail, "") + str(digit)
+            rule = self.either(f"[{each}] {tail}" for tail, each in digits.items())
+            rule = f'("." {rule})' if places == point else rule
+            self._tails[key] = f"{rule}?" if places <= point and first == 0 else rule
+        return self._tails[key]
+
+    def _unsigned(self, low: int, high: int, step: int, point: int) -> str | None:
+        """All of these count units of the last decimal place."""
+        lengths = range(max(len(str(low)), point + 1), max(len(str(high)), point + 1) + 1)
+        tails = []
+        for places in lengths if low <= high else ():
+            shortest = 10 ** (places - 1) if places > point + 1 else 0
+            least, most = max(low, shortest), min(high, 10**places - 1)
+            tails.append(self._tail(least, most, places, 0, step, point))
+        return self.either(tails)
+
+    def _signed(self, low: int, high: int, step: int, point: int) -> str | None:
+        negative = self._unsigned(max(-high, 1), -low, step, point)
+        positive = self._unsigned(max(low, 0), high, step, point)
+        return self.either([positive, negative and f'"-" {negative}'])
+
+    def multiples(self, low: Bound, high: Bound, steps: list[float], spare: int) -> str | None:
+        """Of all the steps. `spare` zeros may follow their last decimal."""
+        if steps == [1] and math.isinf(low.value) and math.isinf(high.value):
+            whole = _WHOLE.format("*" if self._is_free else "{0,18}")
+            return self.either([whole + f' ("." "0"{{1,{spare}}})?' * bool(spare)])
+        point = max(map(_decimals, steps))
+        # A reader takes a number with a point for a float, which must hold it exactly.
+        small = max(low, Bound(-(10**15), False)), min(high, Bound(10**15, False))
+        padded = self._multiples(*small, steps, point + spare) if spare else None
+        return self.either([self._multiples(low, high, steps, point), padded])
+
+    def _multiples(self, low: Bound, high: Bound, steps: list[float], point: int) -> str | None:
+        least, most = _usual_range(low.value, high.value)
+        start, end = exactly(least) * 10**point, exactly(most) * 10**point
+        first = math.floor(start) + 1 if low == (least, True) else math.ceil(start)
+        last = math.ceil(end) - 1 if high == (most, True) else math.floor(end)
+        step = math.lcm(*(int(exactly(each) * 10**point) for each in steps))
+        return self._signed(first, last, step, point)
+
+    def fractions(self, low: Bound, high: Bound) -> str | None:
+        """Numbers that are so far from whole that no reader rounds them to that."""
+        least, most = max(_inside(low, math.inf), -(10**9)), min(_inside(high, -math.inf), 10**9)
+        point, options = 20, []
+        unit, margin = 10**point, 10 ** (point - 6)
+        for sign, start, end in (("", max(least, 0), most), ('"-"', max(-most, 0), -least)):
+            if start > end:
+                continue
+            first, last = math.ceil(exactly(start) * unit), math.floor(exactly(end) * unit)
+            (a, above), (b, below) = divmod(first, unit), divmod(last, unit)
+            spans = [(a, a, above, unit), (a + 1, b - 1, 0, unit), (b, b, 0, below)]
+            for lowest, highest, small, large in spans if a < b else [(a, b, above, below)]:
+                whole = self._unsigned(lowest, highest, 1, 0)
+                tail = self._tail(max(small, margin), min(large, unit - margin), point, 0, 1, point)
+                options.append(whole and tail and f"{sign} {whole} {tail}")
+        return self.either(options)
+
+    def _scientific(self, least: float, most: float) -> str | None:
+        """Positive numbers with one digit before the point, and an exponent."""
+        if most < 10.0**-_MOST_POWER:
+            return None
+        lowest = Decimal(repr(least)).adjusted() if least > 10.0**-_MOST_POWER else -_MOST_POWER
+        highest = min(Decimal(repr(min(most, 1e308))).adjusted(), _MOST_POWER)
+        unit, options = 10**17, []
+        for first, last in ((lowest, lowest), (lowest + 1, highest - 1), (highest, highest)):
+            scale = unit / Fraction(10) ** first
+            low = max(unit, math.ceil(exactly(max(least, 0)) * scale))
+            high = min(10 * unit - 1, math.floor(exactly(min(most, 1e308)) * scale))
+            below = self._unsigned(max(-last, 1), -first, 1, 0)
+            above = self._unsigned(max(first, 0), last, 1, 0)
+            powers = self.either([below and f'"-" "0"? {below}', above and f'"+"? "0"? {above}'])
+            digits = self._unsigned(low, high, 1, 17)
+            options.append(digits and powers and f"{digits} [eE] {powers}")
+        return self.either(dict.fromkeys(options))
+
+    def reals(self, low: Bound, high: Bound, *, takes_exponent: bool) -> str | None:
+        if math.isinf(low.value) and math.isinf(high.value):
+            if self._is_free:
+                return self.either([_WHOLE.format("*") + ' ("." [0-9]+)? ([eE] [-+]? [0-9]+)?'])
+            rest = ' ("." [0-9]{1,20})? ([eE] [-+]? [0-9]{1,2})?'
+            return self.either([_WHOLE.format("{0,18}") + rest])
+        least, most = _inside(low, math.inf), _inside(high, -math.inf)
+        if least > most:
+            return None
+        point = max(22 if takes_exponent else 15, *(_decimals(b.value) + 3 for b in (low, high)))
+        first, last = (exactly(limit) * 10**point for limit in _usual_range(least, most))
+        options = [self._signed(math.ceil(first), math.floor(last), 1, point)]
+        if takes_exponent:
+            negative = self._scientific(-most, -least)
+            options += [self._scientific(least, most), negative and f'"-" {negative}']
+        return self.either(options)

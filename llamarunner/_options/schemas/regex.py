@@ -1,31 +1,21 @@
-"""Reads a regular expression as the strings that it finds a match in.
+"""Reads a regular expression, in JavaScript's syntax or Python's.
 
-Validators differ on `\\d`, `\\w` and `\\s`, so only what they all accept is kept.
+Validators differ on what `.`, `$`, `\\d`, `\\w` and `\\s` match. The *narrow* reading has only what
+they all match, and the *wide* one what any of them does.
 """
 
-import importlib
 import math
 import re
-import sys
-import warnings
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-from .characters import EVERY, Ranges, complement, of
+from .characters import EVERY, Ranges, category, complement, of, pythons, union
 
-_parser: Any = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
-
-_LONGEST_PATTERN = 4096
+_LONGEST_PATTERN = 8192
 _DEEPEST = 32
 
 
-@dataclass(frozen=True)
-class Pattern:
-    """Characters, a sequence, a choice, or repeats of its one item."""
-
-    form: str
-    shortest: int
-    longest: float
+class Pattern(NamedTuple):
+    form: str  # characters, sequence, choice, repeats, start, end, ahead or not-ahead
     items: tuple["Pattern", ...] = ()
     ranges: Ranges = ()
     least: int = 0
@@ -33,115 +23,178 @@ class Pattern:
 
 
 def characters(ranges: Ranges) -> Pattern:
-    return Pattern("characters", 1, 1, ranges=ranges)
+    return Pattern("characters", ranges=ranges)
 
 
 def sequence(*items: Pattern) -> Pattern:
-    if len(items) == 1:
-        return items[0]
-    return Pattern("sequence", sum(i.shortest for i in items), sum(i.longest for i in items), items)
-
-
-def choice(*items: Pattern) -> Pattern:
-    return Pattern("choice", min(i.shortest for i in items), max(i.longest for i in items), items)
+    return Pattern("sequence", items)
 
 
 def repeats(item: Pattern, least: int, most: float) -> Pattern:
-    if not item.longest or not most:
-        return sequence()
-    return Pattern("repeats", item.shortest * least, item.longest * most, (item,), (), least, most)
+    return Pattern("repeats", (item,), least=least, most=most)
 
 
 ANY_TEXT = repeats(characters(EVERY), 0, math.inf)
 
-_DIGIT: Ranges = ((0x30, 0x39),)
-_WORD: Ranges = (*_DIGIT, (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A))
-_WIDE: Ranges = ((0x80, 0x10FFFF),)
-_SPACE_RANGES = ((9, 13), (0x1C, 0x20), (0x2000, 0x200A))
-_OTHER_SPACES = of("\x85\xa0\u1680\u180e\u2028\u2029\u202f\u205f\u3000\ufeff")
-# What a class holds for every validator, and what it holds for some.
-_CLASSES = {
-    "DIGIT": (_DIGIT, _DIGIT + _WIDE),
-    "WORD": (_WORD, _WORD + _WIDE),
-    "SPACE": (of(" \t\n\r"), _SPACE_RANGES + _OTHER_SPACES),
-}
-_FEATURES = {"ASSERT": "a lookaround", "ASSERT_NOT": "a lookaround", "GROUPREF": "a backreference"}
+_DIGITS: Ranges = ((0x30, 0x39),)
+_WORD: Ranges = (*_DIGITS, (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A))
+_SPACES = (*of(" \t\n\r\v\f\xa0\u1680\u2028\u2029\u202f\u205f\u3000"), (0x2000, 0x200A))
+_ODD_SPACES = of("\x1c\x1d\x1e\x1f\x85\u180e\ufeff")
+_CONTROLS = dict(zip("tnvfra", "\t\n\v\f\r\a", strict=True))
+
+_COUNT = re.compile(r"[*+?]|\{(\d*),(\d*)\}|\{(\d+)\}")
+_GROUP = re.compile(r"\?(:|=|!|P?<\w+>)")
+_CODE = re.compile(r"x(#{2})|u\{(#{1,6})\}|u(#{4})|U(#{8})".replace("#", "[0-9a-fA-F]"))
+_PAIR = re.compile(r"u(d[89ab][\da-f]{2})\\u(d[c-f][\da-f]{2})", re.I)
+_OCTAL = re.compile(r"0[0-7]{0,2}|[1-3][0-7]{2}")
+_CONTROL = re.compile(r"c([A-Za-z])")
+_PROPERTY = re.compile(r"([pP])(?:\{([A-Z][a-z]?)\}|([A-Z]))")
+_COMMENT = re.compile(r"\(\?#[^)]*\)")
 
 
-def _set(members: list[tuple[Any, Any]]) -> Ranges:
-    is_negated = str(members[0][0]) == "NEGATE"
-    ranges: list[tuple[int, int]] = []
-    for code, value in members[is_negated:]:
-        if str(code) == "CATEGORY":
-            is_opposite = "_NOT_" in str(value)
-            held = _CLASSES[str(value).rpartition("_")[2]][is_negated != is_opposite]
-            ranges += complement(held) if is_opposite else held
-        else:
-            ranges.append(value if str(code) == "RANGE" else (value, value))
-    return complement(ranges if is_negated else complement(ranges))
+def _unenforceable(feature: str) -> ValueError:
+    return ValueError(f"has {feature}, which cannot be enforced")
 
 
-def _anchor(item: tuple[Any, Any]) -> str:
-    return str(item[1]).removesuffix("_STRING") if str(item[0]) == "AT" else ""
+def _class(letter: str, *, is_wide: bool) -> Ranges:
+    if letter.isupper():
+        return complement(_class(letter.lower(), is_wide=not is_wide))
+    if letter == "s":
+        return _SPACES + (_ODD_SPACES if is_wide else ())
+    if is_wide:
+        return pythons(letter)
+    return _DIGITS if letter == "d" else _WORD
 
 
-def _has_anchor(item: tuple[Any, Any], anchor: str) -> bool:
-    code, value = str(item[0]), item[1]
-    inner = value[1] if code == "BRANCH" else [value[3]] if code == "SUBPATTERN" else []
-    return _anchor(item) == anchor or any(_has_anchor(i, anchor) for each in inner for i in each)
+class _Reader:
+    def __init__(self, text: str, *, is_wide: bool) -> None:
+        self._text = text
+        self._is_wide = is_wide
+        self.at = 0
+
+    def _take(self, word: str) -> bool:
+        is_there = self._text.startswith(word, self.at)
+        self.at += len(word) * is_there
+        return is_there
+
+    def _match(self, expression: re.Pattern[str]) -> re.Match[str] | None:
+        if found := expression.match(self._text, self.at):
+            self.at = found.end()
+        return found
+
+    def _next(self, wanted: str) -> str:
+        if self.at == len(self._text):
+            raise ValueError(f"cannot be read: missing {wanted}")
+        self.at += 1
+        return self._text[self.at - 1]
+
+    def choice(self, depth: int = 0) -> Pattern:
+        if depth > _DEEPEST:
+            raise ValueError("cannot be read: it is nested too deeply")
+        branches: list[list[Pattern]] = [[]]
+        while self._text[self.at : self.at + 1] not in ("", ")"):
+            if self._take("|"):
+                branches.append([])
+            elif not self._match(_COMMENT):
+                item = self._repeated(self._item(depth))
+                branches[-1] += item.items if item.form == "sequence" else [item]
+        options = tuple(sequence(*items) for items in branches)
+        return options[0] if len(options) == 1 else Pattern("choice", options)
+
+    def _repeated(self, item: Pattern) -> Pattern:
+        if not (found := self._match(_COUNT)):
+            return item
+        signs = {"*": (0, math.inf), "+": (1, math.inf), "?": (0, 1)}
+        low, high = found[1] or found[3] or "0", found[2] or found[3]
+        least, most = signs.get(found[0]) or (int(low[:12]), int(high[:12]) if high else math.inf)
+        if least > most:
+            raise ValueError(f"cannot be read: {found[0]} counts down")
+        self._take("?")  # a lazy repeat finds a match in the same texts
+        return repeats(item, least, most)
+
+    def _item(self, depth: int) -> Pattern:
+        if self._match(_COUNT):
+            raise ValueError(f"cannot be read: nothing to repeat at {self.at - 1}")
+        if self._take("("):
+            return self._group(depth)
+        if self._take("^") or self._take("\\A"):
+            return Pattern("start")
+        if self._take("$"):
+            return sequence(*[repeats(characters(of("\n")), 0, 1)] * self._is_wide, Pattern("end"))
+        if self._take("\\Z") or self._take("\\z"):
+            return Pattern("end")
+        if self._take("\\b") or self._take("\\B"):
+            raise _unenforceable("a word boundary")
+        if self._take("."):
+            return characters(complement(of("\n" if self._is_wide else "\n\r\u2028\u2029")))
+        if self._take("["):
+            return characters(self._set())
+        member = self._member(is_wide=self._is_wide)
+        return characters(union(((member, member),) if isinstance(member, int) else member))
+
+    def _group(self, depth: int) -> Pattern:
+        kind = self._match(_GROUP)
+        if not kind and self._take("?"):
+            features = {"<": "a lookbehind", "P": "a backreference", ">": "an atomic group"}
+            raise _unenforceable(features.get(self._next(")"), "flags"))
+        form = {"=": "ahead", "!": "not-ahead"}.get(kind[1] if kind else "")
+        # What must not follow is read the other way.
+        self._is_wide ^= form == "not-ahead"
+        inner = self.choice(depth + 1)
+        self._is_wide ^= form == "not-ahead"
+        self._next(")")
+        return Pattern(form, (inner,)) if form else inner
+
+    def _set(self) -> Ranges:
+        is_negated = self._take("^")
+        is_wide = self._is_wide != is_negated
+        ranges: list[tuple[int, int]] = []
+        while not ranges or not self._take("]"):
+            first = last = self._member(is_wide=is_wide)
+            if not self._text.startswith("-]", self.at) and self._take("-"):
+                last = self._member(is_wide=is_wide)
+                if not isinstance(first, int) or not isinstance(last, int):
+                    ranges += of("-")
+            if isinstance(first, int) and isinstance(last, int):
+                if first > last:
+                    raise ValueError(f"cannot be read: the range before {self.at} runs backwards")
+                ranges.append((first, last))
+            else:
+                for each in (first, last):
+                    ranges += [(each, each)] if isinstance(each, int) else each
+        return complement(ranges) if is_negated else union(ranges)
+
+    def _member(self, *, is_wide: bool) -> int | Ranges:
+        """A character, or a class of them."""
+        if (character := self._next("]")) != "\\":
+            return ord(character)
+        if found := self._match(_PAIR):
+            return ord(bytes.fromhex(found[1] + found[2]).decode("utf-16-be"))
+        if found := self._match(_CODE):
+            return min(int(found[found.lastindex or 0], 16), EVERY[-1][1])
+        if found := self._match(_OCTAL):
+            return int(found[0], 8)
+        if found := self._match(_CONTROL):
+            return ord(found[1]) % 32
+        if (found := self._match(_PROPERTY)) and (ranges := category(found[2] or found[3])):
+            return ranges if found[1] == "p" else complement(ranges)
+        letter = found[1] if found else self._next("a character after \\")
+        if letter in "dDwWsS":
+            return _class(letter, is_wide=is_wide)
+        if letter in _CONTROLS or letter == "b":
+            return ord(_CONTROLS.get(letter, "\b"))
+        if letter.isascii() and letter.isalnum():
+            is_reference = letter.isdigit() or letter == "k"
+            raise _unenforceable("a backreference" if is_reference else f"this kind of \\{letter}")
+        return ord(letter)
 
 
-def _read(parsed: Any, at_start: bool, at_end: bool, depth: int) -> Pattern:
-    """At the pattern's start or end, any text may stand unless an anchor forbids it."""
-    if depth > _DEEPEST:
-        raise ValueError("is nested too deeply")
-    items = list(parsed)
-    if at_start and items and _anchor(items[0]) == "AT_BEGINNING":
-        items, at_start = items[1:], False
-    if at_end and items and _anchor(items[-1]) == "AT_END":
-        items, at_end = items[:-1], False
-    # A group with anchors of its own decides for each of its branches.
-    inner_start = at_start and bool(items) and _has_anchor(items[0], "AT_BEGINNING")
-    inner_end = at_end and bool(items) and _has_anchor(items[-1], "AT_END")
-    read = [
-        _item(item, inner_start and index == 0, inner_end and index == len(items) - 1, depth + 1)
-        for index, item in enumerate(items)
-    ]
-    before, after = at_start and not inner_start, at_end and not inner_end
-    return sequence(*[ANY_TEXT] * before, *read, *[ANY_TEXT] * after)
-
-
-def _item(item: tuple[Any, Any], at_start: bool, at_end: bool, depth: int) -> Pattern:
-    code, value = str(item[0]), item[1]
-    if code == "LITERAL":
-        return characters(((value, value),))
-    if code in ("NOT_LITERAL", "ANY"):
-        return characters(complement(of("\n\r\u2028\u2029" if code == "ANY" else chr(value))))
-    if code == "IN":
-        return characters(_set(value))
-    if code == "BRANCH":
-        return choice(*(_read(branch, at_start, at_end, depth) for branch in value[1]))
-    if code == "SUBPATTERN" and not value[1] and not value[2]:
-        return _read(value[3], at_start, at_end, depth)
-    if code in ("MAX_REPEAT", "MIN_REPEAT"):
-        most = math.inf if value[1] == _parser.MAXREPEAT else value[1]
-        return repeats(_read(value[2], False, False, depth), value[0], most)
-    feature = "a word boundary or an inner anchor" if code == "AT" else _FEATURES.get(code)
-    raise ValueError(f"has {feature or 'a special group'}, which cannot be enforced")
-
-
-def read_pattern(text: str) -> Pattern:
+def read_pattern(text: str, *, is_wide: bool = False) -> Pattern:
     """Raises `ValueError` with the reason."""
     if len(text) > _LONGEST_PATTERN:
         raise ValueError(f"is longer than {_LONGEST_PATTERN} characters")
-    # JavaScript's named groups.
-    text = re.sub(r"(\\.|\[(?:\\.|[^\]\\])*\]?)|\(\?<\w+>", lambda found: found[1] or "(?:", text)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            parsed = _parser.parse(text)
-        if parsed.state.flags & ~re.UNICODE:
-            raise ValueError("has flags, which cannot be enforced")
-        return _read(parsed, True, True, 0)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"cannot be read: {error}") from None
+    reader = _Reader(text, is_wide=is_wide)
+    pattern = reader.choice()
+    if reader.at < len(text):
+        raise ValueError(f"cannot be read: the ) at {reader.at} closes nothing")
+    return pattern

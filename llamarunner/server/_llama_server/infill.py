@@ -44,7 +44,7 @@ async def infill(exchange: Exchange) -> object:
         raise HttpError(501, "this model cannot infill: it has no fill-in-the-middle tokens")
     prefix = await _plain(exchange, body.require("input_prefix"), "input_prefix")
     suffix = await _plain(exchange, body.require("input_suffix"), "input_suffix")
-    line = await exchange.runner.tokenize(body.get("prompt", TEXT, ""), {"addBosAndEos": False})
+    line = await _plain(exchange, body.get("prompt", TEXT, ""), "prompt")
     window = min(info.context.nBatch, info.context.nCtx // 2)
     # The other files get what is left, after room for the reply.
     room = info.context.nCtx - window - min(window, info.context.nCtx // 4)

@@ -13,7 +13,7 @@ from ...types import LlamaChatResponse, LlamaTokenLogprobs, LlamaToolCallDelta
 from .._http.endpoint import Exchange
 from .._http.fields import FLAG
 from .._requests.choice import Choice, probabilities
-from .._requests.conversation import is_continued, read_conversation
+from .._requests.conversation import is_continued, read_conversation, reasoning_budget
 from .._requests.generation import Dialect, generate
 from .._requests.prompts import read_prompts
 from .._requests.request import Json, read_request
@@ -166,11 +166,11 @@ async def complete_text(exchange: Exchange) -> object:
 async def complete_chat(exchange: Exchange) -> object:
     body = exchange.body
     conversation = await exchange.read(read_conversation)
+    conversation["reasoningBudget"] = reasoning_budget(exchange.body)
     if not body.get("add_generation_prompt", FLAG, True) and not is_continued(conversation):
         raise refusal("add_generation_prompt", "can be false only to continue an assistant message")
     body.refuse_if_set("echo", "the reply holds only new text")
     body.refuse_if_set("reasoning_format", "it is always kept apart", "auto", "deepseek")
-    body.refuse_if_set("thinking_budget_tokens", "use max_tokens", -1)
     if body.get("logprobs", FLAG):
         conversation["topLogprobs"] = body.get("top_logprobs", RIVALS, 20)
     elif "top_logprobs" in body:

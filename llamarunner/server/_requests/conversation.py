@@ -1,17 +1,19 @@
 """OpenAI's messages and tools as chat options."""
 
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any
 
 from ..._errors import refusal
-from ..._options.rules import OneOf
+from ..._options.rules import Integer, OneOf
 from .._http.endpoint import Exchange
 from .._http.errors import HttpError
 from .._http.fields import FLAG, OBJECT, TEXT, Fields
 
 Json = dict[str, Any]
 
-_PART_TYPES = OneOf("text", "image_url", "input_audio")
+_PART_TYPES = OneOf("text", "refusal", "image_url", "input_audio")
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 
 
 def _base64_of(url: str, path: str) -> str:
@@ -35,8 +37,8 @@ def media_part(exchange: Exchange, modality: str, media: Fields, name: str) -> J
 
 def _part(exchange: Exchange, part: Fields) -> Json:
     kind = part.require("type", _PART_TYPES)
-    if kind == "text":
-        return {"type": "text", "text": part.require("text", TEXT)}
+    if kind in ("text", "refusal"):
+        return {"type": "text", "text": part.require(kind, TEXT)}
     modality, name = ("image", "url") if kind == "image_url" else ("audio", "data")
     return media_part(exchange, modality, part.nested(kind), name)
 
@@ -51,7 +53,8 @@ def on_own_lines(parts: list[Json]) -> list[Json]:
 def _content(exchange: Exchange, message: Fields) -> Any:
     if not isinstance(given := message.get("content"), list):
         return given
-    return on_own_lines([_part(exchange, part) for part in message.nested_list("content")])
+    parts = [part for part in message.nested_list("content") if part.get("type") not in _THOUGHTS]
+    return on_own_lines([_part(exchange, part) for part in parts])
 
 
 def _tool_call(call: Fields) -> Json:
@@ -59,10 +62,29 @@ def _tool_call(call: Fields) -> Json:
     return call.pick("id", "type") | {"function": call.nested("function").pick("name", "arguments")}
 
 
+def _reasoning(message: Fields) -> str:
+    """Clients send it back under whichever name their first provider gave it."""
+    texts = [message.get(name, TEXT, "") for name in _REASONING_FIELDS]
+    parts = message.nested_list("content") if isinstance(message.get("content"), list) else []
+    blocks = [part for part in parts if part.get("type") in _THOUGHTS]
+    for name in ("reasoning_details", "thinking_blocks"):
+        blocks += message.nested_list(name)
+    found = [block.get("thinking", TEXT, block.get("text", TEXT, "")) for block in blocks]
+    return next(filter(None, texts), "") or "\n\n".join(filter(None, found))
+
+
 def _message(exchange: Exchange, message: Fields) -> Json:
-    return message.pick("role", "reasoning_content", "tool_call_id", "name") | {
-        "content": _content(exchange, message),
-        "tool_calls": [_tool_call(call) for call in message.nested_list("tool_calls")],
+    calls = [_tool_call(call) for call in message.nested_list("tool_calls")]
+    if message.get("function_call") is not None:  # the API's older form
+        calls.append({"function": message.nested("function_call").pick("name", "arguments")})
+    shown = message.pick("role", "tool_call_id", "name")
+    if shown.get("role") == "function":
+        shown["role"] = "tool"
+    content = _content(exchange, message)
+    return shown | {
+        "content": message.get("refusal", TEXT) if content is None else content,
+        "reasoning_content": _reasoning(message) or None,
+        "tool_calls": calls,
     }
 
 
@@ -94,24 +116,18 @@ def as_parts(content: Any) -> Any:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def _is_instruction(message: Json) -> bool:
-    is_given = isinstance(message["content"], str | list)
-    return is_given and message.get("role") in ("system", "developer")
-
-
-def _with_one_instruction(messages: list[Json]) -> list[Json]:
-    """Frameworks open with several system messages. Templates refuse or drop all but the first."""
-    leading = list(takewhile(_is_instruction, messages))
-    if len(leading) < 2:
-        return messages
-    parts = [part for one in leading for part in (*as_parts("\n\n"), *as_parts(one["content"]))]
-    return [leading[0] | {"content": parts[1:]}, *messages[len(leading) :]]
+def reasoning_budget(body: Fields) -> int | None:
+    counts = Integer(-1, 2**31 - 1)
+    budget: int = body.get(
+        "reasoning_budget_tokens", counts, body.get("thinking_budget_tokens", counts, -1)
+    )
+    return None if budget < 0 else budget
 
 
 def chat_options(exchange: Exchange, messages: list[Json], effort: str | None) -> Json:
     """What every dialect's chat has, but for its tools."""
     return exchange.body.pick("parallel_tool_calls") | {
-        "messages": _with_one_instruction(messages),
+        "messages": messages,
         "templateArgs": _template_arguments(exchange, effort) or None,
         "chatTemplate": exchange.settings.chat_template,
     }

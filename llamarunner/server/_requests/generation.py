@@ -14,7 +14,6 @@ from .._http.endpoint import Exchange
 from .._http.fields import FLAG
 from .choice import Choice, Stream
 from .request import GenerationRequest, Json
-from .strict_tools import start_chat
 
 # A reply that is sent whole need not wake Python for each token.
 _WHOLE_REPLY_CHUNK = 256
@@ -57,7 +56,7 @@ def _reseeded(options: Json, offset: int) -> Json:
 
 def _start(exchange: Exchange, options: Any) -> Stream:
     if "messages" in options:
-        return start_chat(exchange, options)
+        return exchange.runner.createChatStream(options)
     return exchange.runner.createGenerationStream(options)
 
 

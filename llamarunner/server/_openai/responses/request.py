@@ -5,7 +5,7 @@ from typing import Any
 from ...._errors import refusal
 from ...._options.rules import Either, List, OneOf
 from ..._http.endpoint import Exchange
-from ..._http.fields import COUNT, LIST, OBJECT, TEXT, Fields
+from ..._http.fields import COUNT, FLAG, LIST, OBJECT, TEXT, Fields
 from ..._requests.conversation import as_parts, chat_options, media_part, on_own_lines
 from ..completions import RIVALS
 
@@ -135,7 +135,8 @@ def read_chat(exchange: Exchange) -> Json:
 def read_generation_fields(body: Fields) -> Json:
     fields = {"max_tokens": body.get("max_output_tokens", COUNT)}
     wanted = body.nested("text").nested("format")
-    wanted.pick("name", "description", "strict")  # a schema is always enforced, and never shown
+    wanted.pick("name", "description")  # a schema is never shown
     if (kind := wanted.get("type", _FORMATS, "text")) != "text":
         fields["json_schema"] = wanted.require("schema", OBJECT) if kind == "json_schema" else {}
+        fields["strictSchema"] = wanted.get("strict", FLAG, False)
     return {name: value for name, value in fields.items() if value is not None}
