@@ -118,12 +118,14 @@ class Numbers:
     def fractions(self, low: Bound, high: Bound) -> str | None:
         """Numbers that are so far from whole that no reader rounds them to that."""
         least, most = max(_inside(low, math.inf), -(10**9)), min(_inside(high, -math.inf), 10**9)
-        point, options = 20, []
+        point, options = 20, list[str | None]()
         unit, margin = 10**point, 10 ** (point - 6)
         for sign, start, end in (("", max(least, 0), most), ('"-"', max(-most, 0), -least)):
             if start > end:
                 continue
             first, last = math.ceil(exactly(start) * unit), math.floor(exactly(end) * unit)
+            if self._is_free and start < 0.5 and (tiny := self._scientific(start, min(end, 0.5))):
+                options.append(f"{sign} {tiny}")
             (a, above), (b, below) = divmod(first, unit), divmod(last, unit)
             spans = [(a, a, above, unit), (a + 1, b - 1, 0, unit), (b, b, 0, below)]
             for lowest, highest, small, large in spans if a < b else [(a, b, above, below)]:
