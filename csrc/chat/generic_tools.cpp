@@ -90,6 +90,9 @@ void describeTools(History& history, const common_json& tools, const std::string
 void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallStyle& style,
                         common_chat_params& format) {
   const bool isRequired = inputs.tool_choice == COMMON_CHAT_TOOL_CHOICE_REQUIRED;
+  // Granite 3.1 writes the generic tag, although its template has a token for that.
+  std::vector<std::string> starts{style.start};
+  if (style.isOwn) starts.push_back(CallStyle().start);
   format.format = COMMON_CHAT_FORMAT_PEG_NATIVE;
   format.parser = build_chat_peg_parser([&](common_chat_peg_builder& p) {
     common_peg_parser start = p.prefix(format.generation_prompt, format.thinking_start_tag);
@@ -99,17 +102,24 @@ void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallSt
       start += p.optional(p.space() + p.literal(format.thinking_start_tag) + p.space() +
                           p.reasoning(p.until(end)) + p.literal(end) + p.space());
     }
-    const common_peg_parser calls = p.standard_json_tools(
-        style.start, style.end, common_chat_tools_to_json_oaicompat(inputs.tools),
-        inputs.parallel_tool_calls, isRequired, "name", "arguments", /*array_wrapped=*/true,
+    const common_peg_parser list = p.standard_json_tools(
+        "", "", common_chat_tools_to_json_oaicompat(inputs.tools), inputs.parallel_tool_calls,
+        /*force_tool_calls=*/true, "name", "arguments", /*array_wrapped=*/true,
         /*function_is_key=*/false, "", "", {"name", "arguments"});
-    return start + p.optional(p.content(p.until(style.start))) + calls + p.end();
+    common_peg_parser opening = p.choice();
+    for (const std::string& each : starts) opening |= p.literal(each);
+    const common_peg_parser calls =
+        p.trigger_rule("tool-calls", opening + list + p.literal(style.end));
+    return start + p.optional(p.content(p.until_one_of(starts))) +
+           (isRequired ? calls : p.optional(calls)) + p.end();
   });
   format.grammar_lazy = !isRequired;
   format.grammar = build_grammar([&](const common_grammar_builder& builder) {
     format.parser.build_grammar(builder, format.grammar_lazy);
   });
-  format.grammar_triggers = {{COMMON_GRAMMAR_TRIGGER_TYPE_WORD, style.start}};
+  format.grammar_triggers.clear();
+  for (const std::string& each : starts)
+    format.grammar_triggers.push_back({COMMON_GRAMMAR_TRIGGER_TYPE_WORD, each});
   format.preserved_tokens.insert(format.preserved_tokens.end(), {style.start, style.end});
 }
 

@@ -152,3 +152,10 @@ async def test_results_of_parallel_calls_share_a_turn_where_roles_must_alternate
     assert "user\nBe brief.\n\nYou can call" in prompt
     assert FAMILIES["gemma2"].write([CALL, OTHER]) in prompt
     assert "Sleet\n</tool_response>\n<tool_response>\nNone\n</tool_response>\nHi" in prompt
+
+
+async def test_granite_may_open_its_calls_with_plain_text(stage):
+    family = FAMILIES["granite3"]
+    script = family.write([CALL]).replace("<|tool_call|>", "<tool_call>")
+    _, message = await stage.play(family, script, tools=TOOLS)
+    assert (calls_of(message), message["content"]) == ([CALL], "")
