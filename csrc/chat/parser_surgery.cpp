@@ -167,7 +167,24 @@ class Surgeon {
     names_.insert(name);
   }
 
+  // The engine demands commas between calls, which MiniMax's models do not write.
+  void loosenSeparator(Id id) {
+    const auto* repetition = std::get_if<common_peg_repetition_parser>(&parser_.get(id));
+    const std::vector<Id> parts =
+        repetition ? childrenOf(parser_, repetition->child) : std::vector<Id>();
+    if (parts.empty() || !parser_.has_rule("tool-0")) return;
+    if (std::ranges::count(childrenOf(parser_, parts.back()), parser_.get_rule("tool-0")) == 0)
+      return;
+    for (const Id part : parts) {
+      const auto* literal = std::get_if<common_peg_literal_parser>(&parser_.get(part));
+      if (!literal || string_strip(literal->literal) != ",") continue;
+      parser_.get(part) =
+          common_peg_chars_parser{R"([, \n])", {{',', ','}, {' ', ' '}, {'\n', '\n'}}, false, 0, 3};
+    }
+  }
+
   void tidy(Id id) {
+    loosenSeparator(id);
     // A look ahead for Gemma's brace, which the parser no longer gets to see.
     const auto* peek = std::get_if<common_peg_and_parser>(&parser_.get(id));
     const auto* wanted =

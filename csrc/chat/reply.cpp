@@ -111,6 +111,8 @@ void ChatReply::split(bool isWhole, ReplyParts& parts) {
         isWhole && (parse.result.success() ? parse.result.end < raw_.size() : hasContent_);
     isAllContent_ = !hasToolCalls() && (parse.result.fail() || isLeftOver);
     if (isAllContent_) parts.content += unsentText();
+    if (isWhole && hasToolCalls() && parse.result.fail())
+      parts.content += raw_.text.substr(std::max(lastCall_, sentUntil_));
     return shorten();
   }
 }

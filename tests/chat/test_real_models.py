@@ -1,4 +1,4 @@
-"""SmolLM2, whose template knows nothing of tools."""
+"""Real models: SmolLM2, whose template knows nothing of tools, and Granite."""
 
 import json
 
@@ -38,3 +38,19 @@ async def test_a_tool_call_from_end_to_end():
         assert "snow" in final["content"]
         chat = await reply(runner, messages=[{"role": "user", "content": "Who wrote Hamlet?"}])
         assert "toolCalls" not in chat
+
+
+async def test_an_address_is_copied_as_it_is(start, smol):
+    asked = {"role": "user", "content": "Extract the email: john.doe@example.com"}
+    schema = {"properties": {"email": {"format": "email", "maxLength": 100}}, "required": ["email"]}
+    stream = (await start(smol)).createChatStream({"messages": [asked], "jsonSchema": schema})
+    assert json.loads(await stream.text()) == {"email": "john.doe@example.com"}
+
+
+@pytest.mark.heavy
+async def test_granite_calls_in_its_own_format():
+    async with load("ibm-granite/granite-3.1-1b-a400m-instruct:Q4_K_M") as runner:
+        message = await reply(runner, tools=[WEATHER])
+        assert calls_of(message) == [("weather", {"city": "Oslo", "days": 3})]
+        prompt = await runner.formatChat({"messages": [QUESTION, message], "tools": [WEATHER]})
+        assert "assistant<|end_of_role|><|tool_call|>[" in prompt

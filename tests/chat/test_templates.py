@@ -164,6 +164,20 @@ async def test_a_call_comes_back_as_it_was_written(stage, template, choice):
         assert (calls_of(message), message["content"].strip()) == ([each], ""), script
 
 
+async def test_two_calls_come_back_where_a_turn_can_hold_them(stage, template):
+    if re.search("Llama-3.[123]-|gpt-oss|GigaChat", template) and "Hermes" not in template:
+        pytest.skip("its format has one call in a turn")
+    family, calls = Family(template), [CALLS[2], CALLS[0]]
+    options = {"messages": [ASKED], "tools": TOOLS, "templateArgs": {"enable_thinking": False}}
+    script = await written(await stage.runner(family), calls, options)
+    _, message = await stage.play(family, script, maxGeneratedTokens=900, **options)
+    if "functionary-medium-v3.2" in template:
+        # The engine's parser stops after its first call. The rest is at least not lost.
+        assert (calls_of(message), message["content"][:8]) == (calls[:1], ">>>read\n")
+    else:
+        assert (calls_of(message), message["content"].strip()) == (calls, ""), script
+
+
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
