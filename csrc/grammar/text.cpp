@@ -1,7 +1,6 @@
 #include "grammar/text.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/utf8.h"
 #include "grammar/rules.h"
@@ -34,19 +33,19 @@ uint8_t matchedAfter(std::u32string_view word, size_t matched, char32_t code) {
 
 }  // namespace
 
-Language Language::of(const std::vector<std::string>& words) {
+// In sorted words, a character that a state has seen before is that of its last edge.
+Language Language::of(std::vector<std::string> words) {
+  std::ranges::sort(words);
   Language trie{{State()}};
-  std::map<std::pair<uint32_t, char32_t>, uint32_t> children;
   for (std::string_view word : words) {
     uint32_t state = 0;
     while (!word.empty()) {
       const char32_t code = takeCharacter(word);
-      const auto [child, isNew] = children.try_emplace({state, code}, trie.states.size());
-      if (isNew) {
-        trie.states[state].edges.push_back({code, code, child->second});
-        trie.states.emplace_back();
-      }
-      state = child->second;
+      std::vector<Edge>& edges = trie.states[state].edges;
+      if (edges.empty() || edges.back().first != code)
+        edges.push_back({code, code, static_cast<uint32_t>(trie.states.size())});
+      state = edges.back().target;
+      if (state == trie.states.size()) trie.states.emplace_back();
     }
     trie.states[state].accepts = true;
   }

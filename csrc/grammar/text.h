@@ -23,7 +23,7 @@ struct Language {
     bool accepts = false;
   };
 
-  static Language of(const std::vector<std::string>& words);
+  static Language of(std::vector<std::string> words);
 
   std::vector<State> states;
 };

@@ -224,6 +224,7 @@ async def test_a_regex_or_a_choice_holds_the_answer(stage, constraint, script, a
         ({"regex": "(a"}, r"regex: cannot be read: missing \)"),
         ({"regex": "a^b"}, "regex: no text matches it"),
         ({"choice": []}, "choice: "),
+        ({"choice": ["a" * 4000] * 251}, "choice: has more than 1,000,000 characters"),
         ({"regex": "a", "choice": ["a"]}, "choice: cannot be combined with regex"),
         ({"choice": ["a"], "jsonSchema": SCHEMA}, "jsonSchema: cannot be combined with choice"),
         ({"regex": "a", "messages": prefilled("I")}, "regex: cannot be combined with a prefilled"),

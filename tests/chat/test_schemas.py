@@ -161,6 +161,7 @@ def chain(length, link):
     [
         (record({"a": {"not": {"multipleOf": 2}}}), "properties.a.not.multipleOf: cannot be"),
         ({"unevaluatedItems": False}, "jsonSchema.unevaluatedItems: cannot be enforced"),
+        (record({str(n): STRING | {"minLength": 10**6 + n} for n in range(9)}), "too large"),
         ({"multipleOf": 1_000_003}, "too large or too intricate"),
         (text(r"^a(?=b)\w$"), "jsonSchema.pattern: has a lookahead"),
         (text(r"(?<=b)\w$"), "has a lookbehind"),

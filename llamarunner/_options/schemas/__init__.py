@@ -31,6 +31,7 @@ _NO_PARAMETERS = {"additionalProperties": False}
 _LARGEST_CACHED = 2**20
 _UNITS_PER_TOOL = 600  # for one with a few plain parameters
 _MOST_STEPS_FOR_TOOLS = 20 * MOST_STEPS
+_MOST_CHOICE_CHARACTERS = 1_000_000
 _MOST_WARNINGS = 3  # for one schema
 
 
@@ -128,6 +129,8 @@ def compile_text(options: dict[str, Any]) -> None:
     """A `regex` or a `choice` travels as a schema that is only a table."""
     if "regex" in options:
         table = _compiled_regex(options["regex"])
+    elif sum(map(len, options["choice"])) > _MOST_CHOICE_CHARACTERS:
+        raise refusal("choice", f"has more than {_MOST_CHOICE_CHARACTERS:,} characters in all")
     else:
         table = {"values": [[{"words": options["choice"]}]], "automata": []}
     common = {"layout": "regex" if "regex" in options else "choice", "start": 0, "numbers": ""}

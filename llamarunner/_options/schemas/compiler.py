@@ -210,6 +210,7 @@ class _Compiler:
             allowed = self._patterns.allowed_by(shape)
             words = [word for word in words if allowed and allowed.holds(word)]
         if words:
+            self._document.budget.spend(sum(map(len, words)) // 40)
             forms.append({"words": words})
         spellings = []
         for value in values:
@@ -254,6 +255,11 @@ class _Compiler:
     def _text(self, shape: Shape) -> Form | None:
         if not (strings := self._patterns.allowed_by(shape)):
             return None
+        # The core has an edge for each range, and goes over them for each character still lacking.
+        is_new = id(strings.automaton) not in self._automata
+        if is_new or strings.least:
+            ranges = sum(len(held) for edges in strings.automaton.edges for held, _ in edges)
+            self._document.budget.spend(ranges * (4 * is_new + strings.least) // 200)
         entry = len(self._automata), strings.automaton
         return text_form(strings, self._automata.setdefault(id(strings.automaton), entry)[0])
 
@@ -312,6 +318,8 @@ def compile_schema(document: Document, nodes: list[Node]) -> dict[str, Any]:
             start = compiler.value(nodes)
         except _StartOver:
             continue
+        except RecursionError:
+            raise refusal(document.root.path, "is nested too deeply to enforce") from None
         if start is None:
             raise refusal(compiler.impossible_at or document.root.path, "no value satisfies it")
         return compiler.table(start)

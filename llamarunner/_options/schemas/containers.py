@@ -97,7 +97,7 @@ class Containers:
         required = required.union(*(needs.get(name, ()) for name in required))
         keys = [node for part in shape.parts for node in part.child("propertyNames")]
         values = {}
-        self._document.budget.spend(len(names) // 2)
+        self._document.budget.spend(len(names) // 2 + sum(map(len, names)) // 80)
         for name in names:
             is_allowed = not keys or self._value([*keys, Node(Derived(const=name), "")]) is not None
             value = self._value(schemas_of(self._patterns, shape, name)) if is_allowed else None

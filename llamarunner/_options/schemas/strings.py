@@ -11,8 +11,6 @@ from .regex import Pattern, read_pattern, repeats, sequence
 from .shape import EXCLUDED, UNFORMATTED, UNMATCHED, Shape
 
 _LONGEST = 2**31
-# The core keeps a number for each state and each character that is still lacking.
-_MOST_LENGTH_ENTRIES = 2_000_000
 
 
 class Strings(NamedTuple):
@@ -89,8 +87,6 @@ class Patterns:
             automaton = self._combine([each.automaton for each in conditions[1:]], unwanted)
             if words:
                 automaton = both(automaton, all_but(listing(words, budget), budget), budget)
-            if least * len(automaton.edges) > _MOST_LENGTH_ENTRIES:
-                budget.spend(budget.left + 1)
             if automaton.has_length(least, most, budget):
                 return Strings(automaton, least, most if most < _LONGEST else math.inf)
         return None
