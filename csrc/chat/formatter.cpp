@@ -99,6 +99,11 @@ PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
   common_sampling_add_preserved_tokens(sampling, vocabulary.get(), format.preserved_tokens);
   spec.controlTokens = reply->tokens = std::move(sampling.preserved_tokens);
   chat.stops = format.additional_stops;
+  if (reply->answerParser && options.messages.back().role == "tool") {
+    GrammarSpec& alone = chat.answerGrammar.emplace(spec);
+    alone.texts = {spec.texts.back()};
+    alone.tools.clear();
+  }
   if (!spec.texts.empty()) chat.grammar = std::move(spec);
   if (chat.grammar || !format.thinking_end_tags.empty() ||
       ChatReply::wrapsContent(vocabulary, reply))

@@ -13,6 +13,8 @@ namespace llamarunner {
 struct PreparedChat {
   FormattedChat prompt;
   std::optional<GrammarSpec> grammar;  // for tool calls, or for a schema after reasoning
+  // Takes the grammar's place if the model would rather talk than call: see GenerationJob.
+  std::optional<GrammarSpec> answerGrammar;
   std::vector<std::string> stops;
   common_chat_msg_delimiters turnMarkers;
   std::shared_ptr<const ReplyFormat> format;  // null if the reply is plain text

@@ -30,6 +30,7 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
               format_ ? std::make_unique<ChatReply>(vocabulary, format_,
                                                     grammar_ ? grammar_->rules() : nullptr)
                       : nullptr) {
+  if (chat.answerGrammar) answerGrammar_.emplace(grammars.compile(std::move(*chat.answerGrammar)));
   if (format_ && chat.reasoningBudget) {
     reasoningLeft_ = chat.reasoningBudget;
     reasoning_ = format_->reasoning;
@@ -122,6 +123,7 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
   if (const auto reason = sampled_ == 0 ? reasonToStop() : std::nullopt) return end(*reason);
 
   const Clock::time_point before = Clock::now();
+  answerIfTalking(sampledLogits);
   const std::optional<Token> closing = closeReasoning();
   const Token token =
       closing ? *closing : samplers_.sample(sampledLogits, grammar_ ? &*grammar_ : nullptr);
@@ -154,6 +156,16 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
   }
 }
 
+// A model that has its results wants to answer, usually in prose. Left to choose between a call and
+// JSON, it would take the format that it knows, and call for ever.
+void GenerationJob::answerIfTalking(Logits logits) {
+  if (!answerGrammar_ || !grammar_) return;
+  if (grammar_->allows(static_cast<Token>(std::ranges::max_element(logits) - logits.begin())))
+    return;
+  grammar_.emplace(std::move(*answerGrammar_));
+  answerGrammar_.reset();
+}
+
 // The next token of the template's closing tag, once the reasoning has used up its budget.
 std::optional<Token> GenerationJob::closeReasoning() {
   if (closing_.empty() && reasoningLeft_ == 0 && reasoning_.isReasoning() &&
@@ -179,6 +191,8 @@ std::optional<FinishReason> GenerationJob::addToken(Token token) {
   ++sampled_;
   samplers_.accept(token);
   if (grammar_) grammar_->accept(token);
+  if (answerGrammar_ && !answerGrammar_->allows(token)) answerGrammar_.reset();
+  if (answerGrammar_) answerGrammar_->accept(token);
   for (Sequence& sequence : sequences) sequence.append(token);
   const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
                        !vocabulary_.isControl(token) ||

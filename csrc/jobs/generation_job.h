@@ -41,6 +41,7 @@ class GenerationJob final : public Job {
   std::optional<FinishReason> reasonToStop();
   void shiftContext(Sequence& sequence);
   void proposeDraft(const StepContext& step);
+  void answerIfTalking(Logits logits);
   std::optional<Token> closeReasoning();
   void account(ChatResponse& chunk);
   void end(FinishReason reason);
@@ -52,6 +53,7 @@ class GenerationJob final : public Job {
   const std::unordered_set<Token> stopTokens_;
   SamplerStack samplers_;
   std::optional<Grammar> grammar_;
+  std::optional<Grammar> answerGrammar_;  // while the reply may still be calls or an answer
   std::optional<Speculator> speculator_;
   std::shared_ptr<const ReplyFormat> format_;  // null if the reply is plain text
   StreamOutput output_;

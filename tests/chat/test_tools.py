@@ -159,3 +159,19 @@ async def test_granite_may_open_its_calls_with_plain_text(stage):
     script = family.write([CALL]).replace("<|tool_call|>", "<tool_call>")
     _, message = await stage.play(family, script, tools=TOOLS)
     assert (calls_of(message), message["content"]) == ([CALL], "")
+
+
+@every_family
+async def test_after_a_result_a_model_that_would_talk_gives_the_answer(stage, family):
+    call = {"function": {"name": CALL[0], "arguments": CALL[1]}}
+    messages = [
+        ASKED,
+        {"role": "assistant", "toolCalls": [call]},
+        {"role": "tool", "content": "17"},
+    ]
+    options = {"messages": messages, "tools": TOOLS, "jsonSchema": {"const": {"celsius": 17}}}
+    options |= {"templateArgs": {"enable_thinking": False}, "reasoningBudget": 0}
+    _, message = await stage.play(family, "It is mild.", **options)
+    assert (message["content"], calls_of(message)) == ('{"celsius": 17}', [])
+    _, message = await stage.play(family, family.write([OTHER]), **options)
+    assert calls_of(message) == [OTHER]

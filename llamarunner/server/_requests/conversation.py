@@ -50,11 +50,13 @@ def on_own_lines(parts: list[Json]) -> list[Json]:
     return parts
 
 
-def _content(exchange: Exchange, message: Fields) -> Any:
+def _content(exchange: Exchange, message: Fields) -> tuple[Any, list[Fields]]:
+    """What is said, and the parts that are thoughts."""
     if not isinstance(given := message.get("content"), list):
-        return given
-    parts = [part for part in message.nested_list("content") if part.get("type") not in _THOUGHTS]
-    return on_own_lines([_part(exchange, part) for part in parts])
+        return given, []
+    parts = message.nested_list("content")
+    said = [_part(exchange, part) for part in parts if part.get("type") not in _THOUGHTS]
+    return on_own_lines(said), [part for part in parts if part.get("type") in _THOUGHTS]
 
 
 def _tool_call(call: Fields) -> Json:
@@ -62,11 +64,9 @@ def _tool_call(call: Fields) -> Json:
     return call.pick("id", "type") | {"function": call.nested("function").pick("name", "arguments")}
 
 
-def _reasoning(message: Fields) -> str:
+def _reasoning(message: Fields, blocks: list[Fields]) -> str:
     """Clients send it back under whichever name their first provider gave it."""
     texts = [message.get(name, TEXT, "") for name in _REASONING_FIELDS]
-    parts = message.nested_list("content") if isinstance(message.get("content"), list) else []
-    blocks = [part for part in parts if part.get("type") in _THOUGHTS]
     for name in ("reasoning_details", "thinking_blocks"):
         blocks += message.nested_list(name)
     found = [block.get("thinking", TEXT, block.get("text", TEXT, "")) for block in blocks]
@@ -80,10 +80,10 @@ def _message(exchange: Exchange, message: Fields) -> Json:
     shown = message.pick("role", "tool_call_id", "name")
     if shown.get("role") == "function":
         shown["role"] = "tool"
-    content = _content(exchange, message)
+    content, thoughts = _content(exchange, message)
     return shown | {
         "content": message.get("refusal", TEXT) if content is None else content,
-        "reasoning_content": _reasoning(message) or None,
+        "reasoning_content": _reasoning(message, thoughts) or None,
         "tool_calls": calls,
     }
 
