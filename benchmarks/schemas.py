@@ -102,7 +102,7 @@ def main() -> None:
     }
     cells = [f"{part / whole:.1%} of {whole:,}" for part, whole in shares.values()]
     cells += [f"{np.percentile(times, rank):.0f}" for rank in (50, 99)]
-    print(table([*shares, "Median, ms", "99th percentile, ms"], [cells]))
+    print(table([*shares, "Median compile, ms", "99th percentile, ms"], [cells]))
 
 
 if __name__ == "__main__":
