@@ -123,7 +123,7 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
   if (const auto reason = sampled_ == 0 ? reasonToStop() : std::nullopt) return end(*reason);
 
   const Clock::time_point before = Clock::now();
-  answerIfTalking(sampledLogits);
+  if (answerIfTalking(sampledLogits)) return;
   const std::optional<Token> closing = closeReasoning();
   const Token token =
       closing ? *closing : samplers_.sample(sampledLogits, grammar_ ? &*grammar_ : nullptr);
@@ -157,13 +157,69 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
 }
 
 // A model that has its results wants to answer, usually in prose. Left to choose between a call and
-// JSON, it would take the format that it knows, and call for ever.
-void GenerationJob::answerIfTalking(Logits logits) {
-  if (!answerGrammar_ || !grammar_) return;
-  if (grammar_->allows(static_cast<Token>(std::ranges::max_element(logits) - logits.begin())))
-    return;
+// JSON, it would take the format that it knows, and call for ever. True if tokens were taken back,
+// so that the logits are stale.
+bool GenerationJob::answerIfTalking(Logits logits) {
+  if (!answerGrammar_ || !grammar_) return false;
+  const auto wish = static_cast<Token>(std::ranges::max_element(logits) - logits.begin());
+  if (grammar_->allows(wish) || openingWith(wish) != Opening::None) return false;
   grammar_.emplace(std::move(*answerGrammar_));
   answerGrammar_.reset();
+  if (opening_.empty()) return false;
+
+  const size_t count = std::exchange(opening_, {}).size();
+  sampled_ -= count;
+  if (options_.topLogprobs) unsentLogprobs_.resize(unsentLogprobs_.size() - count);
+  for (Sequence& sequence : sequences) {
+    // A context shift may have dropped some of them.
+    sequence.tokens.resize(sequence.tokens.size() - std::min(count, sequence.tokens.size() - 1));
+    sequence.firstOutput = sequence.tokens.size() - 1;
+  }
+  draftFailed_ = true;
+  return true;
+}
+
+GenerationJob::Opening GenerationJob::openingWith(Token token) const {
+  std::string text;
+  for (const Token held : opening_) text += vocabulary_.piece(held);
+  text += vocabulary_.piece(token);
+  Opening found = Opening::None;
+  for (const std::string& start : format_->callStarts) {
+    if (text.starts_with(start)) return Opening::Whole;
+    if (!text.empty() && start.starts_with(text)) found = Opening::Partial;
+  }
+  return found;
+}
+
+// Half of a call's opening tag may yet turn out to be talk, such as an echo of `<tool_response>`.
+bool GenerationJob::holdsBack(Token token) {
+  if (!answerGrammar_) return false;
+  if (opening_.empty() && answerGrammar_->allows(token)) {
+    answerGrammar_->accept(token);
+    return false;
+  }
+  if (openingWith(token) == Opening::Partial) {
+    opening_.push_back(token);
+    return true;
+  }
+  answerGrammar_.reset();
+  return false;
+}
+
+// Whether it completes a stop string.
+bool GenerationJob::show(Token token) {
+  const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
+                       !vocabulary_.isControl(token) ||
+                       (format_ && format_->tokens.contains(token));
+  if (reasoningLeft_) {
+    if (reasoning_.isReasoning() && *reasoningLeft_ > 0) --*reasoningLeft_;
+    reasoning_.follow(vocabulary_.piece(token));
+  }
+  return output_.push(token, isShown ? std::string_view(vocabulary_.piece(token)) : "");
+}
+
+bool GenerationJob::showOpening() {
+  return std::ranges::any_of(std::exchange(opening_, {}), [&](Token held) { return show(held); });
 }
 
 // The next token of the template's closing tag, once the reasoning has used up its budget.
@@ -191,17 +247,8 @@ std::optional<FinishReason> GenerationJob::addToken(Token token) {
   ++sampled_;
   samplers_.accept(token);
   if (grammar_) grammar_->accept(token);
-  if (answerGrammar_ && !answerGrammar_->allows(token)) answerGrammar_.reset();
-  if (answerGrammar_) answerGrammar_->accept(token);
   for (Sequence& sequence : sequences) sequence.append(token);
-  const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
-                       !vocabulary_.isControl(token) ||
-                       (format_ && format_->tokens.contains(token));
-  if (reasoningLeft_) {
-    if (reasoning_.isReasoning() && *reasoningLeft_ > 0) --*reasoningLeft_;
-    reasoning_.follow(vocabulary_.piece(token));
-  }
-  const bool stops = output_.push(token, isShown ? std::string_view(vocabulary_.piece(token)) : "");
+  const bool stops = !holdsBack(token) && (showOpening() || show(token));
   return stops ? FinishReason::Stop : reasonToStop();
 }
 
@@ -256,6 +303,7 @@ void GenerationJob::account(ChatResponse& chunk) {
 }
 
 void GenerationJob::end(FinishReason reason) {
+  showOpening();
   // Some templates end a turn with a stop string of their own. A stop token may cut a call short.
   const bool endedTurn =
       reason == FinishReason::Eos || (output_.stopString() && !output_.metCallersStop());

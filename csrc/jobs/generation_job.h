@@ -41,7 +41,12 @@ class GenerationJob final : public Job {
   std::optional<FinishReason> reasonToStop();
   void shiftContext(Sequence& sequence);
   void proposeDraft(const StepContext& step);
-  void answerIfTalking(Logits logits);
+  bool answerIfTalking(Logits logits);
+  enum class Opening : uint8_t { None, Partial, Whole };
+  Opening openingWith(Token token) const;
+  bool holdsBack(Token token);
+  bool show(Token token);
+  bool showOpening();
   std::optional<Token> closeReasoning();
   void account(ChatResponse& chunk);
   void end(FinishReason reason);
@@ -54,6 +59,7 @@ class GenerationJob final : public Job {
   SamplerStack samplers_;
   std::optional<Grammar> grammar_;
   std::optional<Grammar> answerGrammar_;  // while the reply may still be calls or an answer
+  Tokens opening_;                        // of a call, held back until its tag is whole
   std::optional<Speculator> speculator_;
   std::shared_ptr<const ReplyFormat> format_;  // null if the reply is plain text
   StreamOutput output_;

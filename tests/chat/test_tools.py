@@ -161,17 +161,33 @@ async def test_granite_may_open_its_calls_with_plain_text(stage):
     assert (calls_of(message), message["content"]) == ([CALL], "")
 
 
+AFTER_A_RESULT = {
+    "messages": [
+        ASKED,
+        {"role": "assistant", "toolCalls": [{"function": {"name": CALL[0], "arguments": CALL[1]}}]},
+        {"role": "tool", "content": "17"},
+    ],
+    "tools": TOOLS,
+    "jsonSchema": {"const": {"celsius": 17}},
+    "templateArgs": {"enable_thinking": False},
+    "reasoningBudget": 0,
+}
+
+
 @every_family
 async def test_after_a_result_a_model_that_would_talk_gives_the_answer(stage, family):
-    call = {"function": {"name": CALL[0], "arguments": CALL[1]}}
-    messages = [
-        ASKED,
-        {"role": "assistant", "toolCalls": [call]},
-        {"role": "tool", "content": "17"},
-    ]
-    options = {"messages": messages, "tools": TOOLS, "jsonSchema": {"const": {"celsius": 17}}}
-    options |= {"templateArgs": {"enable_thinking": False}, "reasoningBudget": 0}
-    _, message = await stage.play(family, "It is mild.", **options)
+    _, message = await stage.play(family, "It is mild.", **AFTER_A_RESULT)
     assert (message["content"], calls_of(message)) == ('{"celsius": 17}', [])
-    _, message = await stage.play(family, family.write([OTHER]), **options)
+    _, message = await stage.play(family, family.write([OTHER]), **AFTER_A_RESULT)
     assert calls_of(message) == [OTHER]
+
+
+@pytest.mark.parametrize("name", ["plain", "gemma2"])
+async def test_talk_that_starts_like_a_call_is_taken_back(stage, name):
+    result, message = await stage.play(
+        FAMILIES[name], "<tool_result>", **AFTER_A_RESULT, topLogprobs=1
+    )
+    assert (message["content"], calls_of(message)) == ('{"celsius": 17}', [])
+    scored = [entry.token for chunk in result.chunks for entry in chunk.logprobs or ()]
+    assert scored == result.tokens
+    assert result.last.usage.generatedTokens == len(scored) <= len(message["content"])

@@ -12,7 +12,6 @@ from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI, OpenAI, OpenAIEmbeddings
-from langgraph.errors import GraphRecursionError
 from questions import ERRAND, QUESTION, City, Weather
 
 
@@ -108,14 +107,7 @@ def call_first(request, handler):
     return handler(request.override(tool_choice="get_weather", response_format=None))
 
 
-CALLS_AGAIN = pytest.mark.xfail(
-    raises=GraphRecursionError, reason="it echoes <tool_response>, which starts like a call"
-)
-
-
-@pytest.mark.parametrize(
-    "output", [None, pytest.param(ProviderStrategy(Weather), marks=CALLS_AGAIN)]
-)
+@pytest.mark.parametrize("output", [None, ProviderStrategy(Weather)])
 def test_agent(chat, output):
     agent = create_agent(chat(), [get_weather], response_format=output, middleware=[call_first])
     question = {"messages": [("user", ERRAND)]}
