@@ -219,10 +219,14 @@ common_chat_params Conversation::render(History history, Inputs inputs) const {
   return applyTemplate(std::move(inputs));
 }
 
+CallsAsText Conversation::callsAsText() const {
+  return [this](History& history) { writeCallsAsText(history, CallStyle(), shield_); };
+}
+
 void Conversation::reshape(History& history, Repairs repairs) const {
   linkResults(history);
   if (!showsCalls_) writeCallsAsText(history, style_, shield_);
-  repair(history, repairs, [&](History& each) { writeCallsAsText(each, CallStyle(), shield_); });
+  repair(history, repairs, callsAsText());
 }
 
 // A template that walks through a schema may trip over a part that it does not expect.
@@ -266,8 +270,7 @@ Repairs Conversation::findRepairs() const {
   if (works(0)) return 0;
   History linked = skeleton.history;
   reshape(linked, 0);
-  const auto asText = [&](History& each) { writeCallsAsText(each, CallStyle(), shield_); };
-  for (const Repairs repairs : possibleRepairs(linked, asText)) {
+  for (const Repairs repairs : possibleRepairs(linked, callsAsText())) {
     if (repairs != 0 && works(repairs)) return repairs;
   }
   throw Error(firstFault.value());  // NOLINT(bugprone-unchecked-optional-access): set by `works`

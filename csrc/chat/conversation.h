@@ -45,6 +45,7 @@ class Conversation {
   common_chat_params render(History history, Inputs inputs) const;
   void simplifyToolsIfNeeded();
   Repairs findRepairs() const;
+  CallsAsText callsAsText() const;
   void reshape(History& history, Repairs repairs) const;
 
   const common_chat_templates* templates_;

@@ -199,27 +199,17 @@ async def test_a_template_may_change_the_words(start):
     assert prompt == "WORD0.WORD1."
 
 
-async def test_a_history_is_reshaped_only_as_far_as_it_must_be(stage):
-    runner = await stage.runner(Family("Qwen-Qwen3-0.6B"))
+@pytest.mark.parametrize(
+    ("template", "shown"),
+    [
+        ("Qwen-Qwen3-0.6B", ["user", "user", "assistant", "system", "user", "assistant"]),
+        ("Qwen3.5-4B", ["user", "user", "assistant", "user", "user", "assistant"]),
+    ],
+)
+async def test_a_history_is_reshaped_only_as_far_as_it_must_be(stage, template, shown):
+    runner = await stage.runner(Family(template))
     prompt = await runner.formatChat({"messages": roles("user user assistant system user")})
-    assert re.findall(r"<\|im_start\|>(\w+)", prompt) == [
-        "user",
-        "user",
-        "assistant",
-        "system",
-        "user",
-        "assistant",
-    ]
-    runner = await stage.runner(Family("Qwen3.5-4B"))
-    prompt = await runner.formatChat({"messages": roles("user user assistant system user")})
-    assert re.findall(r"<\|im_start\|>(\w+)", prompt) == [
-        "user",
-        "user",
-        "assistant",
-        "user",
-        "user",
-        "assistant",
-    ]
+    assert re.findall(r"<\|im_start\|>(\w+)", prompt) == shown
 
 
 async def test_thoughts_inside_the_content_are_taken_as_reasoning(stage):

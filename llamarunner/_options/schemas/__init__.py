@@ -21,7 +21,7 @@ from .automata import matching
 from .budget import MOST_STEPS, Budget
 from .compiler import compile_schema, text_form
 from .document import Document
-from .regex import Pattern, read_pattern, sequence
+from .regex import Pattern, in_turn, read_pattern, sequence
 from .shape import Derived, Node
 from .strings import Strings
 
@@ -108,8 +108,7 @@ def _compiled_tools(tools: list[tuple[Any, bool]]) -> list[_Compiled]:
 def _compiled_regex(text: str) -> dict[str, Any]:
     budget = Budget("regex")
     try:
-        pattern = read_pattern(text)
-        items = pattern.items if pattern.form == "sequence" else (pattern,)
+        items = in_turn(read_pattern(text))
         automaton = matching(sequence(Pattern("start"), *items, Pattern("end")), budget)
     except OptionError:
         raise

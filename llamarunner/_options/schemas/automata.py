@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from .budget import Budget
 from .characters import EVERY, Ranges, difference, intersection, of, union
-from .regex import ANY_TEXT, Pattern, sequence
+from .regex import ANY_TEXT, Pattern, in_turn, sequence
 
 _State = TypeVar("_State", bound=Hashable)
 _MOST_POSITIONS = 20_000
@@ -240,9 +240,5 @@ def _searching(branch: Pattern, budget: Budget, *, is_wide: bool) -> Automaton:
 
 def matching(pattern: Pattern, budget: Budget, *, is_wide: bool = False) -> Automaton:
     """The strings that the pattern finds a match in. Raises `ValueError` with the reason."""
-    branches = _branches(pattern) if _looks_ahead(pattern) else [sequence(*_items(pattern))]
+    branches = _branches(pattern) if _looks_ahead(pattern) else [sequence(*in_turn(pattern))]
     return _either([_searching(each, budget, is_wide=is_wide) for each in branches], budget)
-
-
-def _items(pattern: Pattern) -> tuple[Pattern, ...]:
-    return pattern.items if pattern.form == "sequence" else (pattern,)

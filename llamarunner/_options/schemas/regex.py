@@ -30,6 +30,11 @@ def sequence(*items: Pattern) -> Pattern:
     return Pattern("sequence", items)
 
 
+def in_turn(pattern: Pattern) -> tuple[Pattern, ...]:
+    """A sequence's items, or else the pattern alone."""
+    return pattern.items if pattern.form == "sequence" else (pattern,)
+
+
 def repeats(item: Pattern, least: int, most: float) -> Pattern:
     return Pattern("repeats", (item,), least=least, most=most)
 
@@ -96,8 +101,7 @@ class _Reader:
             if self._take("|"):
                 branches.append([])
             elif not self._match(_COMMENT):
-                item = self._repeated(self._item(depth))
-                branches[-1] += item.items if item.form == "sequence" else [item]
+                branches[-1] += in_turn(self._repeated(self._item(depth)))
         options = tuple(sequence(*items) for items in branches)
         return options[0] if len(options) == 1 else Pattern("choice", options)
 
