@@ -156,6 +156,8 @@ partial dictionary LlamaChatOptions {
   LlamaContextOverflow contextOverflow = "stop";
   /** How many tokens from the start a shift keeps. -1 is the whole prompt. */
   [Min=-1] long nKeep = 0;
+  /** The caller has a logits processor: see csrc/jobs/logits_exchange.h. */
+  [Private] boolean sharesLogits = false;
 };
 
 /** Why generation ended. */
@@ -224,6 +226,8 @@ partial dictionary LlamaChatResponse {
   UTF8String stopString;
   /** In the last chunk: token counts. */
   LlamaUsage usage;
+  /** In the last chunk, if `dropOldTurns` left messages out of the prompt: how many. */
+  long droppedMessages;
   /** In the last chunk, unless `noPerf` is set. */
   LlamaTimings timings;
   /** With `topLogprobs`: an entry for each of `tokens`. */
@@ -324,6 +328,8 @@ partial dictionary LlamaFormatChatOptions {
 dictionary LlamaChatStreamOptions : LlamaFormatChatOptions {
   /** Close a thinking model's reasoning after this many tokens, so that it answers. */
   unsigned long reasoningBudget;
+  /** Leave the oldest turns out of the prompt when it nears `nCtx`, instead of refusing it once it is too long. */
+  boolean dropOldTurns = false;
 };
 
 /** A formatted conversation. */
@@ -369,6 +375,8 @@ enum LlamaEvaluation { "logits", "all-logits", "logprobs" };
 dictionary LlamaEvaluateOptions : LlamaPromptOptions {
   /** `logits` for the next token, `all-logits` with a row for each position, or `logprobs` of every prompt token but the first. */
   LlamaEvaluation output = "logits";
+  /** With `all-logits` or `logprobs`: leave out the entries before this one, so that the tokens before it can come from the cache. */
+  unsigned long fromPosition = 0;
   /** Reuse cached prefixes, and leave this prompt's for later calls. */
   boolean cachePrompt = true;
   /** The adapters to apply. */

@@ -1,4 +1,6 @@
-"""Run language models from async Python. docs/api.md is the guide."""
+"""Run language models from async Python. docs/asking.md and docs/api.md are the guides."""
+
+import typing as _typing
 
 try:
     from . import _native as _native
@@ -13,6 +15,7 @@ except ImportError as error:
     ) from error
 
 from . import types
+from ._asking import AskOptions, Chat, ChooseOptions, PendingReply, Reply, ToolCall
 from ._errors import (
     ContextOverflowError,
     InvalidStateError,
@@ -32,9 +35,24 @@ from ._stream import ChatStream, GenerationStream
 
 _preload_for_sandboxes()
 
+__version__: str
+
+if not _typing.TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> str:
+        if name != "__version__":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib.metadata import version  # slow, so it waits until it is wanted
+
+        return version(__name__)
+
+
 __all__ = [
+    "AskOptions",
     "CallResult",
+    "Chat",
     "ChatStream",
+    "ChooseOptions",
     "ContextOverflowError",
     "GenerationStream",
     "InvalidStateError",
@@ -42,8 +60,11 @@ __all__ = [
     "LlamaRunner",
     "ModelError",
     "OptionError",
+    "PendingReply",
     "QueueFullError",
+    "Reply",
     "SandboxError",
+    "ToolCall",
     "WorkerCrashedError",
     "load",
     "machine_info",

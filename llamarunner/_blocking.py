@@ -9,6 +9,9 @@ import inspect
 import os
 import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextvars import ContextVar
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar, overload
 
@@ -28,25 +31,63 @@ def event_loop() -> asyncio.AbstractEventLoop:
     return _loops[pid]
 
 
+class Caller:
+    """The thread that waits in `block_on`, which runs a program's callbacks meanwhile.
+
+    On the loop they would hold up every other thread, and could not call the blocking API.
+    """
+
+    def __init__(self) -> None:
+        # Not an Event: that is Python code, and Ctrl-C in the middle of it can leave its lock held.
+        self.inbox: SimpleQueue[object] = SimpleQueue()
+
+    async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        outcome: Future[Any] = Future()
+        self.inbox.put((outcome, partial(function, *arguments)))
+        result = await asyncio.wrap_future(outcome)
+        return await result if inspect.isawaitable(result) else result
+
+    def wait_for(self, signal: object, *, serves: bool) -> None:
+        while (item := self.inbox.get()) is not signal:
+            if serves and isinstance(item, tuple) and item[0].set_running_or_notify_cancel():
+                try:
+                    item[0].set_result(item[1]())
+                except StopIteration as error:  # asyncio cannot pass this one on
+                    item[0].set_exception(RuntimeError(f"a callback raised {error!r}"))
+                except Exception as error:
+                    item[0].set_exception(error)
+
+
+_caller: ContextVar[Caller] = ContextVar("llamarunner.caller")
+
+
+def on_calling_thread(callback: Any) -> Any:
+    """An async stand-in for `callback`, for work that `block_on` has started."""
+
+    async def call(*arguments: Any) -> Any:
+        return await _caller.get().call(callback, *arguments)
+
+    return call if callable(callback) else callback
+
+
 @overload
-def block_on(function: Callable[[], Awaitable[T]]) -> T: ...
+def block_on(function: Callable[[], Awaitable[T]], caller: Caller | None = None) -> T: ...
 @overload
-def block_on(function: Callable[[], T]) -> T: ...
-def block_on(function: Callable[[], Any]) -> Any:
+def block_on(function: Callable[[], T], caller: Caller | None = None) -> T: ...
+def block_on(function: Callable[[], Any], caller: Caller | None = None) -> Any:
     """Calls `function` on the loop, and awaits its result. Ctrl-C cancels it first."""
-    loop = event_loop()
-    # Not an Event: that is Python code, and Ctrl-C in the middle of it can leave its lock held.
-    ended: SimpleQueue[None] = SimpleQueue()
+    loop, waiting, ended = event_loop(), caller or Caller(), object()
     tasks: list[asyncio.Task[Any]] = []
 
     async def call() -> Any:
+        _caller.set(waiting)
         result = function()
         return await result if inspect.isawaitable(result) else result
 
     def end(task: asyncio.Task[Any]) -> None:
         if not task.cancelled():
             task.exception()  # or asyncio would log one that Ctrl-C left unread
-        ended.put(None)
+        waiting.inbox.put(ended)
 
     def begin() -> None:
         tasks.append(loop.create_task(call()))
@@ -54,13 +95,13 @@ def block_on(function: Callable[[], Any]) -> Any:
 
     def stop() -> None:
         if not (tasks and tasks[0].cancel()):
-            ended.put(None)
+            waiting.inbox.put(ended)
 
     try:
         loop.call_soon_threadsafe(begin)
-        ended.get()
+        waiting.wait_for(ended, serves=True)
     except BaseException:
         loop.call_soon_threadsafe(stop)
-        ended.get()
+        waiting.wait_for(ended, serves=False)
         raise
     return tasks.pop().result()

@@ -1,4 +1,4 @@
-"""Reads text, JSON and TOML as people's editors and shells save them."""
+"""Reads text, JSON, TOML and YAML as people's editors and shells save them."""
 
 import json
 import re
@@ -16,6 +16,7 @@ else:
 
 _TRAILING_COMMA = re.compile(r",\s*(?=[\]}])")
 _SPACE = re.compile(r"\s*")
+_MOST_YAML_CHARACTERS = 2**20  # its parser is slow
 
 
 def _with_line_feeds(text: str) -> str:
@@ -134,3 +135,23 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
     except RecursionError:
         raise OptionError(f"{name}: the TOML is nested too deeply") from None
     return table
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    """YAML 1.2, in which `1e-3` is a number and `no` is a word."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    if len(text) > _MOST_YAML_CHARACTERS:
+        raise OptionError(f"{name} is larger than the limit of 1 MiB for YAML; use JSON")
+    try:
+        document = YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}, line {mark.line + 1}" if mark else name
+        raise OptionError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}") from None
+    except RecursionError:
+        raise OptionError(f"{name}: the YAML is nested too deeply") from None
+    if document is None:
+        raise OptionError(f"{name} is empty")
+    return document

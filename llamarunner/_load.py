@@ -115,15 +115,23 @@ def load(
 ) -> _Loading:
     """Find a model, and load it with the fastest safe settings. Use `async with`, or `await` it.
 
-    `model` is whatever `LlamaRunner.initialize` takes, a hub name such as `owner/repo:Q4_K_M`, or a
-    safetensors folder. So are `projector`, which reads images or audio, `draft`, a small model that
-    guesses ahead, and each of the LoRA `adapters`, which may be in PEFT's form. Left out,
-    `projector` is the one that a hub or folder model comes with; `False` declines it. An adapter's
-    id for `lora` is its place in the list.
-
-    The context and the caches are fitted to the memory that is there. `options` override that, key
-    by key. The other keywords are `LlamaRunner`'s.
     Raises `ModelError`, `OptionError`, `SandboxError` and `WorkerCrashedError`.
+
+    Args:
+        model: Whatever `LlamaRunner.initialize` takes, a hub name such as `owner/repo:Q4_K_M`, or a
+            safetensors folder. The next three take the same forms.
+        projector: Reads images or audio. Left out, it is the one that a hub or folder model comes
+            with; `False` declines it.
+        draft: A small model that guesses ahead.
+        adapters: LoRA adapters, which may be in PEFT's form. An adapter's id for `lora` is its
+            place in the list.
+        options: Override, key by key, the context and caches that are fitted to the memory.
+        sandbox: As for `LlamaRunner`.
+        memory_limit_mib: As for `LlamaRunner`.
+
+    Example:
+        >>> async with load("HuggingFaceTB/SmolLM2-135M-Instruct") as runner:
+        ...     print(await runner.ask("Name a pelican."))
     """
     runner = LlamaRunner(sandbox=sandbox, memory_limit_mib=memory_limit_mib)
     if not isinstance(adapters, list | tuple):

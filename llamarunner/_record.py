@@ -19,5 +19,8 @@ class Record(msgspec.Struct, omit_defaults=True):
             raise KeyError(key)
         return getattr(self, key)
 
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
     def _has(self, key: str) -> bool:
         return key in self.__struct_fields__ or isinstance(getattr(type(self), key, None), property)

@@ -10,11 +10,14 @@ import anyio.to_thread
 from typing_extensions import Buffer, Self
 
 from . import types
+from ._asking import Asking
 from ._backend_choice import choose_backend
+from ._backends.call import Call
 from ._backends.source import ModelSource
 from ._errors import LlamaError, refusal
 from ._files import write_atomically
 from ._fitting import Fitting
+from ._logits import LogitsProcessor
 from ._models import in_thread, is_peft_path, resolve_adapter
 from ._native import copy_bytes
 from ._options import METHODS, Sandbox
@@ -52,20 +55,35 @@ def _with_argument(name: str, value: object, options: object) -> dict[str, Any]:
     return {**(options or {}), name: value}
 
 
-class LlamaRunner:
+class LlamaRunner(Asking):
     """Runs one model. Use it with `async with`, or call `aclose`.
+
+    `load` makes one with the best settings. `ask`, `chat`, `choose` and `ask_each` cover most uses.
+    The other methods are Firefox's interface and its extensions, whose options are dictionaries.
 
     Every method raises `OptionError` for bad options, and `InvalidStateError` before `initialize`,
     after closing, or in a forked child. None of them blocks the event loop.
 
-    `sandbox=True` runs the model in a confined worker process, or raises `SandboxError` from
-    `initialize`. `sandbox="process"` uses a worker without confining it. Either way, calls raise
-    `WorkerCrashedError` if it dies, and `memory_limit_mib` bounds its address space.
+    Args:
+        sandbox: True runs the model in a confined worker process, or raises `SandboxError` from
+            `initialize`. `"process"` uses a worker without confining it. Either way, calls raise
+            `WorkerCrashedError` if it dies.
+        memory_limit_mib: Bounds the worker's address space.
+
+    Example:
+        >>> async with LlamaRunner() as runner:
+        ...     await runner.initialize({}, "model.gguf")
+        ...     print(await runner.ask("Name a pelican."))
     """
 
     def __init__(self, *, sandbox: Sandbox = False, memory_limit_mib: int | None = None) -> None:
         start_backend = choose_backend(sandbox, memory_limit_mib)
         self._session = Session(start_backend, Fitting(sandbox, memory_limit_mib))
+        self._sandbox = sandbox
+
+    def __repr__(self) -> str:
+        sandbox = f", sandbox={self._sandbox!r}" if self._sandbox else ""
+        return f"<LlamaRunner {self._session.state}{sandbox}>"
 
     async def __aenter__(self) -> Self:
         return self
@@ -83,6 +101,13 @@ class LlamaRunner:
         A second call replaces the model, and keeps the old one if it fails. Other calls that are
         under way finish on the old one. Raises `ModelError` for a model that cannot be loaded, and
         `InvalidStateError` while a stream is live.
+
+        Args:
+            options: `nGpuLayers`, `context` and the rest of `LlamaModelOptions`.
+            model: The GGUF. You may close or drop it afterwards.
+
+        Example:
+            >>> await runner.initialize({"context": {"nCtx": 4096}}, "model.gguf")
         """
         await self._session.initialize(options, model)
 
@@ -90,105 +115,237 @@ class LlamaRunner:
         """Apply the model's chat template. Raises `ModelError` if it has none.
 
         Marker text inside a message stays text, as long as the result is passed on unchanged.
+
+        Args:
+            options: `messages`, and optionally `tools` and `templateArgs`.
+
+        Example:
+            >>> await runner.formatChat({"messages": [{"role": "user", "content": "Hi"}]})
         """
-        chat: types.LlamaFormattedChat = await self._ask("formatChat", options)
+        chat: types.LlamaFormattedChat = await self._result("formatChat", options)
         prompt = FormattedPrompt(chat.text)
         prompt.literal_spans = chat.literalSpans
         return prompt
 
-    def createGenerationStream(self, options: types.LlamaChatOptions) -> GenerationStream:
-        """Start continuing a prompt. Raises `QueueFullError` if too many calls are unfinished."""
-        return GenerationStream(self._session.call("createGenerationStream", options))
+    def createGenerationStream(
+        self, options: types.LlamaChatOptions, *, logits_processor: LogitsProcessor | None = None
+    ) -> GenerationStream:
+        """Start continuing a prompt. Raises `QueueFullError` if too many calls are unfinished.
 
-    def createChatStream(self, options: types.LlamaChatStreamOptions) -> ChatStream:
-        """Start the assistant's reply to a conversation. Raises as `createGenerationStream`."""
-        return ChatStream(self._session.call("createChatStream", options))
+        Args:
+            options: `prompt`, `samplers` and the rest of `LlamaChatOptions`. Left to its
+                defaults, it is greedy and stops after 512 tokens.
+            logits_processor: Gets the tokens so far and the next one's logits, as NumPy arrays, and
+                returns the logits for the samplers. It runs in the task that reads the stream.
+
+        Example:
+            >>> await runner.createGenerationStream({"prompt": "Once upon"}).text()
+        """
+        call = self._start("createGenerationStream", options, logits_processor)
+        return GenerationStream(call, logits_processor)
+
+    def createChatStream(
+        self,
+        options: types.LlamaChatStreamOptions,
+        *,
+        logits_processor: LogitsProcessor | None = None,
+    ) -> ChatStream:
+        """Start the assistant's reply to a conversation. Raises as `createGenerationStream`.
+
+        Args:
+            options: `messages`, `tools`, and those of `createGenerationStream` but `prompt`.
+            logits_processor: As for `createGenerationStream`.
+
+        Example:
+            >>> messages.append(await runner.createChatStream({"messages": messages}).message())
+        """
+        call = self._start("createChatStream", options, logits_processor)
+        return ChatStream(call, logits_processor)
 
     async def tokenize(
         self, text: str, options: types.LlamaTokenizationOptions | None = None
     ) -> list[int]:
-        """The token ids that `text` has as a prompt."""
-        tokens: list[int] = await self._ask("tokenize", _with_argument("text", text, options))
+        """The token ids that `text` has as a prompt.
+
+        Args:
+            text: Any text. Markers in it become control tokens, unless `options` say otherwise.
+            options: Whether to add BOS and EOS, and whether to read markers.
+
+        Example:
+            >>> await runner.tokenize("Hello", {"addBosAndEos": False})
+        """
+        tokens: list[int] = await self._result("tokenize", _with_argument("text", text, options))
         return tokens
 
     async def detokenize(
         self, tokens: Sequence[int], options: types.LlamaDeTokenizationOptions | None = None
     ) -> str:
-        """The text of `tokens`. Bytes that make no character become U+FFFD."""
-        text: str = await self._ask("detokenize", _with_argument("tokens", tokens, options))
+        """The text of `tokens`. Bytes that make no character become U+FFFD.
+
+        Args:
+            tokens: Token ids.
+            options: Whether control tokens are shown.
+
+        Example:
+            >>> await runner.detokenize(tokens, {"renderSpecialTokens": False})
+        """
+        text: str = await self._result("detokenize", _with_argument("tokens", tokens, options))
         return text
 
     async def tokenPieces(self, tokens: Sequence[int]) -> list[bytes]:
-        """The exact bytes of each token, which may be part of a character."""
-        return list(map(bytes, await self._ask("tokenPieces", {"tokens": tokens})))
+        """The exact bytes of each token, which may be part of a character.
+
+        Args:
+            tokens: Token ids.
+
+        Example:
+            >>> b"".join(await runner.tokenPieces(tokens))
+        """
+        return list(map(bytes, await self._result("tokenPieces", {"tokens": tokens})))
 
     async def traceSamplers(self, options: types.LlamaChatOptions) -> list[types.LlamaStageTrace]:
-        """The candidates that each stage of `samplers` leaves for the token after the prompt."""
-        traces: list[types.LlamaStageTrace] = await self._ask("traceSamplers", options)
+        """The candidates that each stage of `samplers` leaves for the token after the prompt.
+
+        Args:
+            options: As for `createGenerationStream`.
+
+        Example:
+            >>> await runner.traceSamplers({"prompt": "Once", "samplers": [{"type": "min-p"}]})
+        """
+        traces: list[types.LlamaStageTrace] = await self._result("traceSamplers", options)
         return traces
 
     async def evaluate(self, options: types.LlamaEvaluateOptions) -> NDArray[np.float32]:
-        """Logits or log-probabilities for a prompt. Raises `ContextOverflowError`."""
-        return await self._ask_for_array("evaluate", options)
+        """Logits or log-probabilities for a prompt. Raises `ContextOverflowError`.
+
+        Args:
+            options: `prompt`, and in `output` which scores to return.
+
+        Example:
+            >>> (await runner.evaluate({"prompt": "The capital of France is"})).argmax()
+        """
+        return await self._array("evaluate", options)
 
     async def embed(self, options: types.LlamaEmbedOptions) -> NDArray[np.float32]:
-        """A row for each input. Raises `ContextOverflowError` unless `truncate` is set."""
-        return await self._ask_for_array("embed", options)
+        """A row for each input. Raises `ContextOverflowError` unless `truncate` is set.
+
+        Args:
+            options: The texts in `inputs`, and how to pool and normalize them.
+
+        Example:
+            >>> first, second = await runner.embed({"inputs": ["a cat", "a kitten"]})
+        """
+        return await self._array("embed", options)
 
     async def rerank(self, options: types.LlamaRerankOptions) -> list[types.LlamaRanking]:
-        """Documents by relevance, best first. Raises `ModelError` unless the model reranks."""
-        result: types.LlamaRankings = await self._ask("rerank", options)
+        """Documents by relevance, best first. Raises `ModelError` unless the model reranks.
+
+        Args:
+            options: A `query`, its `documents`, and optionally `topN`.
+
+        Example:
+            >>> best, *_ = await runner.rerank({"query": "tides", "documents": pages})
+        """
+        result: types.LlamaRankings = await self._result("rerank", options)
         return result.rankings
 
     async def saveState(self, options: types.LlamaPromptOptions) -> bytes:
-        """Read a prompt, and return the model's state after it. Raises `ContextOverflowError`."""
+        """Read a prompt, and return the model's state after it. Raises `ContextOverflowError`.
+
+        Args:
+            options: The `prompt`, as text or tokens.
+
+        Example:
+            >>> state = await runner.saveState({"prompt": manual})
+        """
         reply = await self._session.call("saveState", options).result()
         return await anyio.to_thread.run_sync(copy_bytes, reply.blob or b"")
 
     async def saveStateFile(
         self, options: types.LlamaPromptOptions, path: str | os.PathLike[str]
     ) -> None:
-        """`saveState` into a file, which is replaced whole or not at all. Raises `OSError` too."""
+        """`saveState` into a file, which is replaced whole or not at all. Raises `OSError` too.
+
+        Args:
+            options: As for `saveState`.
+            path: Where to write it.
+
+        Example:
+            >>> await runner.saveStateFile({"prompt": manual}, "manual.state")
+        """
         reply = await self._session.call("saveState", options).result()
         await anyio.to_thread.run_sync(write_atomically, path, reply.blob or b"")
 
     async def loadState(self, data: ModelSource) -> types.LlamaLoadedState:
         """Put a saved state into the cache, where prompts that start with it find it.
 
-        Takes what `initialize` takes. Raises `ModelError` for a damaged state or another model's.
+        Raises `ModelError` for a damaged state or another model's.
+
+        Args:
+            data: What `saveState` gave, in any form that `initialize` takes.
+
+        Example:
+            >>> await runner.loadState("manual.state")
         """
-        loaded: types.LlamaLoadedState = await self._ask("loadState", {}, data)
+        loaded: types.LlamaLoadedState = await self._result("loadState", {}, data)
         return loaded
 
     async def loadAdapter(self, source: ModelSource) -> int:
         """Load a LoRA adapter, and return its id for `lora`. Raises `ModelError`.
 
         It is a GGUF, or the path of a PEFT adapter's folder, which is converted first.
+
+        Args:
+            source: In any form that `initialize` takes.
+
+        Example:
+            >>> lora = [{"id": await runner.loadAdapter("adapter.gguf"), "scale": 0.8}]
         """
         if isinstance(source, str | os.PathLike) and is_peft_path(source):
             source = await in_thread(resolve_adapter, source)
-        adapter: int = await self._ask("loadAdapter", {}, source)
+        adapter: int = await self._result("loadAdapter", {}, source)
         return adapter
 
     async def loadDraftModel(self, source: ModelSource) -> None:
-        """Load a small model with the same vocabulary, for speculation. Raises `ModelError`."""
-        await self._ask("loadDraftModel", {}, source)
+        """Load a small model with the same vocabulary, for speculation. Raises `ModelError`.
+
+        Args:
+            source: In any form that `initialize` takes.
+
+        Example:
+            >>> await runner.loadDraftModel("small.gguf")
+        """
+        await self._result("loadDraftModel", {}, source)
 
     async def loadProjector(self, source: ModelSource) -> None:
         """Load the model's mmproj GGUF, so that chats can hold images or audio.
 
         A second call replaces it for later streams. Raises `ModelError`.
+
+        Args:
+            source: In any form that `initialize` takes.
+
+        Example:
+            >>> await runner.loadProjector("mmproj-F16.gguf")
         """
-        await self._ask("loadProjector", {}, source)
+        await self._result("loadProjector", {}, source)
 
     async def info(self) -> types.LlamaInfo:
-        """Facts about the model, the context and the system."""
-        info: types.LlamaInfo = await self._ask("info", {})
+        """Facts about the model, the context and the system.
+
+        Example:
+            >>> (await runner.info()).context.nCtx
+        """
+        info: types.LlamaInfo = await self._result("info", {})
         return info
 
     async def metrics(self) -> types.LlamaMetrics:
-        """Load, cache occupancy and running totals, as of the last step. It never waits."""
-        metrics: types.LlamaMetrics = await self._ask("metrics", {})
+        """Load, cache occupancy and running totals, as of the last step. It never waits.
+
+        Example:
+            >>> (await runner.metrics()).queuedStreams
+        """
+        metrics: types.LlamaMetrics = await self._result("metrics", {})
         return metrics
 
     async def call(
@@ -196,9 +353,13 @@ class LlamaRunner:
     ) -> CallResult:
         """Call a method by its name, and get all that the engine replies. It is for transports.
 
-        `method` is any of the interface's but `initialize` and the two that stream. `params` and
-        the result are those of JSON lines, so `embed` also tells how many tokens it read. `data` is
-        for the methods that load something.
+        Args:
+            method: Any of the interface's but `initialize` and the two that stream.
+            params: Those of JSON lines. So is the result: `embed` also tells the tokens it read.
+            data: For the methods that load something.
+
+        Example:
+            >>> result, blob = await runner.call("embed", {"inputs": ["a cat"]})
         """
         described = METHODS[_CALLABLE.check(method, "method")]
         if data is not None and not described.takes_blob:
@@ -219,10 +380,18 @@ class LlamaRunner:
     load_draft_model = loadDraftModel
     load_projector = loadProjector
 
-    async def _ask(self, method: str, params: Any, data: ModelSource | None = None) -> Any:
+    def _start(self, method: str, options: object, processor: object) -> Call:
+        if processor is None:
+            return self._session.call(method, options)
+        if not callable(processor):
+            kind = type(processor).__name__
+            raise refusal("logits_processor", f"expected a function, got {kind}")
+        return self._session.call(method, options, sharesLogits=True)
+
+    async def _result(self, method: str, params: Any, data: ModelSource | None = None) -> Any:
         return (await self.call(method, params, data)).result
 
-    async def _ask_for_array(self, method: str, params: object) -> NDArray[np.float32]:
+    async def _array(self, method: str, params: object) -> NDArray[np.float32]:
         import numpy as np
 
         reply = await self._session.call(method, params).result()

@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -41,12 +41,12 @@ async def read_source(given: object) -> OpenedSource:
     return await anyio.to_thread.run_sync(open_source, given, abandon_on_cancel=True)
 
 
-def _checked(method: str, params: object) -> bytes:
-    return _encode(validate(method, params))
+def _checked(method: str, params: object, private: Mapping[str, Any]) -> bytes:
+    return _encode({**validate(method, params), **private})
 
 
-def _checked_on_thread(method: str, copied: OptionsCopy) -> bytes:
-    params = validate(method, copied.restore())
+def _checked_on_thread(method: str, copied: OptionsCopy, private: Mapping[str, Any]) -> bytes:
+    params = {**validate(method, copied.restore()), **private}
     # These are the lists that can be so long that encoding them whole would keep the GIL too long.
     for holder in (params, *params.get("samplers", ())):
         for key in holder.keys() & {"messages", "logitBias"}:
@@ -74,6 +74,16 @@ class Session:
         self._pid = os.getpid()
         self._is_loading = False
         self._closed = threading.Event()
+        self._model_name = ""
+
+    @property
+    def state(self) -> str:
+        """For people."""
+        if self._closed.is_set() or self._is_loading:
+            return "closed" if self._closed.is_set() else "loading"
+        if self._backend is None:
+            return "no model"
+        return f"{self._model_name!r}, {sum(call.is_live for call in list(self._calls))} live calls"
 
     def _require_open(self) -> None:
         require_process(self._pid)
@@ -110,6 +120,7 @@ class Session:
         params = self._fitting.load_params(options, memory)
         backend = self._start_backend(_encode(params), source)
         self._backends.add(backend)
+        name = os.path.basename(source.name)
         del source
         try:
             await Call(backend.loading()).result()
@@ -127,6 +138,7 @@ class Session:
             self._close(backend)
             del backend  # a traceback would keep it
             raise
+        self._model_name = name
         return backend
 
     def _close(self, backend: Backend) -> None:
@@ -140,14 +152,17 @@ class Session:
             while self._closing:
                 await Call(self._closing.pop()).next()
 
-    def call(self, method: str, params: object, source: OpenedSource | None = None) -> Call:
+    def call(
+        self, method: str, params: object, source: OpenedSource | None = None, **private: Any
+    ) -> Call:
         """Raises `OptionError` here, unless the options are too large to check on the event loop.
 
-        Then a thread checks them, and the call's first reply is the error.
+        Then a thread checks them, and the call's first reply is the error. `private` are the
+        IDL's members that callers may not give.
         """
         self._require_open()
         try:
-            encoded: bytes | None = run_here(partial(_checked, method, params))
+            encoded: bytes | None = run_here(partial(_checked, method, params, private))
         except TooLargeForLoop:
             encoded = None
         self._require_idle()
@@ -160,7 +175,7 @@ class Session:
             return backend.submit(method, encoded, source)
 
         if encoded is None:
-            check = partial(_checked_on_thread, method, OptionsCopy(params))
+            check = partial(_checked_on_thread, method, OptionsCopy(params), private)
             call = Call(DeferredChannel(check, submit, self._closed.is_set), backend)
         else:
             call = Call(submit(encoded), backend)

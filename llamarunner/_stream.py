@@ -1,12 +1,15 @@
 """Streams of chunks."""
 
 from collections.abc import AsyncIterator
+from typing import cast
 
 import anyio.lowlevel
 from typing_extensions import Self
 
 from ._backends.call import Call
-from .types import LlamaChatMessage, LlamaChatResponse, LlamaToolCall
+from ._logits import LogitsProcessor, processed
+from ._options.messages import EitherSpelling
+from .types import LlamaChatMessage, LlamaChatResponse, LlamaFinishReason, LlamaToolCall, LlamaUsage
 
 
 class GenerationStream:
@@ -21,8 +24,28 @@ class GenerationStream:
     It also raises the `OptionError` of options that were too large to check at the call.
     """
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, processor: LogitsProcessor | None = None) -> None:
         self._call = call
+        self._processor = processor
+        self._last: LlamaChatResponse | None = None
+
+    @property
+    def finishReason(self) -> LlamaFinishReason | None:
+        """Why generation ended, once the last chunk has been read."""
+        return self._last.finishReason if self._last else None
+
+    finish_reason = finishReason
+
+    @property
+    def usage(self) -> LlamaUsage | None:
+        """The token counts, once the last chunk has been read."""
+        return self._last.usage if self._last else None
+
+    def __repr__(self) -> str:
+        state = "live" if self._call.is_live else "stopped"
+        return (
+            f"<{type(self).__name__} {f'finished: {self.finishReason}' if self._last else state}>"
+        )
 
     def __aiter__(self) -> AsyncIterator[LlamaChatResponse]:
         return _Reader(self)
@@ -31,10 +54,17 @@ class GenerationStream:
         return await self._read()
 
     async def _read(self) -> LlamaChatResponse:
-        reply = await self._call.next()
+        while (reply := await self._call.next()) and reply.blob and self._processor:
+            try:
+                self._call.return_logits(reply.body, await processed(self._processor, reply.blob))
+            except BaseException:
+                self.cancel()
+                raise
         if reply is None:
             raise StopAsyncIteration
         chunk: LlamaChatResponse = reply.decode(LlamaChatResponse)
+        if reply.last:
+            self._last = chunk
         return chunk
 
     async def __aenter__(self) -> Self:
@@ -53,7 +83,10 @@ class GenerationStream:
         await anyio.lowlevel.checkpoint()
 
     async def text(self) -> str:
-        """Read the rest of the stream, and return its generated text."""
+        """Read the rest of the stream, and return its generated text.
+
+        `finishReason` then tells whether a limit cut it short.
+        """
         return "".join([chunk.piece async for chunk in self if chunk.phase == "generation"])
 
 
@@ -76,8 +109,8 @@ class _Reader:
 class ChatStream(GenerationStream):
     """A stream whose chunks keep content (`piece`), `reasoning` and `toolCalls` apart."""
 
-    def __init__(self, call: Call) -> None:
-        super().__init__(call)
+    def __init__(self, call: Call, processor: LogitsProcessor | None = None) -> None:
+        super().__init__(call, processor)
         self._content: list[str] = []
         self._reasoning: list[str] = []
         self._tool_calls: dict[int, LlamaToolCall] = {}
@@ -106,4 +139,4 @@ class ChatStream(GenerationStream):
             message["reasoning"] = reasoning
         if self._tool_calls:
             message["toolCalls"] = list(self._tool_calls.values())
-        return message
+        return cast(LlamaChatMessage, EitherSpelling(message))

@@ -9,11 +9,13 @@ from typing import Concatenate, ParamSpec, TypeVar
 from typing_extensions import Self
 
 from . import _load, _runner, _stream, types
+from ._asking.blocking import Asking, Chat, PendingReply
 from ._backends.source import ModelSource
-from ._blocking import block_on
+from ._blocking import block_on, on_calling_thread
+from ._logits import LogitsProcessor
 from ._options import Sandbox
 
-__all__ = ["ChatStream", "GenerationStream", "LlamaRunner", "load"]
+__all__ = ["Chat", "ChatStream", "GenerationStream", "LlamaRunner", "PendingReply", "load"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -28,6 +30,21 @@ class GenerationStream:
 
     def __init__(self, stream: _stream.GenerationStream) -> None:
         self._stream = stream
+
+    @property
+    def finishReason(self) -> types.LlamaFinishReason | None:
+        """Why generation ended, once the last chunk has been read."""
+        return self._stream.finishReason
+
+    finish_reason = finishReason
+
+    @property
+    def usage(self) -> types.LlamaUsage | None:
+        """The token counts, once the last chunk has been read."""
+        return self._stream.usage
+
+    def __repr__(self) -> str:
+        return repr(self._stream)
 
     def __iter__(self) -> Iterator[types.LlamaChatResponse]:
         # `for` drops a generator at once on `break`, even while the stream is still referred to.
@@ -89,7 +106,7 @@ def _blocking(
     return call
 
 
-class LlamaRunner:
+class LlamaRunner(Asking):
     """`llamarunner.LlamaRunner` without `await`. Use it with `with`, or call `close`.
 
     Several threads may share one, and their streams are batched. Ctrl-C cancels the call that it
@@ -105,19 +122,34 @@ class LlamaRunner:
         runner._runner = block_on(start)
         return runner
 
+    def _asker(self) -> _runner.LlamaRunner:
+        return self._runner
+
+    def __repr__(self) -> str:
+        return repr(self._runner)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def createGenerationStream(self, options: types.LlamaChatOptions) -> GenerationStream:
+    def createGenerationStream(
+        self, options: types.LlamaChatOptions, *, logits_processor: LogitsProcessor | None = None
+    ) -> GenerationStream:
         """Start continuing a prompt. Raises `QueueFullError` if too many calls are unfinished."""
-        return GenerationStream(block_on(lambda: self._runner.createGenerationStream(options)))
+        create, processor = self._runner.createGenerationStream, on_calling_thread(logits_processor)
+        return GenerationStream(block_on(lambda: create(options, logits_processor=processor)))
 
-    def createChatStream(self, options: types.LlamaChatStreamOptions) -> ChatStream:
+    def createChatStream(
+        self,
+        options: types.LlamaChatStreamOptions,
+        *,
+        logits_processor: LogitsProcessor | None = None,
+    ) -> ChatStream:
         """Start the assistant's reply to a conversation. Raises as `createGenerationStream`."""
-        return ChatStream(block_on(lambda: self._runner.createChatStream(options)))
+        create, processor = self._runner.createChatStream, on_calling_thread(logits_processor)
+        return ChatStream(block_on(lambda: create(options, logits_processor=processor)))
 
     close = _blocking(_runner.LlamaRunner.aclose)
     initialize = _blocking(_runner.LlamaRunner.initialize)

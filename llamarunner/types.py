@@ -153,9 +153,15 @@ class LlamaChatMessage(TypedDict, total=False):
     """The assistant's reasoning, for templates that keep it."""
     reasoningContent: str
     """The assistant's reasoning, for templates that keep it."""
+    reasoning_content: str
+    """The assistant's reasoning, for templates that keep it."""
     toolCalls: Sequence[LlamaToolCall]
     """The calls that the assistant made."""
+    tool_calls: Sequence[LlamaToolCall]
+    """The calls that the assistant made."""
     toolCallId: str
+    """In a `tool` message: the call that it answers."""
+    tool_call_id: str
     """In a `tool` message: the call that it answers."""
     name: str
     """In a `tool` message: the tool's name."""
@@ -283,6 +289,8 @@ class LlamaChatResponse(Record, kw_only=True):
     """In the last chunk: the stop string that was met, if one was."""
     usage: LlamaUsage | None = None
     """In the last chunk: token counts."""
+    droppedMessages: int | None = None
+    """In the last chunk, if `dropOldTurns` left messages out of the prompt: how many."""
     timings: LlamaTimings | None = None
     """In the last chunk, unless `noPerf` is set."""
     logprobs: list[LlamaTokenLogprobs] | None = None
@@ -303,6 +311,10 @@ class LlamaChatResponse(Record, kw_only=True):
     @property
     def stop_string(self) -> str | None:
         return self.stopString
+
+    @property
+    def dropped_messages(self) -> int | None:
+        return self.droppedMessages
 
     @property
     def tool_calls(self) -> list[LlamaToolCallDelta]:
@@ -339,15 +351,25 @@ class LlamaFormatChatOptions(TypedDict, total=False):
     """The conversation, oldest message first."""
     addAssistant: bool
     """End the prompt with the opening of the assistant's turn."""
+    add_assistant: bool
+    """End the prompt with the opening of the assistant's turn."""
     tools: Sequence[LlamaTool]
     """The tools that the model may call."""
     toolChoice: LlamaToolMode | LlamaTool
     """A mode, or the one tool that must be called."""
+    tool_choice: LlamaToolMode | LlamaTool
+    """A mode, or the one tool that must be called."""
     parallelToolCalls: bool
+    """Allow several calls in one reply."""
+    parallel_tool_calls: bool
     """Allow several calls in one reply."""
     templateArgs: Mapping[str, Any]
     """More variables for the template, such as `enable_thinking`."""
+    template_args: Mapping[str, Any]
+    """More variables for the template, such as `enable_thinking`."""
     chatTemplate: str
+    """A Jinja template to use instead of the model's."""
+    chat_template: str
     """A Jinja template to use instead of the model's."""
 
 
@@ -357,43 +379,84 @@ class LlamaContextOptions(TypedDict, total=False):
     nCtx: int
     """The most tokens in one stream, prompt and output together. 0 is the model's training
     length."""
+    n_ctx: int
+    """The most tokens in one stream, prompt and output together. 0 is the model's training
+    length."""
     nBatch: int
+    """The most tokens handed to the engine in one step."""
+    n_batch: int
     """The most tokens handed to the engine in one step."""
     nUbatch: int
     """The most tokens computed at once. A step holds the smaller of this and `nBatch`."""
+    n_ubatch: int
+    """The most tokens computed at once. A step holds the smaller of this and `nBatch`."""
     nSeqMax: int
+    """How many streams run at once. Later ones wait their turn."""
+    n_seq_max: int
     """How many streams run at once. Later ones wait their turn."""
     nThreads: int
     """Threads for steps of one token. Left out: the physical cores that affinity and the cgroup
     quota allow."""
+    n_threads: int
+    """Threads for steps of one token. Left out: the physical cores that affinity and the cgroup
+    quota allow."""
     nThreadsBatch: int
+    """Threads for steps of several tokens. Left out: as `nThreads`."""
+    n_threads_batch: int
     """Threads for steps of several tokens. Left out: as `nThreads`."""
     kCacheDtype: LlamaKVCacheDtype
     """Storage of cached keys. A quantized type needs a head size that is a multiple of 32."""
+    k_cache_dtype: LlamaKVCacheDtype
+    """Storage of cached keys. A quantized type needs a head size that is a multiple of 32."""
     vCacheDtype: LlamaKVCacheDtype
+    """Storage of cached values. A quantized type also needs `flashAttn`."""
+    v_cache_dtype: LlamaKVCacheDtype
     """Storage of cached values. A quantized type also needs `flashAttn`."""
     offloadKqv: bool
     """Keep the KV cache and attention of offloaded layers on the GPU."""
+    offload_kqv: bool
+    """Keep the KV cache and attention of offloaded layers on the GPU."""
     flashAttn: bool
+    """Use the fused attention kernel, which needs less memory."""
+    flash_attn: bool
     """Use the fused attention kernel, which needs less memory."""
     noPerf: bool
     """Leave `timings` out of the last chunk."""
+    no_perf: bool
+    """Leave `timings` out of the last chunk."""
     opOffload: bool
+    """Let the GPU run large operations on weights that stay in host memory."""
+    op_offload: bool
     """Let the GPU run large operations on weights that stay in host memory."""
     swaFull: bool
     """Give sliding-window layers a full-size cache. Turning it off saves memory; prefixes are
     then reused from checkpoints, which need `ramCacheMiB`."""
+    swa_full: bool
+    """Give sliding-window layers a full-size cache. Turning it off saves memory; prefixes are
+    then reused from checkpoints, which need `ramCacheMiB`."""
     nCtxAutoMax: int
     """With `nCtx` 0, the most that it may come to. 0 sets no bound."""
+    n_ctx_auto_max: int
+    """With `nCtx` 0, the most that it may come to. 0 sets no bound."""
     nCtxTotal: int
+    """Tokens of KV cache shared by all streams, at least `nCtx`. When it is full, the newest
+    stream waits. 0 is `nCtx` times `nSeqMax`."""
+    n_ctx_total: int
     """Tokens of KV cache shared by all streams, at least `nCtx`. When it is full, the newest
     stream waits. 0 is `nCtx` times `nSeqMax`."""
     ramCacheMiB: int
     """MiB of RAM for conversations that lose their place in the KV cache, and for the
     checkpoints through which hybrid, recurrent and sliding-window models reuse prefixes."""
+    ram_cache_mib: int
+    """MiB of RAM for conversations that lose their place in the KV cache, and for the
+    checkpoints through which hybrid, recurrent and sliding-window models reuse prefixes."""
     speculation: bool
     """The default of each stream's `speculation`."""
     ownKernels: bool
+    """Use llamarunner's own CPU kernels where the CPU can run them: for the usual types of
+    weights, which are then copied instead of mapped, for `flashAttn`, and for recurrent layers.
+    False uses only llama.cpp's."""
+    own_kernels: bool
     """Use llamarunner's own CPU kernels where the CPU can run them: for the usual types of
     weights, which are then copied instead of mapped, for `flashAttn`, and for recurrent layers.
     False uses only llama.cpp's."""
@@ -405,11 +468,20 @@ class LlamaModelOptions(TypedDict, total=False):
     useMmap: bool
     """Map the weights instead of reading them into private memory, except those that
     `ownKernels` rearranges."""
+    use_mmap: bool
+    """Map the weights instead of reading them into private memory, except those that
+    `ownKernels` rearranges."""
     useMlock: bool
+    """Lock the weights in RAM, as far as the process's memlock limit allows."""
+    use_mlock: bool
     """Lock the weights in RAM, as far as the process's memlock limit allows."""
     checkTensors: bool
     """Refuse a model whose weights hold NaN or infinity."""
+    check_tensors: bool
+    """Refuse a model whose weights hold NaN or infinity."""
     nGpuLayers: int
+    """How many layers go to the GPU. -1 is all of them."""
+    n_gpu_layers: int
     """How many layers go to the GPU. -1 is all of them."""
     context: LlamaContextOptions
     """Sizes, threads and caches."""
@@ -419,10 +491,19 @@ class LlamaModelOptions(TypedDict, total=False):
     fitMarginMiB: int
     """MiB that `fit` leaves free for what you load later. `load` adds its projector, draft
     model and adapters."""
+    fit_margin_mib: int
+    """MiB that `fit` leaves free for what you load later. `load` adds its projector, draft
+    model and adapters."""
     dryRun: bool
     """Load no weights. The runner tells what it would need in `info`, and can tokenize and
     format chats."""
+    dry_run: bool
+    """Load no weights. The runner tells what it would need in `info`, and can tokenize and
+    format chats."""
     imageMaxTokens: int
+    """The most tokens that a picture becomes; a larger one is scaled down. 0 is the projector's
+    own limit, or `nUbatch` if that is less and the model reads a picture in one step."""
+    image_max_tokens: int
     """The most tokens that a picture becomes; a larger one is scaled down. 0 is the projector's
     own limit, or `nUbatch` if that is less and the model reads a picture in one step."""
 
@@ -443,63 +524,117 @@ class LlamaSamplerConfig(TypedDict, total=False):
     """What the stage does."""
     minKeep: int
     """Never cut the candidates below this many."""
+    min_keep: int
+    """Never cut the candidates below this many."""
     topK: int
+    """Keep this many of the likeliest tokens. 0 or less keeps all."""
+    top_k: int
     """Keep this many of the likeliest tokens. 0 or less keeps all."""
     topP: float
     """Keep the likeliest tokens until their probabilities add up to this."""
+    top_p: float
+    """Keep the likeliest tokens until their probabilities add up to this."""
     minP: float
     """Drop tokens less likely than this fraction of the likeliest."""
+    min_p: float
+    """Drop tokens less likely than this fraction of the likeliest."""
     xtcProbability: float
+    """The chance, at each token, that the top choices are removed."""
+    xtc_probability: float
     """The chance, at each token, that the top choices are removed."""
     xtcThreshold: float
     """Tokens at least this likely are top choices; the least likely of them stays. Above 0.5
     nothing is removed."""
+    xtc_threshold: float
+    """Tokens at least this likely are top choices; the least likely of them stays. Above 0.5
+    nothing is removed."""
     typP: float
+    """Keep the most typical tokens until their probabilities pass this. 1 keeps all."""
+    typ_p: float
     """Keep the most typical tokens until their probabilities pass this. 1 keeps all."""
     temp: float
     """Logits are divided by this. 0 or less keeps only the likeliest token."""
     dynatempRange: float
     """The temperature moves this far either side of `temp`, rising with entropy."""
+    dynatemp_range: float
+    """The temperature moves this far either side of `temp`, rising with entropy."""
     dynatempExponent: float
+    """The power that normalized entropy is raised to."""
+    dynatemp_exponent: float
     """The power that normalized entropy is raised to."""
     penaltyLastN: int
     """How many recent tokens count, the prompt's included. -1 is `nCtx`."""
+    penalty_last_n: int
+    """How many recent tokens count, the prompt's included. -1 is `nCtx`."""
     penaltyRepeat: float
+    """A recent token's logit is divided by this, or multiplied if it is negative."""
+    penalty_repeat: float
     """A recent token's logit is divided by this, or multiplied if it is negative."""
     penaltyFreq: float
     """Subtracted from a recent token's logit for each time it occurred."""
+    penalty_freq: float
+    """Subtracted from a recent token's logit for each time it occurred."""
     penaltyPresent: float
+    """Subtracted once from a recent token's logit."""
+    penalty_present: float
     """Subtracted once from a recent token's logit."""
     dryMultiplier: float
     """The penalty for extending a repeat of `dryAllowedLength` tokens. 0 turns the stage
     off."""
+    dry_multiplier: float
+    """The penalty for extending a repeat of `dryAllowedLength` tokens. 0 turns the stage
+    off."""
     dryBase: float
+    """The penalty grows by this factor for each further token. Below 1 the stage is off."""
+    dry_base: float
     """The penalty grows by this factor for each further token. Below 1 the stage is off."""
     dryAllowedLength: int
     """Repeats shorter than this may be extended freely."""
+    dry_allowed_length: int
+    """Repeats shorter than this may be extended freely."""
     dryPenaltyLastN: int
+    """How many recent tokens are searched for repeats. -1 is `nCtx`."""
+    dry_penalty_last_n: int
     """How many recent tokens are searched for repeats. -1 is `nCtx`."""
     mirostat: int
     """The Mirostat version, 1 or 2. With 0 the stage does nothing."""
     topNSigma: float
     """Keep logits within this many standard deviations of the largest. 0 or less keeps all."""
+    top_n_sigma: float
+    """Keep logits within this many standard deviations of the largest. 0 or less keeps all."""
     mirostatTau: float
+    """The surprise to aim for, in bits a token."""
+    mirostat_tau: float
     """The surprise to aim for, in bits a token."""
     mirostatEta: float
     """How quickly Mirostat corrects its error."""
+    mirostat_eta: float
+    """How quickly Mirostat corrects its error."""
     logitBias: Sequence[LlamaLogitBias]
     """The changes to make. Entries for one token add up."""
+    logit_bias: Sequence[LlamaLogitBias]
+    """The changes to make. Entries for one token add up."""
     noPerf: bool
+    """On any stage, leaves `samplingMs` out of the timings."""
+    no_perf: bool
     """On any stage, leaves `samplingMs` out of the timings."""
     seed: int
     """Makes the stage's random choices repeatable. Left out, they differ each time."""
     drySequenceBreakers: Sequence[str]
     """Text that no repeat may span. Left out: a line feed, `:`, `"` and `*`."""
+    dry_sequence_breakers: Sequence[str]
+    """Text that no repeat may span. Left out: a line feed, `:`, `"` and `*`."""
     tfsZ: float
+    """Cut where this share of the sorted probabilities' curvature is reached. 1 keeps all."""
+    tfs_z: float
     """Cut where this share of the sorted probabilities' curvature is reached. 1 keeps all."""
     adaptiveTarget: float
     """Prefer tokens of about this probability. Below 0 the stage is a plain `dist`."""
+    adaptive_target: float
+    """Prefer tokens of about this probability. Below 0 the stage is a plain `dist`."""
     adaptiveDecay: float
+    """How long past choices steer the target: about 1 / (1 - decay) tokens."""
+    adaptive_decay: float
     """How long past choices steer the target: about 1 / (1 - decay) tokens."""
 
 
@@ -508,7 +643,11 @@ class LlamaDeTokenizationOptions(TypedDict, total=False):
 
     maxCharsPerToken: int
     """A hint of the space one token's text needs. A longer token is never cut."""
+    max_chars_per_token: int
+    """A hint of the space one token's text needs. A longer token is never cut."""
     renderSpecialTokens: bool
+    """Write control tokens such as `<s>` into the text."""
+    render_special_tokens: bool
     """Write control tokens such as `<s>` into the text."""
 
 
@@ -517,11 +656,20 @@ class LlamaTokenizationOptions(TypedDict, total=False):
 
     addBosAndEos: bool
     """Add the BOS and EOS tokens that the model asks for, unless the text already has them."""
+    add_bos_and_eos: bool
+    """Add the BOS and EOS tokens that the model asks for, unless the text already has them."""
     parseSpecilControlTokens: bool
+    """Read marker text such as `<s>` as the control token that it names."""
+    parse_specil_control_tokens: bool
     """Read marker text such as `<s>` as the control token that it names."""
     parseSpecialControlTokens: bool
     """Read marker text such as `<s>` as the control token that it names."""
+    parse_special_control_tokens: bool
+    """Read marker text such as `<s>` as the control token that it names."""
     literalSpans: Sequence[int]
+    """Start and end offsets, in UTF-8 bytes, of marker text that must stay text. The string
+    from `formatChat` brings its own."""
+    literal_spans: Sequence[int]
     """Start and end offsets, in UTF-8 bytes, of marker text that must stay text. The string
     from `formatChat` brings its own."""
 
@@ -529,7 +677,9 @@ class LlamaTokenizationOptions(TypedDict, total=False):
 class LlamaGuidance(TypedDict, total=False):
     """Classifier-free guidance. It takes two of the `nSeqMax` sequences."""
 
-    negativePrompt: Required[str | Sequence[int]]
+    negativePrompt: str | Sequence[int]
+    """The prompt to steer away from."""
+    negative_prompt: str | Sequence[int]
     """The prompt to steer away from."""
     scale: float
     """How hard to steer. 1 changes nothing."""
@@ -553,21 +703,38 @@ class LlamaChatOptions(TypedDict, total=False):
     """The text, or the token ids, to continue."""
     minOutputBufferSize: int
     """Every generation chunk but the last holds at least this many tokens."""
+    min_output_buffer_size: int
+    """Every generation chunk but the last holds at least this many tokens."""
     maxGeneratedTokens: int
+    """The most tokens to generate. -1 goes on until the context is full."""
+    max_generated_tokens: int
     """The most tokens to generate. -1 goes on until the context is full."""
     stopOnEndOfGenerationTokens: bool
     """Finish when the model ends its turn or its text."""
+    stop_on_end_of_generation_tokens: bool
+    """Finish when the model ends its turn or its text."""
     stopTokens: Sequence[int]
+    """Finish at any of these tokens, which is left out of the output."""
+    stop_tokens: Sequence[int]
     """Finish at any of these tokens, which is left out of the output."""
     tokenizationOptions: LlamaTokenizationOptions
     """How the prompt becomes tokens."""
+    tokenization_options: LlamaTokenizationOptions
+    """How the prompt becomes tokens."""
     deTokenizationOptions: LlamaDeTokenizationOptions
+    """How the output becomes text."""
+    de_tokenization_options: LlamaDeTokenizationOptions
     """How the output becomes text."""
     stop: str | Sequence[str]
     """Finish before the first of these strings."""
     cachePrompt: bool
     """Reuse cached prefixes, and leave this stream's for later ones. False does neither."""
+    cache_prompt: bool
+    """Reuse cached prefixes, and leave this stream's for later ones. False does neither."""
     maxDurationMs: float
+    """Finish this many milliseconds after the stream was created, time in the queue
+    included."""
+    max_duration_ms: float
     """Finish this many milliseconds after the stream was created, time in the queue
     included."""
     grammar: str
@@ -575,9 +742,17 @@ class LlamaChatOptions(TypedDict, total=False):
     jsonSchema: Mapping[str, Any] | type
     """A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or
     msgspec Struct."""
+    json_schema: Mapping[str, Any] | type
+    """A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or
+    msgspec Struct."""
     jsonLayout: LlamaJsonLayout
     """How JSON is written under `jsonSchema`."""
+    json_layout: LlamaJsonLayout
+    """How JSON is written under `jsonSchema`."""
     strictSchema: bool
+    """Refuse a `jsonSchema` that cannot be enforced in full. False enforces what can be, and
+    warns."""
+    strict_schema: bool
     """Refuse a `jsonSchema` that cannot be enforced in full. False enforces what can be, and
     warns."""
     regex: str
@@ -585,6 +760,9 @@ class LlamaChatOptions(TypedDict, total=False):
     choice: Sequence[str]
     """The texts of which the output must be one."""
     topLogprobs: int
+    """Report each token's log-probability and this many of the likeliest tokens, before any
+    sampler."""
+    top_logprobs: int
     """Report each token's log-probability and this many of the likeliest tokens, before any
     sampler."""
     speculation: bool
@@ -596,7 +774,11 @@ class LlamaChatOptions(TypedDict, total=False):
     """The adapters to apply."""
     contextOverflow: LlamaContextOverflow
     """`shift` forgets the older half of the context, after `nKeep`, and goes on."""
+    context_overflow: LlamaContextOverflow
+    """`shift` forgets the older half of the context, after `nKeep`, and goes on."""
     nKeep: int
+    """How many tokens from the start a shift keeps. -1 is the whole prompt."""
+    n_keep: int
     """How many tokens from the start a shift keeps. -1 is the whole prompt."""
 
 
@@ -609,31 +791,56 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     """The tools that the model may call."""
     toolChoice: LlamaToolMode | LlamaTool
     """A mode, or the one tool that must be called."""
+    tool_choice: LlamaToolMode | LlamaTool
+    """A mode, or the one tool that must be called."""
     parallelToolCalls: bool
+    """Allow several calls in one reply."""
+    parallel_tool_calls: bool
     """Allow several calls in one reply."""
     templateArgs: Mapping[str, Any]
     """More variables for the template, such as `enable_thinking`."""
+    template_args: Mapping[str, Any]
+    """More variables for the template, such as `enable_thinking`."""
     chatTemplate: str
+    """A Jinja template to use instead of the model's."""
+    chat_template: str
     """A Jinja template to use instead of the model's."""
     samplers: Sequence[LlamaSamplerConfig]
     """The sampler stack, run in order. An empty one is greedy."""
     minOutputBufferSize: int
     """Every generation chunk but the last holds at least this many tokens."""
+    min_output_buffer_size: int
+    """Every generation chunk but the last holds at least this many tokens."""
     maxGeneratedTokens: int
+    """The most tokens to generate. -1 goes on until the context is full."""
+    max_generated_tokens: int
     """The most tokens to generate. -1 goes on until the context is full."""
     stopOnEndOfGenerationTokens: bool
     """Finish when the model ends its turn or its text."""
+    stop_on_end_of_generation_tokens: bool
+    """Finish when the model ends its turn or its text."""
     stopTokens: Sequence[int]
+    """Finish at any of these tokens, which is left out of the output."""
+    stop_tokens: Sequence[int]
     """Finish at any of these tokens, which is left out of the output."""
     tokenizationOptions: LlamaTokenizationOptions
     """How the prompt becomes tokens."""
+    tokenization_options: LlamaTokenizationOptions
+    """How the prompt becomes tokens."""
     deTokenizationOptions: LlamaDeTokenizationOptions
+    """How the output becomes text."""
+    de_tokenization_options: LlamaDeTokenizationOptions
     """How the output becomes text."""
     stop: str | Sequence[str]
     """Finish before the first of these strings."""
     cachePrompt: bool
     """Reuse cached prefixes, and leave this stream's for later ones. False does neither."""
+    cache_prompt: bool
+    """Reuse cached prefixes, and leave this stream's for later ones. False does neither."""
     maxDurationMs: float
+    """Finish this many milliseconds after the stream was created, time in the queue
+    included."""
+    max_duration_ms: float
     """Finish this many milliseconds after the stream was created, time in the queue
     included."""
     grammar: str
@@ -641,9 +848,17 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     jsonSchema: Mapping[str, Any] | type
     """A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or
     msgspec Struct."""
+    json_schema: Mapping[str, Any] | type
+    """A JSON Schema that the output must satisfy. In Python also a pydantic model, dataclass or
+    msgspec Struct."""
     jsonLayout: LlamaJsonLayout
     """How JSON is written under `jsonSchema`."""
+    json_layout: LlamaJsonLayout
+    """How JSON is written under `jsonSchema`."""
     strictSchema: bool
+    """Refuse a `jsonSchema` that cannot be enforced in full. False enforces what can be, and
+    warns."""
+    strict_schema: bool
     """Refuse a `jsonSchema` that cannot be enforced in full. False enforces what can be, and
     warns."""
     regex: str
@@ -651,6 +866,9 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     choice: Sequence[str]
     """The texts of which the output must be one."""
     topLogprobs: int
+    """Report each token's log-probability and this many of the likeliest tokens, before any
+    sampler."""
+    top_logprobs: int
     """Report each token's log-probability and this many of the likeliest tokens, before any
     sampler."""
     speculation: bool
@@ -662,10 +880,22 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     """The adapters to apply."""
     contextOverflow: LlamaContextOverflow
     """`shift` forgets the older half of the context, after `nKeep`, and goes on."""
+    context_overflow: LlamaContextOverflow
+    """`shift` forgets the older half of the context, after `nKeep`, and goes on."""
     nKeep: int
+    """How many tokens from the start a shift keeps. -1 is the whole prompt."""
+    n_keep: int
     """How many tokens from the start a shift keeps. -1 is the whole prompt."""
     reasoningBudget: int
     """Close a thinking model's reasoning after this many tokens, so that it answers."""
+    reasoning_budget: int
+    """Close a thinking model's reasoning after this many tokens, so that it answers."""
+    dropOldTurns: bool
+    """Leave the oldest turns out of the prompt when it nears `nCtx`, instead of refusing it
+    once it is too long."""
+    drop_old_turns: bool
+    """Leave the oldest turns out of the prompt when it nears `nCtx`, instead of refusing it
+    once it is too long."""
 
 
 class LlamaFormattedChat(Record, kw_only=True):
@@ -688,6 +918,8 @@ class LlamaPromptOptions(TypedDict, total=False):
     """The text, or the token ids, to read."""
     tokenizationOptions: LlamaTokenizationOptions
     """How the prompt becomes tokens."""
+    tokenization_options: LlamaTokenizationOptions
+    """How the prompt becomes tokens."""
 
 
 class LlamaEvaluateOptions(TypedDict, total=False):
@@ -697,10 +929,20 @@ class LlamaEvaluateOptions(TypedDict, total=False):
     """The text, or the token ids, to read."""
     tokenizationOptions: LlamaTokenizationOptions
     """How the prompt becomes tokens."""
+    tokenization_options: LlamaTokenizationOptions
+    """How the prompt becomes tokens."""
     output: LlamaEvaluation
     """`logits` for the next token, `all-logits` with a row for each position, or `logprobs` of
     every prompt token but the first."""
+    fromPosition: int
+    """With `all-logits` or `logprobs`: leave out the entries before this one, so that the
+    tokens before it can come from the cache."""
+    from_position: int
+    """With `all-logits` or `logprobs`: leave out the entries before this one, so that the
+    tokens before it can come from the cache."""
     cachePrompt: bool
+    """Reuse cached prefixes, and leave this prompt's for later calls."""
+    cache_prompt: bool
     """Reuse cached prefixes, and leave this prompt's for later calls."""
     lora: Sequence[LlamaAdapterUse]
     """The adapters to apply."""
@@ -728,6 +970,8 @@ class LlamaRerankOptions(TypedDict, total=False):
     documents: Required[Sequence[str]]
     """The texts to rank."""
     topN: int
+    """Return only this many of the best."""
+    top_n: int
     """Return only this many of the best."""
     truncate: bool
     """Cut a document that is too long, instead of refusing it."""

@@ -24,6 +24,7 @@ class Error : public std::runtime_error {
         fields_(std::make_shared<const Fields>(Fields{path, std::move(details)})) {}
 
   const char* code() const { return code_; }
+  bool isOverflow() const { return std::string_view(code_) == "context-overflow"; }
   const std::string& path() const { return fields_->path; }
   const ErrorDetails& details() const { return fields_->details; }
 

@@ -19,6 +19,7 @@ struct PreparedChat {
   common_chat_msg_delimiters turnMarkers;
   std::shared_ptr<const ReplyFormat> format;  // null if the reply is plain text
   std::optional<size_t> reasoningBudget;
+  size_t droppedMessages = 0;  // see old_turns.h
 };
 
 // Applies Jinja chat templates. Thread-safe.

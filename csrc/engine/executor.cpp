@@ -42,6 +42,11 @@ void Executor::add(std::unique_ptr<Job> job) {
   jobs_.push_back(std::move(job));
 }
 
+void Executor::returnLogits(const std::string& ticket, Logits logits) {
+  for (const auto& job : jobs_)
+    runFor(*job, [&] { job->onReturnedLogits(ticket, logits, totals_); });
+}
+
 void Executor::run() {
   while (!links_.closing) serve();
   links_.inbox.close();

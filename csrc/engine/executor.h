@@ -37,8 +37,9 @@ class Executor {
   void run();
   // Any thread may call this. `work` runs on the engine thread, between two steps.
   void post(CallPtr call, std::function<void()> work);
-  // Only such work may call this.
+  // Only such work may call these.
   void add(std::unique_ptr<Job> job);
+  void returnLogits(const std::string& ticket, Logits logits);
 
  private:
   // A projector's graph cannot be cut into slices, so it pauses between nodes when its turn is

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/utf8.h"
+#include "chat/old_turns.h"
 #include "jobs/embedding_job.h"
 #include "jobs/generation_job.h"
 #include "jobs/scoring_jobs.h"
@@ -50,14 +51,43 @@ struct Preparation {
 
   void createGenerationStream() { generate(fromJson<ChatOptions>(params), {}, {}); }
 
-  void createChatStream() {
-    auto options = fromJson<ChatStreamOptions>(params);
+  struct ReadyChat {
+    ChatOptions options;
+    PreparedChat chat;
+    MediaPrompt withMedia;
+  };
+
+  ReadyChat prepareChat(ChatStreamOptions options) const {
     Attachments attachments(options.messages, projector);
     PreparedChat chat = runtime.formatter.prepare(options);
     options.prompt = std::move(chat.prompt.text);
     options.tokenizationOptions.literalSpans = std::move(chat.prompt.literalSpans);
     MediaPrompt withMedia = attachments.attach(options, vocabulary(), runtime.settings);
-    generate(std::move(static_cast<ChatOptions&>(options)), std::move(chat), std::move(withMedia));
+    return {std::move(static_cast<ChatOptions&>(options)), std::move(chat), std::move(withMedia)};
+  }
+
+  size_t tokensIn(const ReadyChat& ready) const {
+    if (ready.withMedia.media) return ready.withMedia.tokens.size();
+    const ChatOptions& options = ready.options;
+    return vocabulary()
+        .promptTokens(options.prompt, options.tokenizationOptions, nCtx(), "prompt",
+                      options.cachePrompt)
+        .size();
+  }
+
+  void createChatStream() {
+    auto options = fromJson<ChatStreamOptions>(params);
+    ReadyChat ready;
+    if (options.dropOldTurns) {
+      const size_t dropped = dropOldTurns(options, vocabulary(), nCtx(), [&](auto shorter) {
+        ready = prepareChat(std::move(shorter));
+        return tokensIn(ready);
+      });
+      ready.chat.droppedMessages = dropped;
+    } else {
+      ready = prepareChat(std::move(options));
+    }
+    generate(std::move(ready.options), std::move(ready.chat), std::move(ready.withMedia));
   }
 
   void tokenize() {
@@ -158,6 +188,17 @@ constexpr auto kMethods = std::to_array<Method>({
     {"loadProjector", &Preparation::loadProjector, Kind::Load},
 });
 
+// It goes straight to the engine thread, since a stream stands still until then.
+void returnLogits(Executor& executor, const CallPtr& call, std::string ticket,
+                  const Source& source) {
+  executor.post(
+      call, [&executor, call, ticket = std::move(ticket), bytes = source.read(0, source.size())] {
+        executor.returnLogits(
+            ticket, {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)});
+        call->finish();
+      });
+}
+
 ThreadPool& poolFor(Kind kind, const Preparation& preparation) {
   Runtime& runtime = preparation.runtime;
   if (kind == Kind::Load) return runtime.loader.value();
@@ -171,6 +212,8 @@ void submitCall(Runtime& runtime, const CallPtr& call, const std::string& method
                 std::string params, std::shared_ptr<const Source> source) {
   if (method == "info") return call->finish(runtime.board.info());
   if (method == "metrics") return call->finish(toJson(runtime.board.metrics()));
+  if (method == "returnLogits" && source)
+    return returnLogits(runtime.executor, call, std::move(params), *source);
   const auto* found = std::ranges::find(kMethods, method, &Method::name);
   if (found == kMethods.end()) throw optionError("method", "unknown: " + method);
   if (found->kind != Kind::Text && runtime.options.dryRun)

@@ -101,6 +101,7 @@ template <> Json write(const ChatResponse& value) {
   writeKey(json, "finishReason", value.finishReason);
   writeKey(json, "stopString", value.stopString);
   writeKey(json, "usage", value.usage);
+  writeKey(json, "droppedMessages", value.droppedMessages);
   writeKey(json, "timings", value.timings);
   writeKey(json, "logprobs", value.logprobs);
   writeKey(json, "reasoning", value.reasoning);
@@ -246,6 +247,7 @@ template <> void read(const Json& json, ChatOptions& value) {
   readKey(json, "lora", value.lora);
   readKey(json, "contextOverflow", value.contextOverflow);
   readKey(json, "nKeep", value.nKeep);
+  readKey(json, "sharesLogits", value.sharesLogits);
 }
 
 template <> void read(const Json& json, LoadParams& value) {
@@ -293,7 +295,9 @@ template <> void read(const Json& json, ChatStreamOptions& value) {
   readKey(json, "lora", value.lora);
   readKey(json, "contextOverflow", value.contextOverflow);
   readKey(json, "nKeep", value.nKeep);
+  readKey(json, "sharesLogits", value.sharesLogits);
   readKey(json, "reasoningBudget", value.reasoningBudget);
+  readKey(json, "dropOldTurns", value.dropOldTurns);
 }
 
 template <> Json write(const FormattedChat& value) {
@@ -329,6 +333,7 @@ template <> void read(const Json& json, EvaluateOptions& value) {
   readKey(json, "prompt", value.prompt);
   readKey(json, "tokenizationOptions", value.tokenizationOptions);
   readKey(json, "output", value.output);
+  readKey(json, "fromPosition", value.fromPosition);
   readKey(json, "cachePrompt", value.cachePrompt);
   readKey(json, "lora", value.lora);
 }

@@ -104,6 +104,7 @@ struct ChatResponse {
   std::optional<FinishReason> finishReason{};
   std::optional<std::string> stopString{};
   std::optional<Usage> usage{};
+  std::optional<int32_t> droppedMessages{};
   std::optional<Timings> timings{};
   std::optional<std::vector<TokenLogprobs>> logprobs{};
   std::string reasoning{};
@@ -248,6 +249,7 @@ struct ChatOptions {
   std::vector<AdapterUse> lora{};
   ContextOverflow contextOverflow{ContextOverflow::Stop};
   int32_t nKeep{0};
+  bool sharesLogits{false};
 };
 
 struct LoadParams : ModelOptions {
@@ -259,6 +261,7 @@ struct LoadParams : ModelOptions {
 
 struct ChatStreamOptions : FormatChatOptions, ChatOptions {
   std::optional<uint32_t> reasoningBudget{};
+  bool dropOldTurns{false};
 };
 
 struct FormattedChat {
@@ -285,6 +288,7 @@ struct PromptOptions {
 
 struct EvaluateOptions : PromptOptions {
   Evaluation output{Evaluation::Logits};
+  uint32_t fromPosition{0};
   bool cachePrompt{true};
   std::vector<AdapterUse> lora{};
 };

@@ -29,7 +29,9 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       output_(stopStrings(options_), std::move(chat.stops),
               format_ ? std::make_unique<ChatReply>(vocabulary, format_,
                                                     grammar_ ? grammar_->rules() : nullptr)
-                      : nullptr) {
+                      : nullptr),
+      droppedMessages_(chat.droppedMessages) {
+  if (options_.sharesLogits) exchange_.emplace();
   if (chat.answerGrammar) answerGrammar_.emplace(grammars.compile(std::move(*chat.answerGrammar)));
   if (format_ && chat.reasoningBudget) {
     reasoningLeft_ = chat.reasoningBudget;
@@ -50,7 +52,7 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
     tokenization.literalSpans.clear();
     addSequence(vocabulary.promptTokens(options_.guidance->negativePrompt, tokenization,
                                         limits.nCtx, "guidance.negativePrompt"));
-  } else if (options_.speculation.value_or(limits.speculation)) {
+  } else if (!exchange_ && options_.speculation.value_or(limits.speculation)) {
     speculator_.emplace(vocabulary);
   }
 
@@ -121,7 +123,19 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
   if (!started_) started_ = step.started;
   reportPrompt(true);
   if (const auto reason = sampled_ == 0 ? reasonToStop() : std::nullopt) return end(*reason);
+  if (!exchange_) return sample(modelLogits, sampledLogits, step.metrics);
+  outbox.push_back(exchange_->lend(modelLogits, sampledLogits, sequences[0].tokens));
+}
 
+void GenerationJob::onReturnedLogits(const std::string& ticket, Logits logits, Metrics& metrics) {
+  if (!exchange_ || !exchange_->awaits(ticket)) return;
+  if (logits.size() != vocabulary_.size())
+    throw optionError("logits_processor", "must return a logit for each token");
+  sample(exchange_->takeBack(), logits, metrics);
+  draftFailed_ = false;  // no step is under way, so there are no later rows to pass over
+}
+
+void GenerationJob::sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics) {
   const Clock::time_point before = Clock::now();
   if (answerIfTalking(sampledLogits)) return;
   const std::optional<Token> closing = closeReasoning();
@@ -136,19 +150,19 @@ void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepConte
   const Tokens& draft = sequences[0].draft;
   if (draftsChecked_ == 0) {
     timings_.draftedTokens += static_cast<int32_t>(draft.size());
-    step.metrics.draftedTokens += std::ssize(draft);
+    metrics.draftedTokens += std::ssize(draft);
   }
   // The rows after a wrong guess continue a text that was not chosen.
   draftFailed_ = draftsChecked_ == draft.size() || draft[draftsChecked_] != token;
   if (!draftFailed_) {
     ++draftsChecked_;
     ++timings_.acceptedTokens;
-    ++step.metrics.acceptedTokens;
+    ++metrics.acceptedTokens;
   }
 
   const size_t sampledBefore = sampled_;
   const auto reason = addToken(token);
-  step.metrics.generatedTokens += static_cast<int64_t>(sampled_ - sampledBefore);
+  metrics.generatedTokens += static_cast<int64_t>(sampled_ - sampledBefore);
   if (reason) return end(*reason);
   if (auto chunk = output_.release(options_.minOutputBufferSize)) {
     account(*chunk);
@@ -317,6 +331,7 @@ void GenerationJob::end(FinishReason reason) {
   usage_.promptTokens = static_cast<int32_t>(prompt_.size());
   usage_.cachedTokens = static_cast<int32_t>(sequences[0].reused.value_or(0));
   chunk.usage = usage_;
+  if (droppedMessages_ > 0) chunk.droppedMessages = static_cast<int32_t>(droppedMessages_);
   if (!limits_.noPerf) {
     const Clock::time_point now = Clock::now();
     const Clock::time_point promptRead = promptRead_.value_or(now);
@@ -337,8 +352,11 @@ void GenerationJob::cutShort(FinishReason reason) {
 // Only a shifting stream can outrun the bound that the context puts on its unread chunks. A pause
 // may cost it its place in the cache, so it goes on only when there is room for many more.
 void GenerationJob::checkReader() {
-  if (options_.contextOverflow != ContextOverflow::Shift) return;
-  isAheadOfReader = call()->unreadReplies() > (isAheadOfReader ? limits_.nCtx / 2 : limits_.nCtx);
+  if (exchange_) {
+    isAheadOfReader = exchange_->isOverdue();
+  } else if (options_.contextOverflow == ContextOverflow::Shift) {
+    isAheadOfReader = call()->unreadReplies() > (isAheadOfReader ? limits_.nCtx / 2 : limits_.nCtx);
+  }
 }
 
 }  // namespace llamarunner

@@ -5,6 +5,7 @@
 #include "chat/formatter.h"
 #include "grammar/grammar_compiler.h"
 #include "jobs/job.h"
+#include "jobs/logits_exchange.h"
 #include "jobs/stream_output.h"
 #include "media/attachments.h"
 #include "sampling/sampler_stack.h"
@@ -31,12 +32,14 @@ class GenerationJob final : public Job {
 
   void onLogits(size_t sequence, Logits logits, StepContext& step) override;
   void afterStep(StepContext& step) override;
+  void onReturnedLogits(const std::string& ticket, Logits logits, Metrics& metrics) override;
   void cutShort(FinishReason reason) override;
   void checkReader() override;
 
  private:
   void reportPrompt(bool completed);
   void generate(Logits modelLogits, Logits sampledLogits, StepContext& step);
+  void sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics);
   std::optional<FinishReason> addToken(Token token);
   std::optional<FinishReason> reasonToStop();
   void shiftContext(Sequence& sequence);
@@ -61,6 +64,7 @@ class GenerationJob final : public Job {
   std::optional<Grammar> answerGrammar_;  // while the reply may still be calls or an answer
   Tokens opening_;                        // of a call, held back until its tag is whole
   std::optional<Speculator> speculator_;
+  std::optional<LogitsExchange> exchange_;     // if the caller has a logits processor
   std::shared_ptr<const ReplyFormat> format_;  // null if the reply is plain text
   StreamOutput output_;
   ReasoningTracker reasoning_;
@@ -75,6 +79,7 @@ class GenerationJob final : public Job {
   size_t draftsChecked_ = 0;  // in this step
   bool draftFailed_ = false;
 
+  size_t droppedMessages_;
   Usage usage_;
   Timings timings_;
   std::optional<Clock::time_point> started_;

@@ -48,6 +48,9 @@ class Job : public Request {
   virtual void cutShort(FinishReason /*reason*/) {
     throw engineError("the KV cache has no room for this prompt");
   }
+  // What a logits processor made of a row. Every job hears it: see logits_exchange.h.
+  virtual void onReturnedLogits(const std::string& /*ticket*/, Logits /*logits*/,
+                                Metrics& /*metrics*/) {}
   // Sets `isAheadOfReader`.
   virtual void checkReader() {}
 

@@ -10,12 +10,18 @@ EvaluateJob::EvaluateJob(CallPtr call, const Vocabulary& vocabulary, size_t nCtx
   usesCache = options.cachePrompt;
   Sequence& sequence = addSequence(vocabulary.promptTokens(
       options.prompt, options.tokenizationOptions, nCtx, "prompt", usesCache));
-  if (output_ != Evaluation::Logits) sequence.firstOutput = 0;
+  if (options.fromPosition >= sequence.tokens.size()) {
+    throw optionError("fromPosition", "must be less than the prompt's " +
+                                          std::to_string(sequence.tokens.size()) + " tokens");
+  }
+  if (output_ != Evaluation::Logits) sequence.firstOutput = options.fromPosition;
+  // The next call probably scores another ending of the same text.
+  if (options.fromPosition > 0) sequence.branchPoints.insert(options.fromPosition);
   position_ = sequence.firstOutput;
 
-  const auto count = static_cast<uint32_t>(sequence.tokens.size());
+  const auto count = static_cast<uint32_t>(sequence.tokens.size() - position_);
   const auto width = static_cast<uint32_t>(vocabulary.size());
-  array_.promptTokens = static_cast<int32_t>(count);
+  array_.promptTokens = static_cast<int32_t>(sequence.tokens.size());
   array_.shape = {output_ == Evaluation::Logprobs ? count - 1 : width};
   if (output_ == Evaluation::AllLogits) {
     array_.shape = {count, width};

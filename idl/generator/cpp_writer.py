@@ -108,7 +108,7 @@ def _converter(dictionary: Dictionary) -> list[str]:
         ]
     return [
         f"template <> void read(const Json& json, {name}& value) {{",
-        *(f'  readKey(json, "{m.name}", value.{m.name});' for m in dictionary.members),
+        *(f'  readKey(json, "{m.name}", value.{m.name});' for m in dictionary.core_members),
         "}",
     ]
 

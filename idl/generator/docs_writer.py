@@ -72,7 +72,8 @@ def _section(dictionary: Dictionary, interface: Interface) -> list[str]:
             "| Name | Type | Meaning |" if result else "| Key | Type | Default | Meaning |",
         ]
         lines.append("|---" * (3 if result else 4) + "|")
-        lines += [_row(m, interface, result=result) for m in dictionary.own_members.values()]
+        own = [m for m in dictionary.members if m.name in dictionary.own_members]
+        lines += [_row(member, interface, result=result) for member in own]
     return [*lines, ""]
 
 

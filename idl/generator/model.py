@@ -61,10 +61,15 @@ class Dictionary:
         return "Result" in self.attributes
 
     @property
-    def members(self) -> list[Member]:
+    def core_members(self) -> list[Member]:
+        """With the private ones, which only our own Python may send."""
         left_out = self.attributes.get("Without", "").split()
-        inherited = [member for base in self.bases for member in base.members]
+        inherited = [member for base in self.bases for member in base.core_members]
         return [m for m in (*inherited, *self.own_members.values()) if m.name not in left_out]
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for member in self.core_members if "Private" not in member.attributes]
 
 
 @dataclass

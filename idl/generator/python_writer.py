@@ -19,6 +19,11 @@ def _snake_case(name: str) -> str:
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name.replace("MiB", "Mib"))
 
 
+def _spellings(member: Member) -> list[str]:
+    names = filter(None, (member.name, member.attributes.get("Alias")))
+    return list(dict.fromkeys(form for name in names for form in (name, _snake_case(name))))
+
+
 def _annotation(kind: Type, *, result: bool, module: str = "") -> str:
     parts = [_annotation(part, result=result, module=module) for part in kind.of]
     if kind.name == "union":
@@ -42,9 +47,11 @@ def _typed_dict(dictionary: Dictionary) -> list[str]:
             annotation += " | type"
         if "Base64" in member.attributes:
             annotation += " | bytes | bytearray | memoryview"
-        if member.required:
+        spellings = _spellings(member)
+        # A TypedDict cannot require one key of two.
+        if member.required and len(spellings) == 1:
             annotation = f"Required[{annotation}]"
-        for name in filter(None, (member.name, member.attributes.get("Alias"))):
+        for name in spellings:
             lines += [f"    {name}: {annotation}", *_docstring(member.doc)]
     return lines
 
@@ -120,9 +127,7 @@ def _rule(kind: Type, member: Member, interface: Interface) -> str:
 
 
 def _key(member: Member, interface: Interface) -> str:
-    names = filter(None, (member.name, member.attributes.get("Alias")))
-    spellings = dict.fromkeys(form for name in names for form in (name, _snake_case(name)))
-    arguments = [repr(" ".join(spellings)), _rule(member.type, member, interface)]
+    arguments = [repr(" ".join(_spellings(member))), _rule(member.type, member, interface)]
     if member.required:
         arguments.append("required=True")
     return f"Key({', '.join(arguments)}),"
@@ -135,6 +140,7 @@ def tables_module(interface: Interface) -> str:
         "",
         "from .. import types",
         "from .media import Base64",
+        "from .messages import Message",
         "from .rules import (Boolean, Dictionary, Either, Integer, JsonObject, Key, List,",
         "    Method, Number, OneOf, Schema, Text)",
         "",
@@ -142,7 +148,8 @@ def tables_module(interface: Interface) -> str:
     for dictionary in interface.in_dependency_order():
         if not dictionary.is_result:
             keys = "".join(_key(member, interface) for member in dictionary.members)
-            lines.append(f"{dictionary.name} = Dictionary({keys})")
+            rule = "Message" if dictionary.name == "LlamaChatMessage" else "Dictionary"
+            lines.append(f"{dictionary.name} = {rule}({keys})")
     lines += ["", "METHODS = {"]
     for method in interface.methods.values():
         result = _annotation(method.result, result=True, module="types.")

@@ -31,6 +31,11 @@ def _field(key: Member) -> str:
     return f"{key.name!r}, {_number_type(key)}, {tuple(flags)}, {key.doc!r}"
 
 
+def _keyword(key: Member) -> list[str]:
+    kind = _number_type(key) or "Sequence[str]"
+    return [f"    {key.attributes['Field']}: {kind} | None", f'    """{key.doc}"""']
+
+
 def tables_module(interface: Interface) -> str:
     keys = _keys(interface)
     read_by = {
@@ -40,9 +45,12 @@ def tables_module(interface: Interface) -> str:
     return "\n".join(
         [
             f"# {NOTICE}",
-            '"""Every type of sampler, and the request field and flags of each of their keys."""',
+            '"""Every type of sampler, and the field, flags and keyword of each of their keys."""',
             "",
+            "from collections.abc import Sequence",
             "from typing import Any",
+            "",
+            "from typing_extensions import TypedDict",
             "",
             "from .sampler_facts import SamplerFacts, SamplingField",
             "",
@@ -58,6 +66,8 @@ def tables_module(interface: Interface) -> str:
             "}",
             f"SAMPLERS_READING: dict[str, tuple[str, ...]] = {read_by}",
             f"SAMPLER_DEFAULTS: dict[str, Any] = {defaults}",
+            "class SamplingKeywords(TypedDict, total=False):",
+            *(line for key in keys if "Field" in key.attributes for line in _keyword(key)),
         ]
     )
 

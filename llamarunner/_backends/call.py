@@ -11,7 +11,8 @@ from typing_extensions import Buffer
 from .._errors import InvalidStateError, LlamaError
 from .._preparation import run_on_thread, spend
 from .._wakeup import wait_for
-from .interface import Channel
+from .interface import Backend, Channel
+from .source import OpenedSource
 
 _QUICK_TO_DECODE = 2**17
 
@@ -58,7 +59,7 @@ def require_process(pid: int) -> None:
 class Call:
     """Stops its work when it is cancelled, when a task is cancelled inside it, or when dropped."""
 
-    def __init__(self, channel: Channel, owner: object = None) -> None:
+    def __init__(self, channel: Channel, owner: Backend | None = None) -> None:
         self._channel = channel
         self._owner = owner  # the backend must outlive its calls
         self._pid = os.getpid()
@@ -93,6 +94,13 @@ class Call:
         if reply is None:
             raise InvalidStateError("the call was cancelled")
         return reply
+
+    def return_logits(self, ticket: bytes, logits: bytes) -> None:
+        """Nothing waits for the answer: if it fails, so does the stream."""
+        if self._owner:
+            source = OpenedSource("the logits")
+            source.data = logits
+            self._owner.submit("returnLogits", ticket, source)
 
     def cancel(self) -> None:
         if self.is_live and os.getpid() == self._pid:

@@ -15,8 +15,10 @@ from typing import Annotated, Any
 import typer
 
 from .._errors import LlamaError, OptionError
+from .batch import batch
 from .caches import list_, rm
 from .chat import chat
+from .embed import embed
 from .facts import inspect
 from .flag_groups import expand_groups
 from .models import convert, pull, quantize
@@ -26,7 +28,7 @@ from .serve import serve
 from .terminal import report, write
 
 _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
-_COMMANDS = (run, chat, serve, samplers, pull, convert, quantize, inspect, list_, rm)
+_COMMANDS = (run, chat, batch, embed, serve, samplers, pull, convert, quantize, inspect, list_, rm)
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,6 +7,7 @@ import typer
 from rich.filesize import decimal
 from rich.table import Column, Table
 
+from .._errors import OptionError
 from .tables import show
 from .terminal import note, one_line, write
 
@@ -32,12 +33,17 @@ def list_(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] =
 
 def rm(
     names: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(metavar="NAME...", help="As `list` shows it, or owner/repo for all of it."),
-    ],
+    ] = None,
+    named: Annotated[
+        list[str] | None, typer.Option("--model", "-m", metavar="NAME", help="The same as NAME.")
+    ] = None,
 ) -> None:
     """Remove downloaded and converted models. Your own files and folders are never touched."""
     from .._models._inventory import remove
 
+    if not (names := [*(names or ()), *(named or ())]):
+        raise OptionError("give a NAME to remove; `llamarunner list` shows them")
     for name, size in remove(names):
         write(f"removed {one_line(name)} ({decimal(size)})\n")

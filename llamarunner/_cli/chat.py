@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from .._errors import LlamaError
+from .._input_files import read_text
 from .conversation import Conversation
-from .files import read_text
 from .generation_flags import GenerationFlags
 from .input_flags import ConversationFlags
 from .model_flags import ModelFlags
 from .run import require_template
 from .terminal import is_terminal, note, report
 
+# Not a path such as /usr/bin.
+_COMMAND = re.compile(r"/[A-Za-z?]+")
 _HELP = (
     "/clear      forget the conversation",
     "/undo       take back your last message and its reply",
     "/save FILE  write the conversation, for --messages",
     "/exit       leave; so does Ctrl-D",
+    "//TEXT      send text that starts like a command, with one slash",
     "Ctrl-C stops a reply, Alt-Enter adds a line, and Up and Ctrl-R recall what you typed.",
 )
 
@@ -46,21 +49,25 @@ def _typed_lines() -> Iterator[str]:
 
 def _obey(line: str, conversation: Conversation) -> None:
     command, _, argument = line.strip().partition(" ")
-    if command == "/save" and argument:
+    if command.startswith("/") and _COMMAND.fullmatch(command[1:]):
+        conversation.say(line.replace("/", "", 1))
+    elif not _COMMAND.fullmatch(command):
+        conversation.say(line)
+    elif command == "/save" and argument:
         path = argument.strip().strip("\"'")
         try:
             conversation.save(path)
         except OSError as error:
             raise LlamaError(f"cannot write {path}: {error.strerror}") from error
         note(f"(saved to {path})")
-    elif argument or not re.fullmatch(r"/[a-z?]+", command):
-        conversation.say(line)
-    elif command == "/clear":
+    elif line.strip() == "/clear":
         conversation.clear()
         note("(cleared)")
-    elif command == "/undo":
+    elif line.strip() == "/undo":
         note("(taken back)" if conversation.undo() else "(nothing to take back)")
     else:
+        if command not in ("/help", "/?"):
+            report("error", f"{line.strip()[:40]} is not a command, and was not sent")
         for text in _HELP:
             note(text)
 
@@ -78,11 +85,11 @@ def _carrying_on() -> Iterator[None]:
 
 def chat(given: ConversationFlags, model: ModelFlags, flags: GenerationFlags) -> None:
     """Talk to a model in the terminal."""
-    generation, messages = flags.read(), given.conversation()
+    generation, messages, pictures = flags.read(), given.conversation(), given.pictures()
     is_typed = is_terminal(sys.stdin)
     with model.load_blocking(generation.adapters) as runner:
         require_template(runner)
-        conversation = Conversation(runner, generation.options(runner), messages)
+        conversation = Conversation(runner, generation.options(runner), messages, pictures)
         guard = _carrying_on if is_typed else nullcontext
         if conversation.awaits_reply():
             with guard():

@@ -13,7 +13,7 @@ from rich.text import Text
 from .. import sync
 from .._machine import machine_info
 from ..types import LlamaDevice, LlamaInfo, LlamaMachineInfo, LlamaModelOptions
-from .model_flags import MODEL_HELP, ModelFlags, naming_flags
+from .model_flags import MODEL_HELP, ModelFlags, ModelOption, naming_flags, one_model
 from .models import find
 from .tables import show
 from .terminal import one_line, write
@@ -121,12 +121,13 @@ def inspect(
     parallel: Annotated[
         int | None, typer.Option("--parallel", "-np", metavar="N", help="And this many streams.")
     ] = None,
+    named: ModelOption = None,
 ) -> None:
     """Show a model's shape, metadata and need of memory, and this machine's devices."""
     facts: dict[str, object] = {}
     sections: list[Text | Table] = []
-    if model is not None:
-        path = find(model)
+    if model is not None or named is not None:
+        path = find(model := one_model(model, named))
         info, tokens = _read(path, ModelFlags(model, ctx_size, parallel).options(), sandbox)
         facts = {"path": str(path), **msgspec.to_builtins(info)}
         del facts["gpus"]

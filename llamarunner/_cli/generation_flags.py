@@ -11,11 +11,11 @@ import typer
 from .. import sync
 from .._decoding import parse_json
 from .._errors import OptionError, refusal
+from .._input_files import read_json, read_samplers, read_text
 from .._options.samplers import SAMPLING_FIELDS
 from .._server_fields import translate_fields
 from .._server_fields.names import read_fields
 from ..types import LlamaInfo, LlamaTokenizationOptions
-from .files import read_json, read_samplers, read_text
 from .flag_groups import present
 
 _BIAS = re.compile(r"(\d{1,10})([+-](?:inf|\d+\.?\d*|\.\d+))")
@@ -65,7 +65,7 @@ _SamplingFlags: Any = make_dataclass(
 @dataclass
 class GenerationFlags(_SamplingFlags):  # type: ignore[misc]
     samplers: Annotated[
-        str | None, _sampling("A whole stack, in JSON or TOML.", "--samplers", metavar="FILE")
+        str | None, _sampling("A whole stack, in JSON, TOML or YAML.", "--samplers", metavar="FILE")
     ] = None
     seed: Annotated[int | None, _sampling("Makes the output repeat.", "--seed", "-s")] = None
     logit_bias: Annotated[
@@ -74,7 +74,8 @@ class GenerationFlags(_SamplingFlags):  # type: ignore[misc]
     ] = None
 
     n_predict: Annotated[
-        int | None, _output("The most tokens to generate.", "--n-predict", "-n", metavar="N")
+        int | None,
+        _output("The most tokens to generate.", "--n-predict", "-n", "--max-tokens", metavar="N"),
     ] = None
     stop: Annotated[list[str] | None, _output("End before this. Repeatable.", metavar="TEXT")] = (
         None
@@ -147,6 +148,14 @@ class Generation:
     """As llama-server's request fields."""
     adapters: list[str]
     """To load, in the order of the ids in `fields`."""
+
+    def keywords(self) -> dict[str, Any]:
+        """As the keywords of `ask`."""
+        names = {"n-predict": "max_tokens", "json-schema": "output"}
+        given = {
+            names.get(name, name.replace("-", "_")): each for name, each in self.fields.items()
+        }
+        return given | ({"output": {"type": "object"}} if given.get("output") == {} else {})
 
     def options(self, runner: sync.LlamaRunner) -> Any:
         """As the options of a stream, without its input."""

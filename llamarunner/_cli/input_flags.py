@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
+from .._asking.prompts import picture_file, with_pictures
 from .._errors import OptionError
+from .._input_files import read_messages, read_prose
 from .._options import validate
-from .files import read_messages, read_prose
 from .generation_flags import refuse_several
 from .terminal import report
 
@@ -36,6 +37,13 @@ def _has_unread_input() -> bool:
     return stat.S_ISFIFO(status.st_mode) and events != select.POLLHUP
 
 
+def read_input(path: str | None) -> str:
+    """The file's text, or else what is piped in."""
+    if path is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise OptionError("no prompt: give -p TEXT or -f FILE, or pipe one in")
+    return read_prose("-" if path is None else path)
+
+
 @dataclass
 class ConversationFlags:
     system_prompt: Annotated[
@@ -44,6 +52,14 @@ class ConversationFlags:
     messages: Annotated[
         str | None, _flag("A conversation to go on with, in JSON.", metavar="FILE")
     ] = None
+
+    image: Annotated[
+        list[str] | None,
+        _flag("A picture to go with the first prompt. Repeatable.", metavar="FILE"),
+    ] = None
+
+    def pictures(self) -> list[bytes]:
+        return [picture_file(path, "--image") for path in self.image or ()]
 
     def conversation(self) -> list[dict[str, Any]]:
         messages = [] if self.messages is None else read_messages(self.messages)
@@ -69,13 +85,16 @@ class InputFlags(ConversationFlags):
         refuse_several({"--prompt": self.prompt, "--file": self.file})
         refuse_several({"--raw": self.raw, "--messages": self.messages})
         refuse_several({"--raw": self.raw, "--system-prompt": self.system_prompt})
-        prompt = self.prompt if self.file is None else read_prose(self.file)
-        if prompt is None and self.messages is None:
-            if sys.stdin is None or sys.stdin.isatty():
-                raise OptionError("no prompt: give -p TEXT or -f FILE, or pipe one in")
-            prompt = read_prose("-")
+        refuse_several({"--raw": self.raw, "--image": self.image})
+        prompt = self.prompt
+        if self.file is not None or (prompt is None and self.messages is None):
+            prompt = read_input(self.file)
         turn = [] if prompt is None else [{"role": "user", "content": prompt}]
         messages = self.conversation() + turn
         if _has_unread_input():
             report("warning", "stdin is ignored, as a flag gives the prompt; read it with -f -")
-        return {"prompt": prompt} if self.raw else validate("formatChat", {"messages": messages})
+        if self.raw:
+            return {"prompt": prompt}
+        if messages:
+            messages[-1] = with_pictures(messages[-1], self.pictures())
+        return validate("createChatStream", {"messages": messages})

@@ -18,6 +18,11 @@ from .terminal import LogLines
 
 MODEL_HELP = "A GGUF file, a safetensors folder, owner/repo or owner/repo:TYPE."
 
+ModelOption = Annotated[
+    str | None, typer.Option("--model", "-m", metavar="MODEL", help="The same as the argument.")
+]
+"""For the commands that take a model as their argument."""
+
 _CONTEXT_FLAGS = {
     "nCtx": "ctx_size",
     "nSeqMax": "parallel",
@@ -38,6 +43,12 @@ _FLAGS_BY_PATH = {
     "useMmap": "no_mmap",
     "memory_limit_mib": "memory_limit",
 }
+
+
+def one_model(argument: str | None, option: str | None) -> str:
+    if (argument is None) == (option is None):
+        raise OptionError("give one MODEL, as the argument or with -m")
+    return argument or option or ""
 
 
 def _flag_for(path: str) -> str:
@@ -110,6 +121,10 @@ class ModelFlags:
         str | None,
         _flag("--model-draft", "-md", metavar="MODEL", help="A small model to guess ahead with."),
     ] = None
+    mmproj: Annotated[
+        str | None,
+        _flag("--mmproj", "-mm", metavar="FILE", help="A projector for images or audio."),
+    ] = None
     no_mmproj: Annotated[
         bool, _flag("--no-mmproj", help="Leave out the projector that the model comes with.")
     ] = False
@@ -143,12 +158,12 @@ class ModelFlags:
         }
         return cast(LlamaModelOptions, present(options))
 
-    def _arguments(self, adapters: list[str], projector: str | None = None) -> dict[str, Any]:
-        if self.no_mmproj and projector is not None:
+    def _arguments(self, adapters: list[str]) -> dict[str, Any]:
+        if self.no_mmproj and self.mmproj is not None:
             raise OptionError("--mmproj cannot be combined with --no-mmproj")
         return {
             "model": self.model,
-            "projector": False if self.no_mmproj else projector,
+            "projector": False if self.no_mmproj else self.mmproj,
             "options": self.options(),
             "draft": False
             if self.no_speculation and self.model_draft is None
@@ -163,11 +178,11 @@ class ModelFlags:
             logging.basicConfig(format="%(message)s", handlers=[LogLines()])
             logging.getLogger("llamarunner").setLevel(logging.DEBUG)
 
-    async def load(self, adapters: list[str], projector: str | None = None) -> LlamaRunner:
+    async def load(self, adapters: list[str]) -> LlamaRunner:
         """Use it as `async with await flags.load(...) as runner`."""
         self._start_logging()
         with naming_flags():
-            return await load(**self._arguments(adapters, projector))
+            return await load(**self._arguments(adapters))
 
     def load_blocking(self, adapters: list[str]) -> sync.LlamaRunner:
         self._start_logging()

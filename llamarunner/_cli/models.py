@@ -12,12 +12,13 @@ import typer
 from rich.console import Console
 
 from .. import _models
+from .._errors import OptionError
 from .._files import discard_drafts
-from .model_flags import MODEL_HELP
+from .model_flags import MODEL_HELP, ModelOption, one_model
 from .terminal import is_terminal, write_text
 
 _T = TypeVar("_T")
-Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
+Model = Annotated[str | None, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 
 
 def _interruptibly(work: Callable[[], _T]) -> _T:
@@ -43,15 +44,16 @@ def find(model: str) -> Path:
 
 
 def pull(
-    model: Model,
+    model: Model = None,
     no_mmproj: Annotated[
         bool, typer.Option("--no-mmproj", help="Leave out its projector.")
     ] = False,
+    named: ModelOption = None,
 ) -> None:
     """Download a model and its projector, convert them if need be, and print the model's path."""
     fetch = partial(
         _models.resolve_with_projector,
-        model,
+        one_model(model, named),
         projector=not no_mmproj,
         progress=is_terminal(sys.stderr),
     )
@@ -59,14 +61,16 @@ def pull(
 
 
 def convert(
-    model: Model,
+    model: Model = None,
+    *,
     output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="What to write.")],
     quantize: Annotated[
         str | None, typer.Option(metavar="TYPE", help="F16, Q8_0, Q4_K_M and so on.")
     ] = None,
+    named: ModelOption = None,
 ) -> None:
     """Write a safetensors model or a PEFT adapter as a GGUF file."""
-    progress = is_terminal(sys.stderr)
+    model, progress = one_model(model, named), is_terminal(sys.stderr)
     work = partial(_models.convert_model, model, output, quantize=quantize, progress=progress)
     write_text(f"{_interruptibly(work)}\n")
 
@@ -74,23 +78,22 @@ def convert(
 def quantize(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A GGUF file.")],
     destination: Annotated[str, typer.Argument(metavar="DESTINATION", help="What to write.")],
-    type: Annotated[str, typer.Argument(metavar="TYPE", help="Q8_0, Q4_K_M and so on.")],
+    type: Annotated[
+        str | None, typer.Argument(metavar="TYPE", help="Q8_0, Q4_K_M and so on.")
+    ] = None,
     allow_requantize: Annotated[
         bool, typer.Option("--allow-requantize", help="Accept a source that is quantized.")
     ] = False,
     threads: Annotated[
         int | None, typer.Option("--threads", "-t", metavar="N", help="Threads to use.")
     ] = None,
+    named: ModelOption = None,
 ) -> None:
-    """Write a GGUF file again, with smaller weights."""
-    work = partial(
-        _models.quantize,
-        source,
-        destination,
-        type,
-        allow_requantize=allow_requantize,
-        threads=threads,
-    )
+    """Write a GGUF file again, with smaller weights. -m stands for SOURCE."""
+    given = [each for each in (named, source, destination, type) if each is not None]
+    if len(given) != 3:
+        raise OptionError("expected SOURCE DESTINATION TYPE, or -m SOURCE DESTINATION TYPE")
+    work = partial(_models.quantize, *given, allow_requantize=allow_requantize, threads=threads)
     with Console(stderr=True, quiet=not is_terminal(sys.stderr)).status(
         "Quantizing", spinner="line"
     ):

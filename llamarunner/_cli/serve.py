@@ -15,14 +15,15 @@ import typer
 
 from .._decoding import parse_json
 from .._errors import LlamaError
+from .._input_files import read_text
 from .._options.rules import JsonObject
 from .._runner import LlamaRunner
-from .files import read_text
-from .generation_flags import GenerationFlags
+from .generation_flags import Generation, GenerationFlags
 from .model_flags import MODEL_HELP, ModelFlags
 from .terminal import note, report
 
 if TYPE_CHECKING:
+    from ..server._http.service import Service
     from ..server._http.settings import Settings
 
 
@@ -35,10 +36,6 @@ class _ServedModel(ModelFlags):
     model: Annotated[
         str, _flag(MODEL_HELP, "--model", "-m", "--hf-repo", "-hf", panel="Model", metavar="MODEL")
     ]
-    mmproj: Annotated[
-        str | None,
-        _flag("A projector for images or audio.", "--mmproj", "-mm", panel="Model", metavar="FILE"),
-    ] = None
     # Commands written for llama-server have these, and what they turn on needs no flag here.
     embeddings: Annotated[bool, _flag("", "--embeddings", "--embedding", hidden=True)] = False
     reranking: Annotated[bool, _flag("", "--reranking", "--rerank", hidden=True)] = False
@@ -82,6 +79,9 @@ class _ServerFlags:
     context_shift: Annotated[
         bool, _flag("Forget old tokens when the context is full.", "--context-shift")
     ] = False
+    drop_old_turns: Annotated[
+        bool, _flag("Leave a long chat's oldest turns out of its prompt.", "--drop-old-turns")
+    ] = False
     max_body_mib: Annotated[int, _flag("The largest request.", min=1, max=1024)] = 32
     max_queue: Annotated[int, _flag("How many requests may wait.", min=0, max=2048)] = 256
     drain_seconds: Annotated[int, _flag("How long requests get after SIGTERM.", min=0)] = 30
@@ -109,6 +109,7 @@ class _ServerFlags:
             max_queue=self.max_queue,
             pooling=None if self.pooling == "rank" else self.pooling,
             chat_template=None if template_file is None else read_text(template_file),
+            drops_old_turns=self.drop_old_turns,
             template_arguments=JsonObject().check(arguments, "--chat-template-kwargs"),
             defaults={"context_overflow": "shift"} if self.context_shift else {},
         )
@@ -117,6 +118,13 @@ class _ServerFlags:
 class _Reporter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         report(record.levelname.lower(), self.format(record))
+
+
+def report_server_log(*, is_verbose: bool) -> None:
+    for name in ("llamarunner.server", "uvicorn"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [_Reporter()], False
+        logger.setLevel(logging.INFO if is_verbose else logging.WARNING)
 
 
 def _announce(listener: socket.socket, *, has_keys: bool) -> None:
@@ -129,25 +137,34 @@ def _announce(listener: socket.socket, *, has_keys: bool) -> None:
         report("warning", "anyone who can reach this address can use the model; see --api-key")
 
 
-def serve(model: _ServedModel, server: _ServerFlags, flags: GenerationFlags) -> None:
-    """Serve llama-server's and OpenAI's HTTP APIs. Generation flags are defaults for requests."""
+def require_server_extra(purpose: str) -> None:
     for module in ("starlette", "uvicorn", "prometheus_client"):
         if find_spec(module) is None:
-            raise LlamaError(f"the server needs {module}: install llamarunner's server extra")
-    from ..server._hosting import host, listening
+            raise LlamaError(f"{purpose} needs {module}: install llamarunner's server extra")
+
+
+def service_for(settings: "Settings", generation: Generation) -> "Service":
+    """The generation flags become the defaults of its requests."""
     from ..server._http.service import Adapter, Service
 
-    generation, service = flags.read(), Service(server.settings(model.model))
-    uses = zip(generation.fields.pop("lora", ()), generation.adapters, strict=True)
+    service, fields = Service(settings), dict(generation.fields)
+    uses = zip(fields.pop("lora", ()), generation.adapters, strict=True)
     service.adapters = [Adapter(use["id"], path, use["scale"]) for use, path in uses]
-    service.settings.defaults |= generation.fields
-    for name in ("llamarunner.server", "uvicorn"):
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [_Reporter()], False
-        logger.setLevel(logging.INFO if model.verbose else logging.WARNING)
+    settings.defaults |= fields
+    return service
+
+
+def serve(model: _ServedModel, server: _ServerFlags, flags: GenerationFlags) -> None:
+    """Serve llama-server's and OpenAI's HTTP APIs. Generation flags are defaults for requests."""
+    require_server_extra("the server")
+    from ..server._hosting import host, listening
+
+    generation = flags.read()
+    service = service_for(server.settings(model.model), generation)
+    report_server_log(is_verbose=model.verbose)
 
     async def load() -> LlamaRunner:
-        runner = await model.load(generation.adapters, model.mmproj)
+        runner = await model.load(generation.adapters)
         gc.freeze()  # otherwise each full collection holds the loop while it walks every module
         note(f"loaded {model.model}")
         return runner

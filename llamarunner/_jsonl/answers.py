@@ -23,6 +23,7 @@ _CHAT_KEYS = {
     for spelling in key.spellings
     if key.name != "addAssistant"
 } | {"chat_template_kwargs": "templateArgs"}
+_CHAT_KEYS |= dict.fromkeys(("dropOldTurns", "drop_old_turns"), "dropOldTurns")
 _OWN_FIELDS = ("prompt", "stream", "return_tokens")
 METHOD_NAMES = {
     **{name: name for name in METHODS},
@@ -83,7 +84,7 @@ async def _complete(
         async for chunk in stream:
             if members := _content(chunk, with_tokens):
                 await send(members)
-    summary = ("finishReason", "stopString", "usage", "timings")
+    summary = ("finishReason", "stopString", "usage", "droppedMessages", "timings")
     return {name: chunk[name] for name in summary if name in chunk}
 
 

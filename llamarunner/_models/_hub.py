@@ -109,7 +109,7 @@ def _progress_bar(job: Job) -> type[tqdm]:
                 options["disable"] = True
             super().__init__(*args, **options)  # type: ignore[no-untyped-call]
 
-        def update(self, n: float | None = 1) -> Any:
+        def update(self, n: float = 1) -> Any:
             # Xet transfers report from threads of their own, where raising stops nothing.
             if threading.get_ident() == caller:
                 job.checkpoint()

@@ -117,12 +117,18 @@ def _check_chat_constraint(options: Options) -> None:
         raise refusal(given[0], "cannot be combined with a prefilled assistant message")
 
 
+def _check_position(options: Options) -> None:
+    if options.get("fromPosition") and options.get("output", "logits") == "logits":
+        raise refusal("fromPosition", "needs an output of all-logits or logprobs", "output")
+
+
 _GENERATION = (_check_samplers, _check_constraint)
 _CHAT = (_check_messages, _check_tools)
 # Compiling comes last. It is the one slow part, so the other errors are still raised at the call.
 _COMPILE = (_compile_answer, _compile_tools)
 CHECKS: dict[str, tuple[Callable[[Options], None], ...]] = {
     "initialize": (_check_context,),
+    "evaluate": (_check_position,),
     "formatChat": (*_CHAT, refuse_media),
     "createGenerationStream": (*_GENERATION, *_COMPILE),
     "traceSamplers": (*_GENERATION, *_COMPILE),

@@ -8,6 +8,7 @@ from .._errors import refusal
 from .._preparation import spend
 from .rules import Rule
 
+MOST_MEDIA_BYTES = 30 * 2**20  # as the IDL says of a content part
 _BLOCK = 3 * 2**16
 
 

@@ -1,7 +1,10 @@
 # Generated from idl/ by `make generate`. Do not edit.
-"""Every type of sampler, and the request field and flags of each of their keys."""
+"""Every type of sampler, and the field, flags and keyword of each of their keys."""
 
+from collections.abc import Sequence
 from typing import Any
+
+from typing_extensions import TypedDict
 
 from .sampler_facts import SamplerFacts, SamplingField
 
@@ -248,3 +251,58 @@ SAMPLER_DEFAULTS: dict[str, Any] = {
     "adaptiveTarget": -1.0,
     "adaptiveDecay": 0.9,
 }
+
+
+class SamplingKeywords(TypedDict, total=False):
+    min_keep: int | None
+    """Never cut the candidates below this many."""
+    top_k: int | None
+    """Keep this many of the likeliest tokens. 0 or less keeps all."""
+    top_p: float | None
+    """Keep the likeliest tokens until their probabilities add up to this."""
+    min_p: float | None
+    """Drop tokens less likely than this fraction of the likeliest."""
+    xtc_probability: float | None
+    """The chance, at each token, that the top choices are removed."""
+    xtc_threshold: float | None
+    """Tokens at least this likely are top choices; the least likely of them stays. Above 0.5 nothing is removed."""
+    typical_p: float | None
+    """Keep the most typical tokens until their probabilities pass this. 1 keeps all."""
+    temperature: float | None
+    """Logits are divided by this. 0 or less keeps only the likeliest token."""
+    dynatemp_range: float | None
+    """The temperature moves this far either side of `temp`, rising with entropy."""
+    dynatemp_exponent: float | None
+    """The power that normalized entropy is raised to."""
+    repeat_last_n: int | None
+    """How many recent tokens count, the prompt's included. -1 is `nCtx`."""
+    repeat_penalty: float | None
+    """A recent token's logit is divided by this, or multiplied if it is negative."""
+    frequency_penalty: float | None
+    """Subtracted from a recent token's logit for each time it occurred."""
+    presence_penalty: float | None
+    """Subtracted once from a recent token's logit."""
+    dry_multiplier: float | None
+    """The penalty for extending a repeat of `dryAllowedLength` tokens. 0 turns the stage off."""
+    dry_base: float | None
+    """The penalty grows by this factor for each further token. Below 1 the stage is off."""
+    dry_allowed_length: int | None
+    """Repeats shorter than this may be extended freely."""
+    dry_penalty_last_n: int | None
+    """How many recent tokens are searched for repeats. -1 is `nCtx`."""
+    mirostat: int | None
+    """The Mirostat version, 1 or 2. With 0 the stage does nothing."""
+    top_n_sigma: float | None
+    """Keep logits within this many standard deviations of the largest. 0 or less keeps all."""
+    mirostat_tau: float | None
+    """The surprise to aim for, in bits a token."""
+    mirostat_eta: float | None
+    """How quickly Mirostat corrects its error."""
+    dry_sequence_breakers: Sequence[str] | None
+    """Text that no repeat may span. Left out: a line feed, `:`, `"` and `*`."""
+    tfs_z: float | None
+    """Cut where this share of the sorted probabilities' curvature is reached. 1 keeps all."""
+    adaptive_target: float | None
+    """Prefer tokens of about this probability. Below 0 the stage is a plain `dist`."""
+    adaptive_decay: float | None
+    """How long past choices steer the target: about 1 / (1 - decay) tokens."""

@@ -21,12 +21,15 @@ def _generate(cls: type) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=1024)
 def schema_of(cls: type) -> dict[str, Any]:
-    """With the class's own properties at the top, where chat templates look for them."""
     spend(500)
-    schema = _generate(cls)
+    return with_root_at_top(_generate(cls))
+
+
+def with_root_at_top(schema: dict[str, Any]) -> dict[str, Any]:
+    """With a class's own properties at the top, where chat templates look for them."""
     if set(schema) != {"$ref", "$defs"}:
         return schema
-    reference, definitions = schema["$ref"], schema["$defs"]
+    reference, definitions = schema["$ref"], dict(schema["$defs"])
     name = reference.rpartition("/")[2]
     own: dict[str, Any] = definitions[name]
     if msgspec.json.encode(reference) not in msgspec.json.encode(definitions):

@@ -3,6 +3,7 @@
 
 from .. import types
 from .media import Base64
+from .messages import Message
 from .rules import (
     Boolean,
     Dictionary,
@@ -32,7 +33,7 @@ LlamaToolCall = Dictionary(
     Key("type", OneOf("function")),
     Key("function", LlamaFunctionCall, required=True),
 )
-LlamaChatMessage = Dictionary(
+LlamaChatMessage = Message(
     Key("role", Text(1, 256), required=True),
     Key("content", Either(Text(0, 8388608), List(LlamaContentPart, 0, 65536))),
     Key("reasoning reasoningContent reasoning_content", Text(0, 8388608)),
@@ -243,6 +244,7 @@ LlamaChatStreamOptions = Dictionary(
     Key("contextOverflow context_overflow", OneOf("stop", "shift")),
     Key("nKeep n_keep", Integer(-1, 2147483647)),
     Key("reasoningBudget reasoning_budget", Integer(0, 4294967295)),
+    Key("dropOldTurns drop_old_turns", Boolean()),
 )
 LlamaTokenizeParams = Dictionary(
     Key("addBosAndEos add_bos_and_eos", Boolean()),
@@ -273,6 +275,7 @@ LlamaEvaluateOptions = Dictionary(
     ),
     Key("tokenizationOptions tokenization_options", LlamaTokenizationOptions),
     Key("output", OneOf("logits", "all-logits", "logprobs")),
+    Key("fromPosition from_position", Integer(0, 4294967295)),
     Key("cachePrompt cache_prompt", Boolean()),
     Key("lora", List(LlamaAdapterUse, 0, 64)),
 )

@@ -10,6 +10,12 @@ from .._wakeup import Watcher
 from .messages import MAX_LINE_BYTES, WINDOW, ProtocolError
 
 
+def _windowed_bytes(reply: RawReply) -> int:
+    """A last reply's blob has a limit of its own."""
+    body, blob, is_last = reply
+    return len(body) + (0 if is_last or not blob else memoryview(blob).nbytes)
+
+
 class RemoteChannel:
     def __init__(self, grant: Callable[[int], None] = lambda count: None) -> None:
         """`grant` lets the worker send that many more replies. With 0 it cancels the call."""
@@ -23,7 +29,7 @@ class RemoteChannel:
         if self._is_cancelled:
             return
         if isinstance(reply, tuple):
-            self._pushed_bytes += len(reply[0])
+            self._pushed_bytes += _windowed_bytes(reply)
             unread_bytes = self._pushed_bytes - self._taken_bytes
             if len(self._replies) >= WINDOW or unread_bytes > MAX_LINE_BYTES:
                 raise ProtocolError("more replies than it was asked for")
@@ -38,7 +44,7 @@ class RemoteChannel:
         if isinstance(reply, LlamaError):
             raise reworded(reply, str(reply))  # a copy, as one crash fails many calls
         self._taken += 1
-        self._taken_bytes += len(reply[0])
+        self._taken_bytes += _windowed_bytes(reply)
         if self._taken % (WINDOW // 2) == 0:
             self._grant(WINDOW // 2)
         return reply

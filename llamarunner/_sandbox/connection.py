@@ -41,6 +41,7 @@ from .process import cause_of_death, printable, start_process
 _logger = logging.getLogger("llamarunner.engine")
 
 _KEPT_OUTPUT_BYTES = 2000
+_MOST_LENT_BYTES = 128 * 2**20  # a row of logits, with the tokens of the longest context
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 
 Listener = Callable[[RawReply | LlamaError], None]
@@ -120,7 +121,8 @@ class Connection:
         """A call with a `listener` cannot be cancelled, and the listener hears its result."""
         self._last_id = call_id = self._last_id + 1
         channel = RemoteChannel() if listener else RemoteChannel(partial(self._grant, call_id))
-        self._pending[call_id] = _Pending(channel, METHODS[method].streams, listener)
+        streams = method in METHODS and METHODS[method].streams
+        self._pending[call_id] = _Pending(channel, streams, listener)
         self._outbox.put(
             (Command(call_id, method, msgspec.Raw(params), is_barrier=is_barrier), source)
         )
@@ -241,9 +243,7 @@ class Connection:
         pending = self._pending.get(report.id)
         if pending and not report.end and (report.error or not pending.streams):
             raise ProtocolError("an unfinished reply to a call that has only one")
-        if report.blob_bytes and (
-            not report.end or report.blob_bytes > _blob_limit(self._settings)
-        ):
+        if report.blob_bytes > (_blob_limit(self._settings) if report.end else _MOST_LENT_BYTES):
             raise ProtocolError(f"a blob of {report.blob_bytes:,} bytes, which is too many")
 
     def _deliver(self, report: Report, blob: bytearray) -> None:

@@ -6,9 +6,9 @@ import gguf
 import numpy as np
 import pytest
 
-from llamarunner import sync
+from llamarunner import _cli, sync
 from tests.models.checkpoints import write_checkpoint
-from tests.support import tiny_models
+from tests.support import tiny_models, tiny_projectors
 from tests.support.scores import log_softmax
 
 
@@ -119,3 +119,85 @@ def test_a_long_chat_outlives_its_context(chat, library):
     assert (len(turns), "cut short" in outcome.err) == (17, False)
     hidden = int(re.findall(r"first (\d+) messages", outcome.err)[-1])
     assert turns[-1][1] == library([turns[0], *turns[1 + hidden : -1]])[:-1]
+
+
+def test_a_mistyped_command_is_not_sent(chat):
+    outcome, turns = chat(["/sav a.json", "/Clear", "/undo it", "/save", "//tmp is full"])
+    assert [content for role, content in turns if role == "user"] == ["/tmp is full"]
+    assert outcome.err.count("is not a command, and was not sent") == 4
+
+
+def test_m_names_the_model_everywhere(cli, tiny, tmp_path):
+    for command in ("pull", "inspect"):
+        assert str(tiny) in cli(command, "-m", tiny).ok()
+        assert "give one MODEL" in cli(command, tiny, "-m", tiny).error()
+    assert cli("quantize", "-m", tiny, tmp_path / "q.gguf", "Q8_0").ok() == f"{tmp_path}/q.gguf\n"
+    assert "expected SOURCE" in cli("quantize", tiny, "Q8_0").error()
+    assert "give one MODEL" in cli("convert", "-o", tmp_path / "c.gguf").error()
+    for command, *flags in (("convert", "-o", tmp_path / "c.gguf"), ("rm",)):
+        assert cli(command, "-m", "./no", *flags) == cli(command, "./no", *flags)
+    commands = _cli.command_group().commands
+    lacking = [
+        name for name, each in commands.items() if not any("-m" in p.opts for p in each.params)
+    ]
+    assert lacking == ["list"]
+
+
+def test_embed_prints_each_texts_vector(cli, tiny):
+    with sync.load(tiny) as runner:
+        expected = runner.embed({"inputs": ["one", "two\x9b"]})
+    piped = cli("embed", "-m", tiny, stdin="\ufeffone\r\n\r\ntwo\x9b".encode()).ok()
+    assert piped == cli("embed", "-m", tiny, "-p", "one", "-p", "two\x9b").ok()
+    rows = [json.loads(line) for line in piped.splitlines()]
+    assert ([row["text"] for row in rows], piped.isascii()) == (["one", "two\x9b"], True)
+    assert [row["embedding"] for row in rows] == pytest.approx(expected, abs=1e-6)
+    too_long = ("embed", "-m", tiny, "-c", 64, "-p", "a", "-p", "x" * 99)
+    assert re.search("text 2: .*--truncate", cli(*too_long).error(1))
+    assert len(cli(*too_long, "--truncate").ok().splitlines()) == 2
+
+
+def test_image_goes_with_the_prompt(cli, sliding, tmp_path):
+    eyes = tiny_projectors.write_non_causal(tmp_path / "eyes.gguf")
+    (picture := tmp_path / "a.png").write_bytes(tiny_projectors.png(tiny_projectors.noise(1)))
+    with sync.load(sliding, projector=eyes) as runner:
+        expected = runner.ask("What?", images=picture, temperature=0, max_tokens=6)
+    flags = ("-m", sliding, "--mmproj", eyes, "--temp", 0, "--max-tokens", 6)
+    said = json.loads(cli("run", *flags, "--image", picture, "-p", "What?", "--json").ok())
+    assert (said["response"], said["usage"]["promptTokens"]) == (
+        expected.text,
+        expected.usage.promptTokens,
+    )
+    typed = f"What?\nAnd?\n/save {tmp_path}/chat.json".encode()
+    assert cli("chat", *flags, "--image", picture, stdin=typed).out.startswith(expected.text)
+    saved = json.loads((tmp_path / "chat.json").read_text())
+    assert (saved[0]["content"][0]["type"], saved[2]["content"]) == ("image", "And?")
+    cli("run", *flags, "--messages", tmp_path / "chat.json", "-p", "More?").ok()
+    assert "No such file" in cli("run", *flags, "--image", "none.png", "-p", "a").error(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (
+            "samplers:\r\n  - type: top-k  # few\r\n    topK: 3\r\n  - {type: min-p, minP: 1e-2}\r\n",
+            None,
+        ),
+        ("\ufeff---\n- type: top-k\n  top_k: 3\n- type: min-p\n  min_p: .01", None),
+        ("- type: top-k\n  topK: 3\n  topK: 4", "line 3: not valid YAML: found duplicate key"),
+        ("- type: top-k\n\ttopK: 3", "line 2: not valid YAML"),
+        ("- !!python/object/apply:os.getpid []", "not valid YAML"),
+        ("- type: top-k\n  topK: three", "samplers[0].topK: expected an integer"),
+        ("# nothing", "is empty"),
+        ("[" * 5000, "nested too deeply"),
+        ("# " * 2**20, "larger than the limit"),
+    ],
+    ids=range(9),
+)
+def test_a_stack_in_yaml(run, tmp_path, text, fault):
+    (tmp_path / "stack.yml").write_bytes(text.encode())
+    outcome = run("-p", "a", "--seed", 1, "--samplers", tmp_path / "stack.yml")
+    if fault:
+        assert fault in outcome.error()
+    else:
+        same = b'[{"type": "top-k", "topK": 3}, {"type": "min-p", "minP": 0.01}]'
+        assert outcome.ok() == run("-p", "a", "--seed", 1, "--samplers", "-", stdin=same).ok()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from llamarunner import OptionError
-from llamarunner._cli import files
+from llamarunner import _input_files as files
 
 SAMPLES = Path(__file__).with_name("samples")
 STACK = [

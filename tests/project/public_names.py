@@ -10,6 +10,8 @@ from typing_extensions import is_typeddict
 from .surfaces import SURFACES
 
 PINNED = Path(__file__).with_suffix(".txt")
+# Their constructors are not public.
+_MADE_BY_US = ("Stream", "Chat", "Reply", "ToolCall")
 _SUBMODULES = ("sync", "server", "types", "integrations.kani", "integrations.ray")
 MODULES = ("llamarunner", *(f"llamarunner.{name}" for name in _SUBMODULES))
 
@@ -41,7 +43,10 @@ def _members(name, cls):
         for member in vars(owner):
             if not member.startswith("_"):
                 yield from _names(f"{name}.{member}", getattr(cls, member))
-    if "Stream" not in name and inspect.isfunction(cls.__init__) and _is_ours(cls.__init__):
+    if name.endswith(_MADE_BY_US):
+        attributes = vars(cls).get("__annotations__", ())
+        yield from (f"{name}.{each}" for each in attributes if not each.startswith("_"))
+    elif inspect.isfunction(cls.__init__) and _is_ours(cls.__init__):
         yield from _parameters(name, cls.__init__)
 
 

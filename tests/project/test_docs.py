@@ -21,7 +21,8 @@ def programs():
             if not skipped:
                 yield pytest.param([*_INTERPRETERS[language], code], id=f"{page.name}-{number}")
     for example in sorted(ROOT.glob("examples/*.py")):
-        yield pytest.param([sys.executable, example], id=example.name)
+        if example.name != "assistant.py":  # its model is large: see tests/asking
+            yield pytest.param([sys.executable, example], id=example.name)
 
 
 @pytest.mark.parametrize("command", list(programs()))

@@ -38,6 +38,7 @@ class Settings:
     max_queue: int = MAX_QUEUE
     pooling: str | None = None
     chat_template: str | None = None
+    drops_old_turns: bool = False
     template_arguments: dict[str, Any] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
     """Request fields to assume where a request leaves them out."""

@@ -57,7 +57,7 @@ class _OpenAiDialect(Dialect):
         return {"choices": choices, **self._heading}
 
     def totals(self, choices: Sequence[Choice]) -> Json:
-        return {"usage": _usage(choices), **choices[0].timings()}
+        return {"usage": _usage(choices), **choices[0].timings(), **choices[0].dropped()}
 
     async def end_stream(self, choices: Sequence[Choice]) -> None:
         if self.sends_usage:
@@ -133,7 +133,7 @@ class _ChatDialect(_OpenAiDialect):
         return events
 
     def closing(self, choice: Choice) -> list[Json]:
-        event = self._event(choice, {}, _finish_reason(choice))
+        event = self._event(choice, {}, _finish_reason(choice)) | choice.dropped()
         return [event if self.sends_usage else event | choice.timings()]
 
     async def _entry(self, choice: Choice) -> Json:

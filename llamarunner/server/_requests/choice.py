@@ -86,6 +86,11 @@ class Choice:
             raise LlamaError("the engine ended a stream without its token counts")
         return self.end.usage
 
+    def dropped(self) -> dict[str, int]:
+        """The reply's `dropped_messages` field, if there were any."""
+        count = self.end.droppedMessages if self.end else None
+        return {"dropped_messages": count} if count else {}
+
     def timings(self) -> dict[str, Any]:
         """The reply's `timings` field, unless the runner keeps none."""
         count = self.generated_count

@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from ..._errors import refusal
+from ..._options.messages import inline_base64
 from ..._options.rules import Integer, OneOf
 from .._http.endpoint import Exchange
 from .._http.errors import HttpError
@@ -16,20 +17,12 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 
 
-def _base64_of(url: str, path: str) -> str:
-    """Nothing is ever fetched: a URL or a path would reach whatever the server can."""
-    heading, _, data = url.partition(",")
-    if not (heading.startswith("data:") and heading.endswith(";base64")):
-        raise refusal(path, "must be inline, as data:TYPE;base64,DATA; nothing is fetched")
-    return data
-
-
 def media_part(exchange: Exchange, modality: str, media: Fields, name: str) -> Json:
     """For the file in the field `name`."""
     media.pick("detail", "format")  # the model and the data decide these
     data = media.require(name, TEXT)
     if modality == "image" or ":" in data:
-        data = _base64_of(data, media.path(name))
+        data = inline_base64(data, media.path(name))
     if modality not in exchange.info.modalities:
         raise HttpError(501, f"this model takes no {modality} input; it may need --mmproj")
     return {"type": modality, "data": data}
@@ -130,6 +123,9 @@ def chat_options(exchange: Exchange, messages: list[Json], effort: str | None) -
         "messages": messages,
         "templateArgs": _template_arguments(exchange, effort) or None,
         "chatTemplate": exchange.settings.chat_template,
+        "dropOldTurns": exchange.body.get(
+            "drop_old_turns", FLAG, exchange.settings.drops_old_turns
+        ),
     }
 
 

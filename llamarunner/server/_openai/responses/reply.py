@@ -98,6 +98,7 @@ class ResponsesDialect(Dialect):
             "output": self._output.as_json(),
             "usage": await self._usage(choice),
             **choice.timings(),
+            **choice.dropped(),
         }
 
     async def end_stream(self, choices: Sequence[Choice]) -> None:

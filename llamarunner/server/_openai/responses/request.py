@@ -24,7 +24,6 @@ def refuse_hosted_features(body: Fields) -> None:
         body.refuse_if_set(name, "nothing is stored here, so send the whole conversation as input")
     body.refuse_if_set("background", "nothing is stored here")
     body.refuse_if_set("context_management", "shorten the input yourself")
-    body.refuse_if_set("truncation", "shorten the input yourself", "disabled")
     for name in ("n", "n_cmpl"):
         body.refuse_if_set(name, "a response has one output", 1)
     body.pick("store", "metadata")  # the reply says what became of these
@@ -126,6 +125,8 @@ def read_chat(exchange: Exchange) -> Json:
     reasoning = body.nested("reasoning")
     reasoning.get("summary")  # the reasoning comes whole
     chat = chat_options(exchange, _messages(exchange), reasoning.get("effort", TEXT))
+    if truncation := body.get("truncation", OneOf("auto", "disabled")):
+        chat["dropOldTurns"] = truncation == "auto"
     scored = "message.output_text.logprobs" in body.get("include", List(TEXT, 0, 64), [])
     if (rivals := body.get("top_logprobs", RIVALS, 0)) or scored:
         chat["topLogprobs"] = rivals

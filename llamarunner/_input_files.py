@@ -1,16 +1,23 @@
-"""The files that commands read. `-` is standard input."""
+"""Reads the files that hold prompts, samplers and messages. `-` is standard input."""
 
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._decoding import decode_text, parse_json, parse_json_values, parse_toml, without_blank_ends
-from .._errors import OptionError, reworded
-from .._options import tables, validate
-from .._options.rules import Dictionary, Key, List, Rule
+from ._decoding import (
+    decode_text,
+    parse_json,
+    parse_json_values,
+    parse_toml,
+    parse_yaml,
+    without_blank_ends,
+)
+from ._errors import OptionError, reworded
+from ._options import tables, validate
+from ._options.rules import Dictionary, Key, List, Rule
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -59,10 +66,17 @@ def _checked_list(document: object, key: str, rule: Rule, path: str) -> list[dic
     return list(checked[key])
 
 
+def _parser_for(path: str, text: str) -> Callable[[str, str], Any]:
+    if path.lower().endswith((".yaml", ".yml")):
+        return parse_yaml
+    return (
+        parse_json if path.lower().endswith(".json") or _STARTS_AS_JSON.match(text) else parse_toml
+    )
+
+
 def read_samplers(path: str) -> list[dict[str, Any]]:
     text = read_text(path)
-    is_json = path.lower().endswith(".json") or _STARTS_AS_JSON.match(text)
-    document = (parse_json if is_json else parse_toml)(text, _name(path))
+    document = _parser_for(path, text)(text, _name(path))
     stack = _checked_list(document, "samplers", List(tables.LlamaSamplerConfig, 0, 62), path)
     with _blaming(path):
         validate("traceSamplers", {"prompt": "", "samplers": stack})
@@ -77,5 +91,5 @@ def read_messages(path: str) -> list[dict[str, Any]]:
     messages = _checked_list(values if is_lines else values[0], "messages", rule, path)
     if messages:
         with _blaming(path):
-            validate("formatChat", {"messages": messages})
+            validate("createChatStream", {"messages": messages})
     return messages

@@ -1,0 +1,80 @@
+"""`choose`: how likely the model is to answer with each label, and then to end its turn.
+
+Each label is put through the chat template as the assistant's answer, so it is scored with the
+spacing, markers and tokens that the model was trained on. The texts differ only at their ends, and
+the prefix cache has the rest read once.
+"""
+
+import math
+from array import array
+from collections.abc import Sequence
+from typing import Any, cast
+
+from .._errors import refusal
+from .._options.rules import List, Text
+from ..types import LlamaEvaluateOptions, LlamaFormatChatOptions
+from .each import rows_at_once
+from .in_order import InOrder
+from .keywords import template_args
+from .prompts import Messages, as_parts, read_prompt, with_system
+from .runner import Runner
+
+_LABELS = List(Text(1, 4096), 1, 1000)
+
+
+def _with_labels(messages: Messages, labels: Sequence[str]) -> Messages:
+    *earlier, last = messages
+    if last["role"] != "user":
+        raise refusal("prompt", "must end with a message from the user")
+    listed = "".join(f"\n- {label}" for label in labels)
+    instruction = f"\n\nAnswer with exactly one of these, and nothing else:{listed}"
+    return [*earlier, last | {"content": as_parts(last.get("content", ())) + as_parts(instruction)}]
+
+
+def _shared_length(first: "array[int]", second: "array[int]") -> int:
+    """By halving, since Python would be slow to walk a long prompt for each label."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        is_shared = first[low:middle] == second[low:middle]
+        low, high = (middle, high) if is_shared else (low, middle - 1)
+    return low
+
+
+async def choose(
+    runner: Runner, prompt: object, given: object, keywords: dict[str, Any]
+) -> dict[str, float]:
+    labels = list(dict.fromkeys(_LABELS.check(given, "labels")))
+    messages = with_system(_with_labels(await read_prompt(prompt), labels), keywords.get("system"))
+    template = {
+        "addAssistant": False,
+        "templateArgs": {"enable_thinking": False} | template_args(keywords),
+        "chatTemplate": keywords.get("chat_template"),
+    }
+    texts: list[array[int]] = []
+    for label in labels:
+        chat = template | {"messages": [*messages, {"role": "assistant", "content": label}]}
+        text = await runner.formatChat(cast(LlamaFormatChatOptions, chat))
+        if (tokens := array("i", await runner.tokenize(text))) in texts:
+            same = labels[texts.index(tokens)]
+            raise refusal("labels", f"{label!r} and {same!r} are the same to this model")
+        texts.append(tokens)
+    shared = max(1, min(_shared_length(texts[0], each) for each in texts))
+    ends = (await runner.info()).specialTokens.endOfGeneration
+
+    async def score(tokens: "array[int]") -> float:
+        # What a template writes after the end of the turn is not the model's to say.
+        end = next((at + 1 for at in range(shared, len(tokens)) if tokens[at] in ends), len(tokens))
+        options = {"prompt": tokens[:end].tolist(), "lora": keywords.get("lora")}
+        options |= {"output": "logprobs", "fromPosition": shared - 1}
+        return float((await runner.evaluate(cast(LlamaEvaluateOptions, options))).sum())
+
+    with InOrder(texts, score, await rows_at_once(runner)) as results:
+        scores = [each async for each in results]
+    best = max(scores)
+    weights = {label: math.exp(each - best) for label, each in zip(labels, scores, strict=True)}
+    total = sum(weights.values())
+    return {
+        label: weights[label] / total
+        for label in sorted(labels, key=weights.__getitem__, reverse=True)
+    }

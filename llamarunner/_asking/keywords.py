@@ -1,0 +1,71 @@
+"""The keywords of `ask` and its relatives."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from .._errors import refusal
+from .._logits import LogitsProcessor
+from .._options.rules import Boolean, JsonObject, hint
+from .._options.samplers import SamplingKeywords
+from ..types import LlamaAdapterUse, LlamaSamplerConfig
+
+
+class ChooseOptions(TypedDict, total=False):
+    """The keywords of `choose`. `None` is the same as leaving one out."""
+
+    system: str | None
+    """The system message. It replaces one that the messages start with."""
+    template_args: Mapping[str, Any] | None
+    """More variables for the chat template."""
+    chat_template: str | None
+    """A Jinja template to use instead of the model's."""
+    lora: Sequence[LlamaAdapterUse] | None
+    """The adapters to apply."""
+
+
+class AskOptions(ChooseOptions, SamplingKeywords, total=False):
+    """The keywords of `ask`, `chat` and `ask_each`. `None` is the same as leaving one out."""
+
+    max_tokens: int | None
+    """The most tokens to generate, reasoning included. Left out, a reply runs to its end."""
+    stop: str | Sequence[str] | None
+    """End before the first of these texts."""
+    seed: int | None
+    """Makes sampling repeat."""
+    samplers: Sequence[LlamaSamplerConfig] | str | os.PathLike[str] | None
+    """A whole stack, or the path of a file that holds one, instead of `temperature` and so on."""
+    logit_bias: Mapping[int, float] | Mapping[str, float] | None
+    """What to add to the logits of tokens, by id or by text."""
+    logits_processor: LogitsProcessor | None
+    """Gets the tokens so far and the next one's logits, and returns the logits to sample from."""
+    grammar: str | None
+    """A GBNF grammar that the reply must follow."""
+    ignore_eos: bool | None
+    """Ban the tokens that end a reply."""
+    thinking: bool | None
+    """False tells a thinking model to answer at once."""
+    reasoning_budget: int | None
+    """Close a thinking model's reasoning after this many tokens."""
+    drop_old_turns: bool | None
+    """Leave the oldest turns out of a prompt that nears the context. It is on only in a chat."""
+
+
+def given_keywords(keywords: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    for name in keywords.keys() - set(known):
+        advice = "; tools belong to runner.chat" if name == "tools" else hint(name, known)
+        raise refusal(name, "unknown keyword" + advice)
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def ask_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    return given_keywords(keywords, AskOptions.__annotations__)
+
+
+def template_args(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    arguments = dict(JsonObject().check(keywords.get("template_args", {}), "template_args"))
+    if "thinking" in keywords:
+        arguments["enable_thinking"] = Boolean().check(keywords["thinking"], "thinking")
+    return arguments

@@ -1,0 +1,140 @@
+"""From keywords to chat streams, and from those to a reply."""
+
+import os
+import re
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import anyio.to_thread
+import msgspec
+
+from .._errors import LlamaError, refusal
+from .._input_files import read_samplers
+from .._logits import LogitsProcessor
+from .._preparation import run_on_thread
+from .._server_fields import translate_fields
+from .._stream import ChatStream
+from ..types import LlamaChatResponse, LlamaChatStreamOptions, LlamaUsage
+from .codecs import codec_for
+from .keywords import template_args
+from .prompts import Messages
+from .reply import Reply, cut_short
+from .runner import Runner
+
+# These are options of the chat as they are. The rest go through the mapping of request fields.
+_CHAT_KEYWORDS = ("chat_template", "reasoning_budget", "drop_old_turns")
+# A reply that is awaited whole need not wake Python for each token.
+_WHOLE_REPLY_CHUNK = 256
+
+
+class _Output(NamedTuple):
+    constraint: dict[str, Any]
+    read: Callable[[str], Any] | None
+
+
+def _matching(pattern: re.Pattern[str], text: str) -> str:
+    if not pattern.fullmatch(text):
+        raise ValueError(f"it does not match {pattern.pattern}")
+    return text
+
+
+async def _output(output: Any) -> _Output:
+    if output is None or output is str:
+        return _Output({}, None)
+    if isinstance(output, re.Pattern):
+        if output.flags & ~(re.UNICODE | re.ASCII):
+            raise refusal("output", "a pattern's flags cannot be enforced; spell them out in it")
+        return _Output({"regex": output.pattern}, partial(_matching, output))
+    if isinstance(output, Mapping):
+        return _Output({"jsonSchema": output}, msgspec.json.decode)
+    try:
+        codec = await run_on_thread(partial(codec_for, output))
+    except TypeError as error:
+        raise refusal("output", f"{output!r:.100} has no JSON Schema: {error}") from error
+    # What the grammar cannot enforce, reading the value still checks.
+    return _Output({"jsonSchema": codec.schema, "strictSchema": False}, codec.read)
+
+
+async def _with_stack_read(keywords: dict[str, Any]) -> dict[str, Any]:
+    stack = keywords.get("samplers")
+    if isinstance(stack, str | os.PathLike):
+        stack = await anyio.to_thread.run_sync(read_samplers, os.fspath(stack))
+    elif isinstance(stack, Sequence):
+        stack = list(stack) or [{"type": "top-k", "topK": 1}]  # an empty stack is greedy
+    return keywords if stack is None else keywords | {"samplers": stack}
+
+
+class Round:
+    """One stream of a turn. A turn has another for each time that the model calls tools."""
+
+    def __init__(self, stream: ChatStream) -> None:
+        self.stream = stream
+        self.last: LlamaChatResponse
+
+    async def next_text(self) -> str | None:
+        while chunk := await anext(self.stream, None):
+            self.last = chunk
+            if chunk.phase == "generation" and chunk.piece:
+                return chunk.piece
+        return None
+
+    async def message(self) -> dict[str, Any]:
+        while await self.next_text():
+            pass
+        message = await self.stream.message()
+        if self.last.finishReason != "tool-calls":
+            message.pop("toolCalls", None)  # a call that was cut short is not made
+        return cast(dict[str, Any], message)
+
+
+@dataclass
+class Request:
+    """What the streams of one turn, or of all rows, have in common."""
+
+    _runner: Runner
+    _options: dict[str, Any]
+    _processor: LogitsProcessor | None
+    _read: Callable[[str], Any] | None
+
+    @classmethod
+    async def of(
+        cls, runner: Runner, output: object, keywords: dict[str, Any], defaults: dict[str, Any]
+    ) -> "Request":
+        constraint, read = await _output(output)
+        if constraint and "grammar" in keywords:
+            raise refusal("grammar", "cannot be combined with output")
+        options, rest = await translate_fields(
+            runner,
+            await _with_stack_read(keywords) | constraint,
+            await _with_stack_read(defaults),
+            (await runner.info()).metadata,
+        )
+        options |= {name: rest.get(name) for name in _CHAT_KEYWORDS}
+        options["templateArgs"] = template_args(rest) or None
+        options["deTokenizationOptions"] = {"renderSpecialTokens": False}
+        return cls(runner, options, rest.get("logits_processor"), read)
+
+    def start(self, messages: Messages, *, streams: bool = False, **more: Any) -> Round:
+        more |= {"messages": messages, "minOutputBufferSize": 1 if streams else _WHOLE_REPLY_CHUNK}
+        options = cast(LlamaChatStreamOptions, self._options | more)
+        return Round(self._runner.createChatStream(options, logits_processor=self._processor))
+
+    def reply(self, message: Mapping[str, Any], rounds: Sequence[Round]) -> Reply[Any]:
+        last, text = rounds[-1].last, message["content"]
+        usages = [each.last.usage for each in rounds if each.last.usage]
+        usage = LlamaUsage(**{key: sum(each[key] for each in usages) for key in usages[0].keys()})  # noqa: SIM118
+        value, error = text, cut_short(last.finishReason) if self._read else None
+        if self._read and not error:
+            try:
+                value = self._read(text)
+            except ValueError as cause:
+                error = LlamaError(f"the reply is not a valid output: {cause}", path="output")
+                error.__cause__ = cause
+        reasoning, dropped = message.get("reasoning", ""), last.droppedMessages or 0
+        return Reply(text, reasoning, last.finishReason, usage, dropped, error, value)
+
+
+Steps = AsyncGenerator[str | Reply[Any], None]
+"""A turn: the pieces of its text, and then its reply."""

@@ -1,0 +1,107 @@
+"""The tools of a chat, and one round of calls to them."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import anyio
+import anyio.to_thread
+import msgspec
+
+from .._options import tables
+from .._options.messages import EitherSpelling
+from .._options.rules import hint
+
+_CANCELLED = "Error: the call was cancelled before it finished. It may have taken effect."
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that the model wants to make, as `on_tool_call` sees it."""
+
+    name: str
+    arguments: dict[str, Any]
+    """As the model wrote them, before they are converted to the function's types."""
+    id: str
+
+
+Verdict: TypeAlias = bool | str | None
+Hook: TypeAlias = Callable[[ToolCall], Verdict | Awaitable[Verdict]]
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    run: Callable[[str], Awaitable[str]]
+    """From the arguments' JSON to the result's text."""
+
+    def offer(self) -> dict[str, Any]:
+        described = ("name", "description", "parameters")
+        return {"function": {key: getattr(self, key) for key in described}}
+
+
+async def call_off_loop(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    """A plain function may block, so it gets a thread, which cancelling leaves to finish alone."""
+    call = partial(function, *arguments, **keywords)
+    if inspect.iscoroutinefunction(function):
+        return await call()
+    result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+    return await result if inspect.isawaitable(result) else result
+
+
+async def _refusal(hook: Hook | None, call: Mapping[str, Any]) -> str | None:
+    if hook is None:
+        return None
+    function = call["function"]
+    shown = ToolCall(function["name"], msgspec.json.decode(function["arguments"]), call["id"])
+    verdict = await call_off_loop(hook, shown)
+    if isinstance(verdict, str):
+        return f"The call was refused: {verdict}"
+    return None if verdict is None or verdict else "The call was refused."
+
+
+class Calls:
+    """The calls of one reply. At every moment, `results` answers each of them."""
+
+    def __init__(self, calls: list[dict[str, Any]], tools: Mapping[str, Tool]) -> None:
+        self._tools = tools
+        self._calls = calls
+        self._refusals: list[str | None] = []
+        self.results = [
+            EitherSpelling(
+                role="tool",
+                content=_CANCELLED,
+                toolCallId=each["id"],
+                name=each["function"]["name"],
+            )
+            for each in calls
+        ]
+
+    async def review(self, hook: Hook | None) -> None:
+        """One at a time and before any runs, since the hook may ask a person."""
+        self._refusals = [await _refusal(hook, call) for call in self._calls]
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            for call, refusal, result in zip(
+                self._calls, self._refusals, self.results, strict=True
+            ):
+                if refusal is None:
+                    tasks.start_soon(self._run, call["function"], result)
+                else:
+                    result["content"] = refusal
+
+    async def _run(self, function: Mapping[str, str], result: dict[str, Any]) -> None:
+        name = function["name"]
+        try:
+            if name not in self._tools:
+                raise LookupError(f"there is no tool {name}{hint(name, self._tools)}")
+            text = await self._tools[name].run(function["arguments"])
+            # One that is too long for a message would make every later turn fail.
+            checked = tables.LlamaChatMessage.check({"role": "tool", "content": text}, "result")
+            result["content"] = checked["content"]
+        except Exception as error:
+            result["content"] = f"Error: {type(error).__name__}: {error!s:.10000}"

@@ -1,0 +1,103 @@
+"""Reads a batch's file a row at a time, after checking all of it once."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from ..._decoding import unique_keys
+from ..._errors import OptionError
+from .rows import Row, Template
+from .tables import Table
+
+_LONGEST_LINE = 64 * 2**20
+_JSON_NAMES = (".jsonl", ".ndjson", ".json")
+TABLE_NAMES = (".csv", ".tsv")
+
+
+class InputFile:
+    def __init__(self, file: IO[bytes], name: str, template: Template) -> None:
+        self._file, self.name, self._template = file, name, template
+        digest, first = hashlib.sha256(), ""
+        for line in self._lines():
+            digest.update(line.encode())
+            first = first or line.strip()
+        self.digest = digest.hexdigest()
+        is_named = name.lower().endswith(_JSON_NAMES + TABLE_NAMES)
+        is_json = name.lower().endswith(_JSON_NAMES) if is_named else first.startswith(("{", "["))
+        self.table = Table(self._lines, name, template) if first and not is_json else None
+        self.holds_requests = False
+        self.count, first_fault, has_good_row = 0, None, False
+        for row in self.rows():
+            self.count += 1
+            first_fault = first_fault or f"line {row.line}: {row.fault}"
+            has_good_row |= row.fault is None
+            self.holds_requests |= is_json and row.fields.keys() >= {"custom_id", "body"}
+        if not self.count:
+            raise OptionError(f"{name} has no rows")
+        if not has_good_row and not self.holds_requests:
+            raise OptionError(f"{name} has no row that can be used; {first_fault}")
+
+    def _lines(self) -> Iterator[str]:
+        self._file.seek(0)
+        encoding = json.detect_encoding(self._file.read(4))
+        self._file.seek(0)
+        text = io.TextIOWrapper(self._file, encoding, "surrogateescape")
+        number = 1
+        try:
+            while line := text.readline(_LONGEST_LINE):
+                line.encode()
+                if "\0" in line or len(line) == _LONGEST_LINE:
+                    reason = "is not text" if "\0" in line else "is longer than the limit of 64 MiB"
+                    raise OptionError(f"{self.name}, line {number} {reason}")
+                yield line.lstrip("\ufeff")
+                number += 1
+        except UnicodeError:
+            reason = f"not valid {encoding.upper()}; save the file as UTF-8 text, such as CSV UTF-8"
+            raise OptionError(f"{self.name}, line {number}: {reason}") from None
+        finally:
+            if not self._file.closed:
+                text.detach()
+
+    def _json_row(self, number: int, line: str) -> Row:
+        try:
+            value: Any = json.loads(line, object_pairs_hook=unique_keys)
+        except json.JSONDecodeError as error:
+            reason = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+            return Row(number, {}, fault=f"not a line of JSON: {reason}")
+        except (ValueError, RecursionError) as error:
+            return Row(number, {}, fault=f"not a line of JSON: {error}")
+        fields = {"prompt": value} if isinstance(value, str) else value
+        if not isinstance(fields, dict):
+            return Row(number, {}, fault='expected one object a line, such as {"prompt": "Hello"}')
+        return Row(number, fields) if self.holds_requests else self._template.row(number, fields)
+
+    def rows(self) -> Iterator[Row]:
+        if self.table:
+            return self.table.rows()
+        numbered = enumerate(self._lines(), 1)
+        return (self._json_row(number, line) for number, line in numbered if line.strip())
+
+
+@contextmanager
+def open_input(path: str, template: Template) -> Iterator[InputFile]:
+    """It reads a copy, which a pipe cannot use up and an editor cannot change midway."""
+    csv.field_size_limit(_LONGEST_LINE)
+    with ExitStack() as stack:
+        if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+            raise OptionError("no rows: give a FILE, or pipe one in")
+        given = (
+            sys.stdin.buffer
+            if path == "-"
+            else stack.enter_context(open(os.path.expanduser(path), "rb"))
+        )
+        copy = stack.enter_context(tempfile.TemporaryFile())
+        shutil.copyfileobj(given, copy)
+        yield InputFile(copy, "stdin" if path == "-" else path, template)

@@ -1,0 +1,63 @@
+"""`llamarunner embed`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from .._errors import ContextOverflowError, LlamaError, OptionError, reworded
+from ..types import LlamaPooling
+from .generation_flags import refuse_several
+from .input_flags import read_input
+from .model_flags import ModelFlags
+from .terminal import write
+
+_AT_ONCE = 256
+
+
+def embed(
+    model: ModelFlags,
+    prompts: Annotated[
+        list[str] | None,
+        typer.Option("--prompt", "-p", metavar="TEXT", help="A text to embed. Repeatable."),
+    ] = None,
+    file: Annotated[
+        str | None,
+        typer.Option("--file", "-f", metavar="FILE", help="One text a line. Left out: stdin."),
+    ] = None,
+    pooling: Annotated[
+        LlamaPooling | None, typer.Option(help="How tokens make one vector. Left out: the model's.")
+    ] = None,
+    no_normalize: Annotated[
+        bool, typer.Option("--no-normalize", help="Do not scale vectors to length 1.")
+    ] = False,
+    truncate: Annotated[
+        bool, typer.Option("--truncate", help="Cut a text that is too long for the model.")
+    ] = False,
+) -> None:
+    """Print a line of JSON for each text, with the text and its vector."""
+    refuse_several({"--prompt": prompts, "--file": file})
+    texts = prompts or [line for line in read_input(file).split("\n") if line.strip()]
+    if pooling == "none":
+        raise OptionError("--pooling: none gives no vector for a text; use Python's embed")
+    options: Any = {"pooling": pooling, "normalize": not no_normalize, "truncate": truncate}
+    with model.load_blocking([]) as runner:
+        for first in range(0, len(texts), _AT_ONCE):
+            batch = texts[first : first + _AT_ONCE]
+            try:
+                vectors = runner.embed(options | {"inputs": batch})
+            except LlamaError as error:
+                raise _naming_the_text(error, first) from error
+            for text, vector in zip(batch, vectors, strict=True):
+                # By way of text, a 32-bit float keeps only the digits that it has.
+                numbers = [float(digits) for digits in vector.astype(str)]
+                write(json.dumps({"text": text, "embedding": numbers}) + "\n")
+
+
+def _naming_the_text(error: LlamaError, first: int) -> LlamaError:
+    path = error.path or ""
+    if not path.startswith("inputs["):
+        return error
+    number = first + int(path.removeprefix("inputs[").removesuffix("]")) + 1
+    advice = " (see --truncate)" if isinstance(error, ContextOverflowError) else ""
+    return reworded(error, f"text {number}{str(error).removeprefix(path)}{advice}")

@@ -1,0 +1,95 @@
+"""Messages: reading OpenAI's as ours, and ours in either spelling."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._errors import refusal
+from .rules import Dictionary
+
+_SPELLINGS = {"tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
+_SPELLINGS |= dict.fromkeys(("reasoning_content", "reasoningContent"), "reasoning")
+# What the openai package adds to a reply, and no prompt has a place for.
+_NOT_SHOWN = ("annotations", "audio", "parsed", "index", "parsed_arguments")
+
+
+class EitherSpelling(dict[str, Any]):
+    """A message that holds camelCase keys, and finds them by their other spellings too."""
+
+    def __getitem__(self, key: str) -> Any:
+        return super().__getitem__(_SPELLINGS.get(key, key))
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(_SPELLINGS.get(key, key), value)
+
+    def __delitem__(self, key: str) -> None:
+        super().__delitem__(_SPELLINGS.get(key, key))
+
+    def __contains__(self, key: Any) -> bool:
+        return super().__contains__(_SPELLINGS.get(key, key))
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        return super().get(_SPELLINGS.get(key, key), default)
+
+    def pop(self, key: str, /, *default: Any) -> Any:
+        return super().pop(_SPELLINGS.get(key, key), *default)
+
+
+def inline_base64(url: object, path: str) -> str:
+    """Nothing is ever fetched: a URL or a path would reach whatever this process can."""
+    heading, _, data = url.partition(",") if isinstance(url, str) else ("", "", "")
+    if not (heading.startswith("data:") and heading.endswith(";base64")):
+        raise refusal(path, "must be inline, as data:TYPE;base64,DATA; nothing is fetched")
+    return data
+
+
+def _shown(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        value = value.model_dump(exclude_none=True)
+    if isinstance(value, Mapping) and any(key in value for key in _NOT_SHOWN):
+        return {key: item for key, item in value.items() if key not in _NOT_SHOWN}
+    return value
+
+
+def _call(given: Any) -> Any:
+    call = _shown(given)
+    has_function = isinstance(call, Mapping) and "function" in call
+    return {**call, "function": _shown(call["function"])} if has_function else call
+
+
+def _part(part: Any, path: str) -> Any:
+    match part:
+        case {"type": "image_url", "image_url": {"url": url} | url}:
+            return {"type": "image", "data": inline_base64(url, f"{path}.image_url.url")}
+        case {"type": "input_audio", "input_audio": {"data": data}}:
+            return {"type": "audio", "data": data}
+        case {"type": "refusal", "refusal": text}:
+            return {"type": "text", "text": text}
+    return part
+
+
+def _from_openai(given: Any, path: str) -> Mapping[str, Any]:
+    message = dict(_shown(given))
+    if (declined := message.pop("refusal", None)) and not message.get("content"):
+        message["content"] = declined
+    if isinstance(parts := message.get("content"), list | tuple):
+        message["content"] = [_part(each, f"{path}.content[{i}]") for i, each in enumerate(parts)]
+    # These two are the API's older form of a call and its result.
+    if (function := message.pop("function_call", None)) and not message.get("tool_calls"):
+        message["tool_calls"] = [{"function": function}]
+    if message.get("role") == "function":
+        message["role"] = "tool"
+    if isinstance(calls := message.get("tool_calls"), list | tuple):
+        message["tool_calls"] = list(map(_call, calls))
+    return message
+
+
+class Message(Dictionary):
+    """Also takes the openai package's messages, as objects or as dictionaries."""
+
+    def accepts(self, value: object) -> bool:
+        return isinstance(value, Mapping) or (
+            hasattr(value, "role") and hasattr(value, "model_dump")
+        )
+
+    def convert(self, value: Any, path: str) -> dict[str, Any]:
+        return super().convert(_from_openai(value, path), path)

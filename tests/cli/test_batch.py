@@ -1,0 +1,222 @@
+"""`llamarunner batch`."""
+
+import csv
+import io
+import json
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.cli.terminal import process, terminal
+from tests.support.running import spelling
+from tests.support.tiny_models import FIRST_BYTE
+
+SAMPLES = Path(__file__).with_name("samples")
+CLEAN = 'id,prompt\n1,"Hello, there"\n2,"Two\nlines"\n3,Zürich\n'
+PROMPTS = ["Hello, there", "Two\nlines", "Zürich"]
+EXACT = ("-t", 1, "-n", 12, "--temp", 0, "-ctk", "f32", "-ctv", "f32")
+
+
+@pytest.fixture
+def batch(cli, tiny, tmp_path):
+    def batch(name, data, *flags):
+        (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+        return cli("batch", tmp_path / name, "-m", tiny, *EXACT, *flags)
+
+    return batch
+
+
+@pytest.fixture
+def answer(cli, tiny):
+    return lambda *flags: json.loads(cli("run", "-m", tiny, *EXACT, "--json", *flags).ok())[
+        "response"
+    ]
+
+
+def lines(text):
+    return [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def saying(text):
+    return ("-n", 99, "--grammar", spelling([FIRST_BYTE + b for b in text.encode()])["grammar"])
+
+
+def test_json_lines_keep_their_fields_and_bad_rows_their_place(batch, answer):
+    chat = [{"role": "user", "content": "b"}]
+    rows = [{"id": 1, "prompt": "a", "error": "old"}, {"messages": chat}, "c", {"id": 4}, [1]]
+    text = "\n".join([*map(json.dumps, rows), "", "{oops", json.dumps("x" * 9000)])
+    outcome = batch("in.jsonl", text, "-sys", "S", "-c", 512)
+    assert (outcome.status, "4 of 7 rows failed" in outcome.err) == (1, True)
+    first, *rest = lines(outcome.out)
+    ended = {"response": answer("-p", "a", "-sys", "S"), "finish_reason": "length", "error": None}
+    assert first == {"id": 1, "prompt": "a", "input_error": "old"} | ended
+    assert [row["response"] for row in rest[:2]] == [answer("-p", p, "-sys", "S") for p in "bc"]
+    starts = [
+        "line 4: has no prompt",
+        "line 5: expected one",
+        "line 7: not a line",
+        "line 8: prompt",
+    ]
+    assert [row["error"][: len(each)] for row, each in zip(rest[2:], starts, strict=True)] == starts
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN,
+        b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
+        'sep=;\nid;prompt\n1;Hello, there\n2;"Two\nlines"\n3;Zürich',
+        'id\tprompt\n1\tHello, there\n2\t"Two\nlines"\n3\tZürich\n'.encode("utf-16"),
+        'Our prompts; May;;\n;;\nid;prompt;\n\n1;Hello, there;\n;;\n2;"Two\nlines";\n3;Zürich;\n;;\n',
+        'id, prompt \r1, "Hello, there"\r2, "Two\rlines"\r3, Zürich\r',
+    ],
+)
+def test_a_table_is_the_same_however_it_was_saved(batch, answer, tmp_path, saved):
+    batch("in.csv", saved, "-o", tmp_path / "out.jsonl").ok()
+    assert lines((tmp_path / "out.jsonl").read_text()) == [
+        {"id": str(n), "prompt": p, "response": answer("-p", p), "finish_reason": "length", "error": None}
+        for n, p in enumerate(PROMPTS, 1)
+    ]  # fmt: skip
+
+
+def test_a_template_fills_in_columns_and_one_column_keeps_its_commas(batch, answer):
+    out = batch("in.csv", "First Name;Town\n{town};Ely\n", "-p", '{"a": {first name}} {Town}').ok()
+    [row] = csv.DictReader(io.StringIO(out), delimiter=";")
+    assert row["response"].lstrip("'") == answer("-p", '{"a": {town}} Ely')
+    [row] = csv.DictReader(io.StringIO(batch("in.csv", "prompt\na, b; c\n").ok()))
+    assert row["prompt"] == "a, b; c"
+
+
+def test_a_row_with_a_stray_delimiter_is_not_cut(batch):
+    outcome = batch("in.csv", "id,prompt\n1,Hello, there\n2,fine\n3,\n4\n")
+    errors = [row["error"] for row in csv.DictReader(io.StringIO(outcome.out))]
+    assert errors == [
+        "line 2: has 3 cells, and the header 2",
+        "",
+        "line 4: its prompt is empty",
+        "line 5: has 1 cells, and the header 2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("in.csv", CLEAN.encode("cp1252"), "line 5: not valid UTF-8; save the file as UTF-8"),
+        ("in.csv", "id,question\n1,a\n", "no column 'prompt', only 'id, question'"),
+        ("in.csv", 'prompt\nfine\n"open\nmore\n', "line 3: not valid CSV"),
+        ("in.csv", "prompt,Prompt\na,b\n", "two columns are named 'prompt'"),
+        ("in.csv", "prompt\n\n", "has no rows"),
+        ("in.xlsx", b"PK\3\4\x14\0\6\0", "is not text"),
+        ("in.json", '[\n {\n  "prompt": "a"\n }\n]', "no row that can be used; line 1: not a line"),
+        ("in.jsonl", '{"text": "a"}', "line 1: has no prompt"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(batch, name, data, message):
+    assert message in batch(name, data).error()
+
+
+@pytest.mark.parametrize(
+    ("said", "cell"),
+    [("=1+1", "'=1+1"), (" @A1", "' @A1"), ("-2+3", "'-2+3"), ("\tx", "'\tx"), ("-2.5", "-2.5")],
+)
+def test_output_stays_text_in_a_spreadsheet(batch, tmp_path, said, cell):
+    batch("in.csv", "prompt\n=B2\n", "-o", tmp_path / "out.csv", *saying(said)).ok()
+    data = (tmp_path / "out.csv").read_bytes()
+    assert data.decode() == f'\ufeff"prompt","response","finish_reason","error"\r\n"\'=B2","{cell}","eos",""\r\n'  # fmt: skip
+
+
+def test_a_schema_that_is_cut_short_is_an_error(batch):
+    schema = json.dumps({"type": "string", "minLength": 99})
+    [row] = lines(batch("in.jsonl", '"a"', "-j", schema).out)
+    assert "cut short by max_tokens" in row["error"]
+
+
+def test_an_openai_batch_file(batch, answer):
+    from openai.types.chat import ChatCompletion
+
+    def request(name, url, **body):
+        return json.dumps({"custom_id": name, "method": "POST", "url": url, "body": body})
+
+    asked = {"model": "any", "messages": [{"role": "user", "content": "a"}], "max_tokens": 5}
+    rows = [request("chat", "/v1/chat/completions", **asked), "{"]
+    rows += [request("vector", "/v1/embeddings", input="a"), request("other", "/slots/0")]
+    rows += [request("bad", "/v1/chat/completions", **asked, top_p=7)]
+    outcome = batch("in.jsonl", "\n".join(rows))
+    chat, broken, vector, other, bad = results = lines(outcome.out)
+    assert [each["custom_id"] for each in results] == ["chat", None, "vector", "other", "bad"]
+    said = ChatCompletion.model_validate(chat["response"]["body"]).choices[0].message.content
+    assert (said, chat["error"], outcome.status) == (answer("-p", "a", "-n", 5), None, 1)
+    assert len(vector["response"]["body"]["data"][0]["embedding"]) == 128
+    assert (broken["response"], other["response"], bad["response"]["status_code"]) == (
+        None,
+        None,
+        400,
+    )
+    assert "line 5: top_p" in bad["error"]["message"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_it_goes_on_from_any_byte(batch, tmp_path, name, monkeypatch):
+    output, progress = tmp_path / name, tmp_path / f"{name}.progress"
+    flags = ("in.csv", CLEAN + "4,\n", "-o", output, *saying('a "b"\r\n,é'))
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "unlink", lambda *_, **__: None)
+        assert batch(*flags).status == 1
+    whole, unfinished = output.read_bytes(), progress.read_bytes()
+    for size in [*range(0, len(whole), 23), len(whole) - 1, len(whole)]:
+        output.write_bytes(whole[:size])
+        progress.write_bytes(unfinished)
+        assert "1 of 4 rows failed" in batch(*flags).err
+        assert (output.read_bytes(), progress.exists()) == (whole, False)
+
+
+def test_other_results_are_never_written_over(batch, cli, tmp_path):
+    output = tmp_path / "out.csv"
+    output.write_text("mine")
+    assert "is not an unfinished batch" in batch("in.csv", CLEAN, "-o", output).error()
+    (tmp_path / "out.csv.progress").write_bytes((SAMPLES / "version-1.progress").read_bytes())
+    assert "another model, prompt or flags" in batch("in.csv", CLEAN, "-o", output).error()
+    assert "other rows" in batch("in.csv", CLEAN + "4,a\n", "-o", output).error()
+    assert output.read_text() == "mine"
+    assert (
+        cli("batch", tmp_path / "in.csv", "-m", "./none.gguf", "-o", tmp_path / "new.csv").status
+        == 1
+    )
+    assert not list(tmp_path.glob("new*"))
+
+
+def test_a_progress_file_of_version_1_is_read(cli, tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("m.gguf").symlink_to(tiny)
+    Path("in.csv").write_text(CLEAN)
+    Path("out.jsonl").write_text('{"id": "1", "response": "kept", "error": null}\n{"id"')
+    Path("out.jsonl.progress").write_bytes((SAMPLES / "version-1.progress").read_bytes())
+    assert cli("batch", "in.csv", "-m", "m.gguf", "-n", 2, "-o", "out.jsonl").status == 0
+    rows = lines(Path("out.jsonl").read_text())
+    assert ([row["id"] for row in rows], rows[0]["response"]) == (["1", "2", "3"], "kept")
+
+
+def test_ctrl_c_and_kill_lose_and_repeat_nothing(cli, tiny, tmp_path):
+    (source := tmp_path / "in.csv").write_text(
+        "n,prompt\n" + "".join(f"{n},Row {n}\n" for n in range(900))
+    )
+    output = tmp_path / "out.csv"
+    arguments = ("batch", source, "-m", tiny, *EXACT, "-n", 40, "-o", output)
+    for ending in (signal.SIGINT, signal.SIGKILL):
+        size = output.stat().st_size if output.exists() else 0
+        with process(*arguments) as child:
+            while not output.exists() or output.stat().st_size < size + 2000:
+                assert child.poll() is None
+                time.sleep(0.002)
+            child.send_signal(signal.SIGSTOP)
+            assert "another batch is writing" in cli(*arguments).error(1)
+            child.send_signal(ending)
+            child.send_signal(signal.SIGCONT)
+            assert (child.wait(), b"Traceback" in child.stderr.read()) == (-ending, False)
+    with terminal(*arguments) as screen:
+        status, shown = screen.finish()
+    assert (status, b"going on after row" in shown, b"900/900" in shown) == (0, True, True)
+    with output.open(encoding="utf-8-sig", newline="") as file:
+        assert [row["n"] for row in csv.DictReader(file)] == list(map(str, range(900)))
