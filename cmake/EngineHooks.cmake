@@ -66,12 +66,12 @@ if(TARGET ggml-cuda)
 endif()
 
 # Embedding needs no logits. The engine leaves them out only when it pools the vectors itself.
-# And a context may ask for our kernels for attention and for recurrent layers.
+# And a context may ask for our kernels for attention, recurrent layers and mixing experts.
 insert_hooks(llama src/llama-graph.cpp
   995eb5cb26f9ace83b572d5807b7b9d0149964d60b5acbaca8fe3ee374ddc729
   "llm_graph_context::build_logits() const {" "if (cparams.embeddings) res->t_logits = nullptr;"
   "ggml_build_forward_expand(gf, res->t_logits);\n    }"
-    "if (cparams.cb_eval_user_data && ggml_backend_sched_get_n_backends(sched) == 1) hooks::claimRecurrentOps(*gf);"
+    "if (cparams.cb_eval_user_data && ggml_backend_sched_get_n_backends(sched) == 1) hooks::claimRecurrentOps(*gf), hooks::claimScalings(*gf);"
   "ggml_flash_attn_ext_add_sinks(cur, sinks);"
     "if (cparams.cb_eval_user_data) hooks::claimAttention(*cur, ggml_backend_sched_get_n_backends(sched) == 1);")
 

@@ -7,12 +7,8 @@
 namespace llamarunner {
 namespace {
 
-class AttentionOp final : public ggml::cpu::extra_buffer_type, public ggml::cpu::tensor_traits {
+class AttentionOp final : public OpHook {
  public:
-  bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* /*op*/) override {
-    return false;
-  }
-
   tensor_traits* get_tensor_traits(const ggml_tensor* op) override {
     return isOurAttention(*op) ? this : nullptr;
   }
@@ -31,9 +27,7 @@ class AttentionOp final : public ggml::cpu::extra_buffer_type, public ggml::cpu:
 }  // namespace
 
 ggml_backend_buffer_type_t attentionHook(ggml_backend_dev_t cpu) {
-  static ggml_backend_buffer_type hook{ggml_backend_cpu_buffer_type()->iface, cpu,
-                                       static_cast<ggml::cpu::extra_buffer_type*>(new AttentionOp)};
-  return &hook;
+  return listEntryFor<AttentionOp>(cpu);
 }
 
 bool isOurAttention(const ggml_tensor& op) {

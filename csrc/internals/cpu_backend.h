@@ -24,6 +24,27 @@ inline ggml_tensor& wholeOf(ggml_tensor* tensor) {
   return tensor->view_src ? *tensor->view_src : *tensor;
 }
 
+// Takes operations from ggml's CPU back end. It is no real buffer type: no weights are placed in
+// it.
+class OpHook : public ggml::cpu::extra_buffer_type, public ggml::cpu::tensor_traits {
+ public:
+  bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* /*op*/) override {
+    return false;
+  }
+
+  bool work_size(int /*threads*/, const ggml_tensor* /*op*/, size_t& /*size*/) override {
+    return false;
+  }
+};
+
+// What stands for a hook in ggml's list of extra buffer types.
+template <class Hook>
+ggml_backend_buffer_type_t listEntryFor(ggml_backend_dev_t cpu) {
+  static ggml_backend_buffer_type entry{ggml_backend_cpu_buffer_type()->iface, cpu,
+                                        static_cast<ggml::cpu::extra_buffer_type*>(new Hook)};
+  return &entry;
+}
+
 inline Worker workerOf(const ggml_compute_params& params) {
   return {.index = params.ith,
           .count = params.nth,

@@ -34,6 +34,8 @@ inline std::mutex& localTimeMutex() {
 void claimAttention(ggml_tensor& op, bool isOnCpu);
 // Likewise for the recurrent layers of a finished graph. See recurrent_ops.cpp.
 void claimRecurrentOps(ggml_cgraph& graph);
+// And for its products of rows and numbers. See scaling_op.h.
+void claimScalings(ggml_cgraph& graph);
 
 // The rest is for templates, and template_limits.cpp defines it. Each may throw to stop one.
 

@@ -8,6 +8,7 @@
 #include "internals/attention_op.h"
 #include "internals/cpu_backend.h"
 #include "internals/recurrent_ops.h"
+#include "internals/scaling_op.h"
 #include "internals/weight_ops.h"
 #include "kernels/variant.h"
 
@@ -30,6 +31,7 @@ void registerKernels() {
   listForWeights(cpu);
   types.push_back(attentionHook(cpu));
   types.push_back(recurrenceHook(cpu));
+  types.push_back(scalingHook(cpu));
 }
 
 void useOwnOps(llama_context_params& params) {

@@ -65,12 +65,8 @@ void applyDeltaRule(const ggml_tensor& op, const Worker& worker) {
   chosenVariant()->computeDeltaRule(job, worker);
 }
 
-class RecurrentOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::tensor_traits {
+class RecurrentOps final : public OpHook {
  public:
-  bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* /*op*/) override {
-    return false;
-  }
-
   tensor_traits* get_tensor_traits(const ggml_tensor* op) override {
     switch (op->op) {
       case GGML_OP_CONCAT:
@@ -80,10 +76,6 @@ class RecurrentOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu
       case GGML_OP_CPY: return op->op_params[kIsOurs] != 0 ? this : nullptr;
       default: return nullptr;
     }
-  }
-
-  bool work_size(int /*threads*/, const ggml_tensor* /*op*/, size_t& /*size*/) override {
-    return false;
   }
 
   bool compute_forward(ggml_compute_params* params, ggml_tensor* op) override {
@@ -155,10 +147,7 @@ void claimDeltaRule(ggml_tensor& op, const Readings& ofOldStates, Readings ofRes
 }  // namespace
 
 ggml_backend_buffer_type_t recurrenceHook(ggml_backend_dev_t cpu) {
-  static ggml_backend_buffer_type hook{
-      ggml_backend_cpu_buffer_type()->iface, cpu,
-      static_cast<ggml::cpu::extra_buffer_type*>(new RecurrentOps)};
-  return &hook;
+  return listEntryFor<RecurrentOps>(cpu);
 }
 
 void hooks::claimRecurrentOps(ggml_cgraph& graph) {

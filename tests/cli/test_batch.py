@@ -69,16 +69,17 @@ def test_json_lines_keep_their_fields_and_bad_rows_their_place(batch, answer):
         b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
         'sep=;\nid;prompt\n1;Hello, there\n2;"Two\nlines"\n3;Zürich',
         'id\tprompt\n1\tHello, there\n2\t"Two\nlines"\n3\tZürich\n'.encode("utf-16"),
-        'Our prompts; May;;\n;;\nid;prompt;\n\n1;Hello, there;\n;;\n2;"Two\nlines";\n3;Zürich;\n;;\n',
+        'Title; May;;\n;;\nid;prompt;\n\n1;Hello, there;\n;;\n2;"Two\nlines";\n3;Zürich;\n;;\n',
         'id, prompt \r1, "Hello, there"\r2, "Two\rlines"\r3, Zürich\r',
     ],
 )
 def test_a_table_is_the_same_however_it_was_saved(batch, answer, tmp_path, saved):
     batch("in.csv", saved, "-o", tmp_path / "out.jsonl").ok()
+    ended = {"finish_reason": "length", "error": None}
     assert lines((tmp_path / "out.jsonl").read_text()) == [
-        {"id": str(n), "prompt": p, "response": answer("-p", p), "finish_reason": "length", "error": None}
-        for n, p in enumerate(PROMPTS, 1)
-    ]  # fmt: skip
+        {"id": str(n), "prompt": each, "response": answer("-p", each)} | ended
+        for n, each in enumerate(PROMPTS, 1)
+    ]
 
 
 def test_a_template_fills_in_columns_and_one_column_keeps_its_commas(batch, answer):
@@ -124,7 +125,8 @@ def test_a_file_that_cannot_be_read_says_why(batch, name, data, message):
 def test_output_stays_text_in_a_spreadsheet(batch, tmp_path, said, cell):
     batch("in.csv", "prompt\n=B2\n", "-o", tmp_path / "out.csv", *saying(said)).ok()
     data = (tmp_path / "out.csv").read_bytes()
-    assert data.decode() == f'\ufeff"prompt","response","finish_reason","error"\r\n"\'=B2","{cell}","eos",""\r\n'  # fmt: skip
+    header = '\ufeff"prompt","response","finish_reason","error"\r\n'
+    assert data.decode() == header + f'"\'=B2","{cell}","eos",""\r\n'
 
 
 def test_a_schema_that_is_cut_short_is_an_error(batch):

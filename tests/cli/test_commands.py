@@ -179,7 +179,7 @@ def test_image_goes_with_the_prompt(cli, sliding, tmp_path):
     ("text", "fault"),
     [
         (
-            "samplers:\r\n  - type: top-k  # few\r\n    topK: 3\r\n  - {type: min-p, minP: 1e-2}\r\n",
+            "samplers:\r\n  - type: top-k  # few\r\n    topK: 3\r\n  - {type: min-p, minP: 1e-2}",
             None,
         ),
         ("\ufeff---\n- type: top-k\n  top_k: 3\n- type: min-p\n  min_p: .01", None),

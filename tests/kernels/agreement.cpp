@@ -1,10 +1,11 @@
 // Runs seeded random graphs with our kernels, and on ggml's reference path.
-// Usage: agreement products|attention|recurrence TYPE SEEDS
+// Usage: agreement products|attention|recurrence|scaling TYPE SEEDS
 #include <string>
 
 #include "graphs.h"
 #include "internals/attention_op.h"
 #include "internals/recurrent_ops.h"
+#include "internals/scaling_op.h"
 #include "internals/weight_ops.h"
 #include "kernels/variant.h"
 
@@ -16,7 +17,8 @@ int main(int count, char** arguments) {
   ggml_cpu_init();
   ggml_backend_buffer_type_t ourType = llamarunner::weightBufferType(nullptr);
   ggml_backend_cpu_get_extra_buffer_types() = {ourType, llamarunner::attentionHook(nullptr),
-                                               llamarunner::recurrenceHook(nullptr)};
+                                               llamarunner::recurrenceHook(nullptr),
+                                               llamarunner::scalingHook(nullptr)};
   for (int number = 0; number < GGML_TYPE_COUNT; ++number) {
     const auto type = static_cast<ggml_type>(number);
     if (!ggml_type_name(type) || ggml_type_name(type) != words[2]) continue;
@@ -25,6 +27,7 @@ int main(int count, char** arguments) {
       if (words[1] == "products") checkProducts(type, ourType);
       if (words[1] == "attention") checkAttention(type);
       if (words[1] == "recurrence") checkRecurrence();
+      if (words[1] == "scaling") checkScaling();
     }
   }
   std::printf("%u agreed\n", seed);

@@ -85,3 +85,4 @@ inline Floats compute(const std::function<ggml_tensor*(ggml_context*)>& build, i
 void checkProducts(ggml_type type, ggml_backend_buffer_type_t ourType);
 void checkAttention(ggml_type cacheType);
 void checkRecurrence();
+void checkScaling();

@@ -29,6 +29,7 @@ KERNELS = [
     *(("products", kind) for kind in WEIGHTS.split()),
     *(("attention", kind) for kind in CACHES.split()),
     ("recurrence", "f32"),
+    ("scaling", "f32"),
 ]
 
 
@@ -78,7 +79,10 @@ def build(variant, folder):
     others = [
         *(CSRC / f"kernels/{name}.cpp" for name in ("panels", "product", "attention")),
         *(CSRC / f"internals/{name}.cpp" for name in ("weight_buffer", "weight_ops")),
-        *(CSRC / f"internals/{name}.cpp" for name in ("attention_op", "recurrent_ops")),
+        *(
+            CSRC / f"internals/{name}.cpp"
+            for name in ("attention_op", "recurrent_ops", "scaling_op")
+        ),
         *HERE.glob("*.cpp"),
     ]
     # As one file, so that their headers are read once.
