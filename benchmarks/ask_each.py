@@ -7,10 +7,10 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
-from pydoc_data.topics import topics
 
 from benchmarks.figures import spread, table
 from benchmarks.memory import resident_mebibytes
+from benchmarks.passages import passages
 from benchmarks.workloads.contestant import Contestant
 from benchmarks.workloads.report import BINDING
 from llamarunner import LlamaRunner, load
@@ -19,12 +19,6 @@ from tests.support.tiny_models import write_llama
 
 SYSTEM = "Say in one sentence what this passage from a manual is about."
 TOKENS = 24
-
-
-def _rows(count: int) -> list[str]:
-    words = " ".join(topics.values()).split()
-    starts = random.sample(range(len(words) - 40), count)
-    return [" ".join(words[start : start + random.randint(10, 40)]) for start in starts]
 
 
 def _messages(row: str) -> list[dict[str, str]]:
@@ -61,7 +55,7 @@ async def _seconds(way: str, model: Path, rows: list[str]) -> float:
 async def _speed(model: Path, count: int, rounds: int) -> None:
     times: dict[str, list[float]] = {"ask_each": [], "streams made by hand": [], BINDING: []}
     for _ in range(rounds):
-        rows = _rows(count)
+        rows = passages(count, 10, 40)
         for way in random.sample(list(times), len(times)):
             times[way].append(await _seconds(way, model, rows))
     lines = [

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from pydoc_data.topics import topics
 
 import numpy as np
 import onnxruntime
@@ -15,6 +14,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from benchmarks.figures import spread, table
+from benchmarks.passages import passages
 from llamarunner import sync
 from llamarunner._cpus import default_thread_count
 
@@ -22,12 +22,6 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EXPORTED = "Xenova/all-MiniLM-L6-v2"
 
 Embedder = Callable[[list[str]], np.ndarray]
-
-
-def _passages(count: int) -> list[str]:
-    words = " ".join(topics.values()).split()
-    starts = random.sample(range(len(words) - 100), count)
-    return [" ".join(words[start : start + random.randint(5, 80)]) for start in starts]
 
 
 def _onnx_runtime(batch: int) -> Embedder:
@@ -67,7 +61,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
 
-    texts = _passages(128)
+    texts = passages(128, 5, 80)
     peers = {batch: _onnx_runtime(batch) for batch in (1, 8, 32)}
     with ExitStack() as stack:
         runners = {
