@@ -155,7 +155,7 @@ def service_for(settings: "Settings", generation: Generation) -> "Service":
 
 
 def serve(model: _ServedModel, server: _ServerFlags, flags: GenerationFlags) -> None:
-    """Serve llama-server's and OpenAI's HTTP APIs. Generation flags are defaults for requests."""
+    """Serve OpenAI's, Anthropic's and llama-server's APIs. Generation flags become defaults."""
     require_server_extra("the server")
     from ..server._hosting import host, listening
 

@@ -1,8 +1,9 @@
 """Which fields exist, and how each value is checked and converted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from .._decoding import parse_json
 from .._errors import refusal
 from .._options import tables
 from .._options.rules import Boolean, Integer, JsonObject, Number, OneOf
@@ -23,6 +24,13 @@ _UNSUPPORTED: dict[str, object] = {
     "post_sampling_probs": False,
     "preserved_tokens": [],
     "reasoning_budget_tokens": -1,  # the chat route reads it before this
+    # And vLLM's.
+    "allowed_token_ids": [],
+    "bad_words": [],
+    "guided_whitespace_pattern": "",
+    "min_tokens": 0,
+    "structural_tag": "",
+    "use_beam_search": False,
 }
 
 _SAMPLER_RULES = {key.name: key.rule for key in tables.LlamaSamplerConfig.keys}
@@ -64,10 +72,16 @@ def _response_format(value: Any, path: str) -> Any:
     kind = OneOf("text", "json_object", "json_schema").check(
         given.get("type") or "text", f"{path}.type"
     )
-    if kind == "json_schema":
+    if kind == "json_schema" and (given.get("json_schema") is not None or "schema" not in given):
         path += ".json_schema"
         given = JsonObject().check(given.get("json_schema"), path)
     return None if kind == "text" else _schema(given.get("schema") or {}, f"{path}.schema")
+
+
+def _guided_schema(value: Any, path: str) -> Any:
+    """vLLM also takes it as text."""
+    schema = parse_json(value, path) if isinstance(value, str) else value
+    return _schema(schema, path)
 
 
 def _time_limit(value: Any, path: str) -> Any:
@@ -98,10 +112,33 @@ _FIELDS: dict[str, tuple[str, Reader]] = {
     "response_format": ("jsonSchema", _response_format),
     "t_max_predict_ms": ("maxDurationMs", _time_limit),
     "n_probs": ("topLogprobs", _probabilities),
+    # vLLM's names.
+    "repetition_penalty": ("repeat_penalty", _SAMPLER_RULES["penaltyRepeat"].check),
+    "stop_token_ids": ("stopTokens", _option("stopTokens")),
+    "guided_json": ("jsonSchema", _guided_schema),
+    "guided_regex": ("regex", _option("regex")),
+    "guided_choice": ("choice", _option("choice")),
+    "guided_grammar": ("grammar", _grammar),
 }
 
-FIELD_NAMES = tuple(_FIELDS)
+FIELD_NAMES = (*_FIELDS, "structured_outputs")
 """Every field that takes effect, with underscores."""
+
+
+def _with_constraints_flat(fields: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
+    """Each field's name, its path and its value. vLLM also groups its `guided_` fields in one."""
+    for spelling, given in fields.items():
+        if spelling != "structured_outputs" or given is None:
+            yield spelling.replace("-", "_"), spelling, given
+            continue
+        for key, value in JsonObject().check(given, spelling).items():
+            path = f"{spelling}.{key[:100]}"
+            if key == "json_object" and value:
+                yield "guided_json", path, {}
+            elif f"guided_{key}" in _FIELDS:
+                yield f"guided_{key}", path, value
+            elif value:
+                raise refusal(path, "is not supported")
 
 
 def read_fields(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -109,9 +146,8 @@ def read_fields(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
     values: dict[str, Any] = {}
     given_as: dict[str, str] = {}
     rest = {}
-    for spelling, given in fields.items():
+    for name, spelling, given in _with_constraints_flat(fields):
         spend(1)
-        name = spelling.replace("-", "_")
         if name in _UNSUPPORTED:
             if given is not None and given != _UNSUPPORTED[name]:
                 raise refusal(spelling, "is not supported")

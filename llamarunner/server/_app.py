@@ -13,6 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from .._runner import LlamaRunner
+from ._anthropic import count_tokens, create_message
 from ._http.bodies import error_response
 from ._http.endpoint import Endpoint, Handler
 from ._http.errors import HttpError
@@ -22,13 +23,15 @@ from ._llama_server import adapters, facts, scoring, slots, templates, tokens
 from ._llama_server.completion import complete
 from ._llama_server.infill import infill
 from ._llama_server.metrics import metrics
-from ._openai import completions, embeddings
+from ._openai import chat, completions, embeddings
 from ._openai.responses import respond
 
 ROUTES: list[tuple[str, str, Handler]] = [
-    ("POST", "/v1/chat/completions /chat/completions", completions.complete_chat),
+    ("POST", "/v1/chat/completions /chat/completions", chat.complete_chat),
     ("POST", "/v1/completions", completions.complete_text),
     ("POST", "/v1/responses /responses", respond),
+    ("POST", "/v1/messages", create_message),
+    ("POST", "/v1/messages/count_tokens", count_tokens),
     ("POST", "/completion /completions", complete),
     ("POST", "/infill", infill),
     ("POST", "/v1/embeddings", embeddings.embed),
@@ -44,6 +47,7 @@ ROUTES: list[tuple[str, str, Handler]] = [
     ("GET", "/health /v1/health", facts.health),
     ("GET", "/props", facts.properties),
     ("GET", "/v1/models /models", facts.models),
+    ("GET", "/v1/models/{id:path}", facts.model),
     ("GET", "/metrics", metrics),
 ]
 
@@ -87,7 +91,7 @@ def create_app(
     max_body_bytes: int = MAX_BODY_BYTES,
     max_queue: int = MAX_QUEUE,
 ) -> Starlette:
-    """An ASGI app with llama-server's and OpenAI's routes, to run or to mount in another.
+    """An ASGI app with the routes of `llamarunner serve`, to run or to mount in another.
 
     The runner stays yours to initialize and close. While it has no model, requests get 503.
     `adapters` gives names to ids from `loadAdapter`, which then apply at scale 1. The other

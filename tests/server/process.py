@@ -1,6 +1,7 @@
 """Real server processes on loopback, and reading their replies."""
 
 import json
+import random
 import re
 import socket
 import subprocess
@@ -37,6 +38,7 @@ def wait_for(condition):
 def events_of(text):
     *blocks, rest = text.split("\n\n")
     assert rest == ""
+    blocks = [block for block in blocks if block != ": ping"]
     assert all(block.startswith("data: ") for block in blocks)
     return [block[6:] if block == "data: [DONE]" else json.loads(block[6:]) for block in blocks]
 
@@ -45,6 +47,26 @@ def request_bytes(path, body, key=""):
     data = json.dumps(body)
     headers = f"Host: localhost\r\nX-Api-Key: {key}\r\nContent-Length: {len(data)}\r\n"
     return f"POST {path} HTTP/1.1\r\n{headers}\r\n{data}".encode()
+
+
+def _places(value):
+    for key in range(len(value)) if isinstance(value, list) else value:
+        yield value, key
+        if isinstance(value[key], list | dict):
+            yield from _places(value[key])
+
+
+def assert_no_server_error(server, path, valid, **fixed):
+    """Puts odd values in each place of a valid request, one at a time."""
+    server.post(path, **valid, **fixed)
+    choose = random.Random(1)
+    for holder, key in list(_places(valid)):
+        kept = holder[key]
+        for holder[key] in choose.sample([None, 1, "", "\ud800", [], [1], {}, [{}]], 4):
+            body = json.dumps(valid | fixed)
+            response = server.http.post(path, content=body)
+            assert response.status_code in (200, 400), (body, response.text)
+        holder[key] = kept
 
 
 class Server:

@@ -1,16 +1,18 @@
 """/v1/responses, checked against the official client's types."""
 
 import json
-import random
+from functools import partial
 
+import openai
 import pydantic
 import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 
 from llamarunner import LlamaError
 from llamarunner._stream import ChatStream
+from llamarunner.server._http.store import ResponseStore
 from tests.chat.families import FAMILIES, TOOLS
-from tests.server.process import HELLO
+from tests.server.process import HELLO, assert_no_server_error
 
 EVENT = pydantic.TypeAdapter(ResponseStreamEvent)
 GREEDY = {"model": "any", "input": "hello", "temperature": 0}
@@ -171,11 +173,11 @@ def _said(**part):
         ({"truncation": "middle"}, "truncation"),
         ({"n": 2}, "n"),
         ({"input": []}, "input"),
-        ({"input": [{"type": "item_reference", "id": "a"}]}, "input[0].type"),
+        ({"input": [{"type": "item_reference", "id": "a"}]}, "input[0].id"),
         ({"input": [{"type": "function_call_output", "call_id": "a"}]}, "input[0].call_id"),
         (_said(type="input_file"), "input[0].content[0].type"),
         (_said(type="input_image", image_url="a.png"), "input[0].content[0].image_url"),
-        ({"tools": [{"type": "web_search"}]}, "tools[0].type"),
+        ({"tool_choice": {"type": "web_search"}}, "tool_choice.type"),
         ({"text": {"format": {"type": "json_schema"}}}, "text.format.schema"),
     ],
 )
@@ -184,12 +186,6 @@ def test_what_cannot_be_done_is_refused(server, fields, place):
 
 
 def test_no_value_anywhere_is_a_server_error(server):
-    def places(value):
-        for key in range(len(value)) if isinstance(value, list) else value:
-            yield value, key
-            if isinstance(value[key], list | dict):
-                yield from places(value[key])
-
     text = [{"type": "input_text", "text": "a"}]
     allowed = [{"type": "function", "name": "f"}]
     valid = {
@@ -208,12 +204,50 @@ def test_no_value_anywhere_is_a_server_error(server):
         "include": ["a"],
         "metadata": {},
     }
-    server.post("/v1/responses", **valid, max_output_tokens=1)
-    choose = random.Random(1)
-    for holder, key in list(places(valid)):
-        kept = holder[key]
-        for holder[key] in choose.sample([None, 1, "", "\ud800", [], [1], {}, [{}]], 4):
-            body = json.dumps(valid | {"max_output_tokens": 1})
-            response = server.http.post("/v1/responses", content=body)
-            assert response.status_code in (200, 400), (body, response.text)
-        holder[key] = kept
+    assert_no_server_error(server, "/v1/responses", valid, max_output_tokens=1)
+
+
+def test_a_later_request_may_refer_to_an_earlier_response(client):
+    create = partial(client.responses.create, model="m", max_output_tokens=8, temperature=0)
+    asked = [{"role": "user", "content": text} for text in ("One", "Two", "Three")]
+    first = create(input="One", instructions="Only for this one.")
+    *_, event = create(input="Two", previous_response_id=first.id, stream=True)
+    second = event.response
+    assert (second.store, second.previous_response_id) == (True, first.id)
+    whole = create(input=[asked[0], *first.output, asked[1], *second.output, asked[2]])
+    references = [{"type": "item_reference", "id": first.output[0].id}, {"id": second.output[0].id}]
+    for later in (
+        create(input="Three", previous_response_id=second.id),
+        create(input=[asked[0], references[0], asked[1], references[1], asked[2]]),
+    ):
+        assert (later.output_text, later.usage.input_tokens) == (
+            whole.output_text,
+            whole.usage.input_tokens,
+        )
+    private = create(input="One", store=False)
+    for key in (private.id, first.output[0].id):
+        with pytest.raises(openai.BadRequestError, match="not among the recent responses"):
+            create(input="Two", previous_response_id=key)
+
+
+def test_the_store_forgets_what_was_used_least_recently():
+    store = ResponseStore(3 * 1256)
+    for key in "abcd":
+        store.put(key, b'"%s"' % (b"x" * 998))
+        assert store.get("a")
+    assert [key for key in "abcd" if store.get(key)] == ["a", "c", "d"]
+
+
+def test_codexs_tools_are_accepted_and_a_namespaced_function_works(server, client):
+    function = {"type": "function", "name": "js", "parameters": {"additionalProperties": False}}
+    tools = [{"type": "web_search"}, {"type": "custom", "name": "apply_patch"}]
+    tools.append({"type": "namespace", "name": "repl", "description": "A", "tools": [function]})
+    create = partial(client.responses.create, model="m", tools=tools, parallel_tool_calls=False)
+    *_, event = create(input="Go", tool_choice="required", stream=True)
+    for response in (event.response, create(input="Go", tool_choice="required")):
+        [call] = response.output
+        assert (call.name, call.namespace, call.arguments) == ("js", "repl", "{}")
+    result = {"type": "function_call_output", "call_id": call.call_id, "output": "1"}
+    usage = create(input=[result], previous_response_id=response.id, max_output_tokens=1).usage
+    assert usage.input_tokens_details.cached_tokens >= response.usage.input_tokens
+    assert "not offered tools of the type 'web_search'" in server.log

@@ -17,6 +17,7 @@ from ..._cpus import default_thread_count
 from ..._load import load
 from ...server._app import build_app
 from ...server._http.service import Adapter, Service
+from ...server._http.store import ResponseStore
 from ...types import LlamaModelOptions
 from ._arguments import Arguments
 from ._calls import HttpCall, replies_to
@@ -61,6 +62,7 @@ class Model:
         # The gateway has checked the key and the origin.
         settings = replace(arguments.settings, api_keys=(), cors_origins=(), metrics=True)
         service = Service(settings, self._runner)
+        service.responses = ResponseStore(0)  # the next request may reach another replica
         service.adapters = [Adapter(*each, 1.0) for each in enumerate(arguments.adapters)]
         self._app = build_app(service)
         self._name = serve.get_replica_context().replica_id.unique_id

@@ -11,7 +11,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from ...server._http.bodies import error_response, read_json
 from ...server._http.endpoint import Handler, check_key, check_origin, unless_disconnected
-from ...server._http.errors import HttpError, as_http_error
+from ...server._http.errors import HttpError, as_http_error, in_form_of
 from ...server._http.settings import Settings
 from ...server._llama_server import adapters, metrics, slots
 from ._affinity import conversation_of
@@ -43,6 +43,7 @@ class Relay:
     def __init__(self, ask: Ask, settings: Settings, handler: Handler, is_open: bool) -> None:
         self._ask = ask
         self._settings = settings
+        self._handler = handler
         self._refusal = _REFUSED.get(handler)
         self._is_open = is_open
 
@@ -66,12 +67,14 @@ class Relay:
         except Exception as error:
             has_left = isinstance(error, ClientDisconnect)
             failure = HttpError(499, "the client left") if has_left else _as_http_error(error)
-            response = error_response(failure)
+            response = error_response(in_form_of(self._handler, failure))
             if not last_sent:
                 await response(scope, receive, send)
             elif "status" in last_sent or last_sent.get("more_body"):
                 # Only events are ever under way, as a whole reply comes in one piece.
-                await send({"type": "http.response.body", "body": b"data: %s\n\n" % response.body})
+                name = b"event: error\n" if failure.body.get("type") == "error" else b""
+                event = b"%sdata: %s\n\n" % (name, response.body)
+                await send({"type": "http.response.body", "body": event})
 
     async def _admit(self, request: Request) -> tuple[HttpCall, str]:
         """A request that fails here never joins a queue, or makes Ray add a replica."""

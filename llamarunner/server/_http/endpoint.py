@@ -17,7 +17,7 @@ from ..._preparation import run_on_thread
 from ..._runner import LlamaRunner
 from ...types import LlamaInfo
 from .bodies import encode, error_response, json_response, read_json
-from .errors import HttpError, as_http_error
+from .errors import HttpError, as_http_error, in_form_of
 from .fields import Fields
 from .service import Service
 from .settings import Settings
@@ -27,6 +27,8 @@ T = TypeVar("T")
 # A client that reads nothing for this long loses its place. It would otherwise keep it for ever.
 MAX_WRITE_SECONDS = 45
 MAX_HEALTH_SECONDS = 5
+# Clients and proxies give up on a silent stream, and a long prompt can take minutes.
+PING_SECONDS = 10
 
 _EVENT_HEADERS = [
     (b"content-type", b"text/event-stream"),
@@ -39,20 +41,34 @@ def _data_frame(event: Any) -> bytes:
     return b"data: %s\n\n" % encode(event)
 
 
+def named_frame(event: dict[str, Any]) -> bytes:
+    return b"event: %s\n%s" % (event["type"].encode(), _data_frame(event))
+
+
 class Events:
     """Server-sent events. The status goes out with the first, so earlier errors get their own."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
         self._lock = anyio.Lock(fast_acquire=True)
+        self._last_write = anyio.current_time()
         self.have_begun = False
+        self.ping = b": ping\n\n"
         self.frame: Callable[[Any], bytes] = _data_frame
         """Writes one event, or the body of a late error."""
 
     async def send(self, *events: object) -> None:
         await self.write(b"".join(map(self.frame, events)))
 
+    async def keep_alive(self) -> None:
+        """Pings after each silence, until it is cancelled."""
+        while True:
+            await anyio.sleep_until(self._last_write + PING_SECONDS)
+            if anyio.current_time() >= self._last_write + PING_SECONDS:
+                await self.write(self.ping)
+
     async def write(self, data: bytes, *, is_last: bool = False) -> None:
+        self._last_write = anyio.current_time()
         async with self._lock:
             try:
                 with anyio.fail_after(MAX_WRITE_SECONDS):
@@ -151,7 +167,7 @@ class Endpoint:
             except ClientDisconnect:
                 raise
             except Exception as error:
-                failure = as_http_error(error)
+                failure = in_form_of(self._handler, as_http_error(error))
                 response = error_response(failure)
             if events.have_begun:
                 await events.write(events.frame(failure.body) if failure else b"", is_last=True)

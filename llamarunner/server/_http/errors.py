@@ -1,7 +1,8 @@
 """Failures, in the shape and with the statuses that llama-server gives them."""
 
 import logging
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ..._errors import (
     ContextOverflowError,
@@ -29,7 +30,9 @@ class HttpError(Exception):
         super().__init__(message)
         self.status = status
         kind = _TYPES.get(status, "invalid_request_error")
-        self.body = {"error": {"code": status, "message": message, "type": kind, **members}}
+        self.body: dict[str, Any] = {
+            "error": {"code": status, "message": message, "type": kind, **members}
+        }
 
     @property
     def headers(self) -> dict[str, str]:
@@ -37,6 +40,27 @@ class HttpError(Exception):
             401: {"WWW-Authenticate": "Bearer"},
             503: {"Retry-After": "1"},
         }.get(self.status, {})
+
+
+ErrorForm = Callable[[HttpError], dict[str, Any]]
+_Handler = TypeVar("_Handler")
+_forms: dict[object, ErrorForm] = {}
+
+
+def with_errors_as(form: ErrorForm) -> Callable[[_Handler], _Handler]:
+    """For the handler of a dialect that has an error body of its own."""
+
+    def register(handler: _Handler) -> _Handler:
+        _forms[handler] = form
+        return handler
+
+    return register
+
+
+def in_form_of(handler: object, error: HttpError) -> HttpError:
+    if form := _forms.get(handler):
+        error.body = form(error)
+    return error
 
 
 def _fields_of(error: LlamaError) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ...types import LlamaInfo
 from .errors import HttpError, logger
 from .settings import Settings
 from .slots import SlotTable
+from .store import ResponseStore
 
 _MAX_LOGGED_FIELDS = 256
 
@@ -29,6 +30,7 @@ class Service:
         self.runner = runner
         self.adapters: list[Adapter] = []
         self.slots = SlotTable()
+        self.responses = ResponseStore()
         self.started = int(time.time())
         self.longest_sequence = 0
         self._admitted = 0
@@ -60,6 +62,10 @@ class Service:
         if message not in self._warnings:
             self._warnings.add(message)
             logger.warning("%s", message)
+
+    def log_tool_left_out(self, kind: str) -> None:
+        if len(self._warnings) < _MAX_LOGGED_FIELDS:
+            self.warn_once(f"the model is not offered tools of the type {kind[:100]!r}")
 
     def log_ignored(self, paths: Iterable[str]) -> None:
         # Each message of a long conversation may have the same unknown field.

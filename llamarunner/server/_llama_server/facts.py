@@ -1,5 +1,7 @@
 """/health, /props and /v1/models."""
 
+from typing import Any
+
 from ...types import LlamaInfo
 from .._http.endpoint import Exchange
 from .._http.errors import HttpError
@@ -59,7 +61,7 @@ async def properties(exchange: Exchange) -> object:
     }
 
 
-async def models(exchange: Exchange) -> object:
+async def models(exchange: Exchange) -> dict[str, Any]:
     info, name = exchange.info, exchange.model_name
     capabilities = ["completion" if info.canGenerate else "embedding"]
     in_ollamas_form = {
@@ -105,3 +107,8 @@ async def models(exchange: Exchange) -> object:
         },
     }
     return {"models": [in_ollamas_form], "object": "list", "data": [in_openais_form]}
+
+
+async def model(exchange: Exchange) -> object:
+    """There is one, whatever the client calls it."""
+    return (await models(exchange))["data"][0]

@@ -1,5 +1,6 @@
 """/metrics, under llama-server's names."""
 
+import re
 from collections.abc import Iterator
 
 from prometheus_client import Metric, generate_latest
@@ -51,9 +52,16 @@ class _Snapshot(Collector):
                 yield family(f"llamacpp:{name}", meaning, value)
 
 
+def _without_fraction(sample: re.Match[bytes]) -> bytes:
+    value = float(sample[2])
+    return b"%s %d" % (sample[1], value) if value.is_integer() else sample[0]
+
+
 async def metrics(exchange: Exchange) -> object:
     if not exchange.settings.metrics:
         raise HttpError(501, "metrics are off; start the server with --metrics")
     text = generate_latest(_Snapshot(exchange, await exchange.runner.metrics()))
+    # As llama-server prints them. Some of its clients read `325.0` as 0.
+    text = re.sub(rb"(?m)^([^#]\S*) (\S+)$", _without_fraction, text)
     headers = {"Process-Start-Time-Unix": str(exchange.service.started)}
     return Response(text, headers=headers, media_type="text/plain; version=0.0.4")

@@ -10,7 +10,7 @@ from .._http.bodies import encoded_list
 from .._http.endpoint import Exchange
 from .._http.fields import COUNT, FLAG, TEXT
 from .._requests.prompts import read_prompts
-from .._requests.scoring import MAX_INPUTS, heading, vectors
+from .._requests.scoring import MAX_INPUTS, heading, truncates, vectors
 
 _DOCUMENTS = List(TEXT, 1, MAX_INPUTS)
 
@@ -42,6 +42,7 @@ async def rerank(exchange: Exchange) -> object:
         "query": body.require("query", TEXT),
         "documents": (documents := body.require(name, _DOCUMENTS)),
         "topN": body.get("top_n", COUNT),
+        "truncate": truncates(exchange),
     }
     returns_text = name == "texts" and body.get("return_text", FLAG)
     result: LlamaRankings = (await exchange.runner.call("rerank", options)).result

@@ -6,6 +6,7 @@ from typing import Any
 from ..._errors import refusal
 from ..._options.messages import inline_base64
 from ..._options.rules import Integer, OneOf
+from ...types import LlamaChatResponse
 from .._http.endpoint import Exchange
 from .._http.errors import HttpError
 from .._http.fields import FLAG, OBJECT, TEXT, Fields
@@ -17,11 +18,13 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 
 
-def media_part(exchange: Exchange, modality: str, media: Fields, name: str) -> Json:
+def media_part(
+    exchange: Exchange, modality: str, media: Fields, name: str, *, is_url: bool = True
+) -> Json:
     """For the file in the field `name`."""
     media.pick("detail", "format")  # the model and the data decide these
     data = media.require(name, TEXT)
-    if modality == "image" or ":" in data:
+    if (modality == "image" and is_url) or ":" in data:
         data = inline_base64(data, media.path(name))
     if modality not in exchange.info.modalities:
         raise HttpError(501, f"this model takes no {modality} input; it may need --mmproj")
@@ -129,14 +132,41 @@ def chat_options(exchange: Exchange, messages: list[Json], effort: str | None) -
     }
 
 
+async def prompt_only(exchange: Exchange, conversation: Any) -> list[LlamaChatResponse]:
+    """The chunks of a chat's prompt. With no time, its stream reports them and ends."""
+    at_once = {"maxDurationMs": 0, "maxGeneratedTokens": 0, "cachePrompt": False}
+    stream = exchange.runner.createChatStream(conversation | at_once)
+    return [chunk async for chunk in stream if chunk.phase == "prompt"]
+
+
+def allowed_only(tools: list[Json], allowed: list[Json]) -> list[Json]:
+    names = [tool["function"].get("name") for tool in allowed]
+    return [tool for tool in tools if tool["function"].get("name") in names]
+
+
+def _tools(body: Fields) -> Json:
+    if "functions" in body:  # the API's older form, which has one call at a time
+        body.refuse_if_set("tools", "give either functions or tools")
+        described = ("name", "description", "parameters")
+        tools = [{"function": each.pick(*described)} for each in body.nested_list("functions")]
+        choice = body.get("function_call", default="auto")
+        choice = {"function": choice} if isinstance(choice, dict) else choice
+        return {"tools": tools, "tool_choice": choice, "parallel_tool_calls": False}
+    tools, choice = [_tool(tool) for tool in body.nested_list("tools")], body.get("tool_choice")
+    if not isinstance(choice, dict) or choice.get("type") != "allowed_tools":
+        return {"tools": tools, "tool_choice": choice}
+    allowed = Fields(choice.get("allowed_tools"), "tool_choice.allowed_tools", body.unread)
+    tools = allowed_only(tools, [_tool(tool) for tool in allowed.nested_list("tools")])
+    return {"tools": tools, "tool_choice": allowed.require("mode")}
+
+
 def read_conversation(exchange: Exchange) -> Json:
     """Values are passed on unchecked, under names that the runner's errors then repeat."""
     body = exchange.body
     body.require("messages")
     messages = [_message(exchange, message) for message in body.nested_list("messages")]
     conversation = chat_options(exchange, messages, body.get("reasoning_effort", TEXT))
-    conversation |= body.pick("tool_choice")
-    conversation["tools"] = [_tool(tool) for tool in body.nested_list("tools")]
+    conversation |= _tools(body)
     if body.get("continue_final_message") and not is_continued(conversation):
         raise refusal("continue_final_message", "needs a last message from the assistant")
     return conversation

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -33,6 +33,9 @@ class Dialect(ABC):
     @abstractmethod
     def events(self, choice: Choice, chunk: LlamaChatResponse) -> list[Json]:
         """What a generation chunk adds, if anything."""
+
+    async def on_finished(self, choice: Choice) -> None:  # noqa: B027
+        """Before the choice's last events, or the whole reply."""
 
     @abstractmethod
     def closing(self, choice: Choice) -> list[Json]:
@@ -77,9 +80,6 @@ async def generate(dialect: Dialect, request: GenerationRequest) -> object:
             choices.append(Choice(len(choices), own, _start(exchange, own), is_copy=copy > 0))
             stack.callback(choices[-1].stream.cancel)
         choices[0].slot = request.slot
-        # Any of them may be refused, which must be known before the status is sent.
-        for choice in choices:
-            await choice.read()
         await _relay_all(dialect, choices)
 
     if not dialect.streams:
@@ -91,17 +91,24 @@ async def generate(dialect: Dialect, request: GenerationRequest) -> object:
 async def _relay_all(dialect: Dialect, choices: Sequence[Choice]) -> None:
     failures: list[Exception] = []
 
-    async def relay(choice: Choice) -> None:
+    async def guarded(work: Callable[..., Awaitable[object]], *arguments: object) -> None:
         try:
-            await _relay(dialect, choice)
+            await work(*arguments)
         except Exception as error:  # raised below, outside an exception group
             failures.append(error)
-            tasks.cancel_scope.cancel()
+            all_tasks.cancel_scope.cancel()
 
-    async with anyio.create_task_group() as tasks:
+    async with anyio.create_task_group() as all_tasks:
+        if dialect.streams:
+            all_tasks.start_soon(guarded, dialect.exchange.events.keep_alive)
+        # Any of them may be refused, which must be known before the status is sent.
         for choice in choices:
-            tasks.start_soon(relay, choice)
-            await anyio.lowlevel.checkpoint()  # or all would start in one turn of the loop
+            await guarded(choice.read)
+        async with anyio.create_task_group() as relays:
+            for choice in () if failures else choices:
+                relays.start_soon(guarded, _relay, dialect, choice)
+                await anyio.lowlevel.checkpoint()  # or all would start in one turn of the loop
+        all_tasks.cancel_scope.cancel()
     if failures:
         raise failures[0]
 
@@ -123,5 +130,6 @@ async def _relay(dialect: Dialect, choice: Choice) -> None:
             # The stream hid the prompt's control tokens along with the output's.
             choice.prompt = await dialect.exchange.runner.detokenize(tokens)
         service.longest_sequence = max(service.longest_sequence, len(choice.tokens))
+        await dialect.on_finished(choice)
         if dialect.streams:
             await events.send(*dialect.closing(choice))

@@ -8,17 +8,24 @@ from numpy.typing import NDArray
 from ..._errors import refusal
 from ..._options.rules import Integer
 from .._http.endpoint import Exchange
-from .._http.fields import TEXT
+from .._http.fields import FLAG
 
 MAX_INPUTS = 2048
 
 
 def heading(exchange: Exchange, tokens: int) -> dict[str, Any]:
     return {
-        "model": exchange.body.get("model", TEXT, exchange.model_name),
+        "model": exchange.model_name,
         "object": "list",
         "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
     }
+
+
+def truncates(exchange: Exchange) -> bool:
+    """The second name is vLLM's, for which -1 means the model's limit."""
+    body, limit = exchange.body, exchange.info.context.nCtx
+    body.refuse_if_set("truncate_prompt_tokens", "give -1, for the model's limit", -1, limit)
+    return bool(body.get("truncate", FLAG) or body.get("truncate_prompt_tokens"))
 
 
 async def vectors(exchange: Exchange, inputs: list[Any]) -> tuple[NDArray[np.float32], int]:
@@ -27,8 +34,12 @@ async def vectors(exchange: Exchange, inputs: list[Any]) -> tuple[NDArray[np.flo
     norm = body.get("embd_normalize", Integer(-1, 2**31 - 1), 2)
     if norm not in (-1, 2):
         raise refusal("embd_normalize", "must be 2 (Euclidean) or -1 (none)")
-    body.refuse_if_set("dimensions", f"vectors have {exchange.info.nEmbd}", exchange.info.nEmbd)
+    size = body.get("dimensions", Integer(0, exchange.info.nEmbd))
     options = {"inputs": inputs, "pooling": pooling, "normalize": norm == 2 and pooling != "none"}
-    array, blob = await exchange.runner.call("embed", options)
+    array, blob = await exchange.runner.call("embed", options | {"truncate": truncates(exchange)})
     rows = np.frombuffer(memoryview(blob or b""), "<f4").reshape(-1, array.shape[-1])
+    if size and size < rows.shape[-1]:
+        rows = rows[:, :size]
+        if options["normalize"]:
+            rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
     return rows, array.promptTokens

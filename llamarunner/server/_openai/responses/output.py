@@ -106,10 +106,10 @@ class Output:
         events = [] if is_open else self._open(kind)
         return events + self._items[-1].grow(text, probabilities(scores))
 
-    def add_to_call(self, index: int, call_id: str, name: str, arguments: str) -> list[Json]:
+    def add_to_call(self, index: int, call_id: str, named: Json, arguments: str) -> list[Json]:
         events = []
         if index not in self._calls:
-            events = self._open("function_call", call_id=call_id, name=name)
+            events = self._open("function_call", call_id=call_id, **named)
             self._calls[index] = self._items[-1]
         return events + self._calls[index].grow(arguments, [])
 

@@ -3,16 +3,19 @@
 import itertools
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
+from ...._preparation import prepare
 from ...._stream import ChatStream
 from ....types import LlamaChatResponse
-from ..._http.bodies import encode
-from ..._http.endpoint import Exchange
+from ..._http.endpoint import Exchange, named_frame
 from ..._requests.choice import Choice
 from ..._requests.generation import Dialect
 from ..._requests.request import Json
+from .history import History
 from .output import Output, new_id
+from .tools import Tools
 
 # A response repeats these fields of its request.
 _ECHOED: Json = {
@@ -20,6 +23,7 @@ _ECHOED: Json = {
     "max_output_tokens": None,
     "metadata": {},
     "parallel_tool_calls": True,
+    "previous_response_id": None,
     "reasoning": None,
     "temperature": None,
     "text": {"format": {"type": "text"}},
@@ -34,8 +38,9 @@ def _status(choice: Choice) -> str:
 
 
 class ResponsesDialect(Dialect):
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, exchange: Exchange, history: History, tools: Tools) -> None:
         super().__init__(exchange)
+        self._history, self._tools = history, tools
         exchange.events.frame = self._frame
         self._numbers = itertools.count()
         self._output = Output()
@@ -50,7 +55,7 @@ class ResponsesDialect(Dialect):
             "incomplete_details": None,
             "output": [],
             "usage": None,
-            "store": False,
+            "store": history.is_stored,
             **_ECHOED,
             **given,
         }
@@ -59,8 +64,7 @@ class ResponsesDialect(Dialect):
         if error := event.get("error"):
             # Some clients read the event's own members, and some look for `error` in any event.
             event = event | {"type": "error", "code": error["type"], "message": error["message"]}
-        numbered = event | {"sequence_number": next(self._numbers)}
-        return b"event: %s\ndata: %s\n\n" % (event["type"].encode(), encode(numbered))
+        return named_frame(event | {"sequence_number": next(self._numbers)})
 
     def opening(self, choice: Choice) -> list[Json]:
         kinds = ("response.created", "response.in_progress")
@@ -70,7 +74,7 @@ class ResponsesDialect(Dialect):
         events = self._output.add_text("reasoning", chunk.reasoning)
         events += self._output.add_text("message", chunk.piece, chunk.logprobs or ())
         for delta in chunk.toolCalls:
-            call = (delta.id or "", delta.name or "", delta.arguments)
+            call = (delta.id or "", self._tools.named(delta.name or ""), delta.arguments)
             events += self._output.add_to_call(delta.index, *call)
         return events
 
@@ -92,7 +96,7 @@ class ResponsesDialect(Dialect):
         }
 
     async def _finished(self, choice: Choice) -> Json:
-        return self._begun | {
+        response = self._begun | {
             "status": _status(choice),
             "incomplete_details": {"reason": "max_output_tokens"} if choice.met_limit else None,
             "output": self._output.as_json(),
@@ -100,6 +104,9 @@ class ResponsesDialect(Dialect):
             **choice.timings(),
             **choice.dropped(),
         }
+        if self._history.is_stored:
+            await prepare(partial(self._history.keep, response))
+        return response
 
     async def end_stream(self, choices: Sequence[Choice]) -> None:
         response = await self._finished(choices[0])
@@ -113,6 +120,6 @@ class ResponsesDialect(Dialect):
         self._output.add_text("message", choice.text, choice.logprobs)
         for index, call in enumerate(said.get("toolCalls", ())):
             name, arguments = call["function"]["name"], str(call["function"]["arguments"])
-            self._output.add_to_call(index, call["id"], name, arguments)
+            self._output.add_to_call(index, call["id"], self._tools.named(name), arguments)
         self.closing(choice)
         return await self._finished(choice)

@@ -7,7 +7,9 @@ from ...._options.rules import Either, List, OneOf
 from ..._http.endpoint import Exchange
 from ..._http.fields import COUNT, FLAG, LIST, OBJECT, TEXT, Fields
 from ..._requests.conversation import as_parts, chat_options, media_part, on_own_lines
-from ..completions import RIVALS
+from ..dialect import RIVALS
+from .history import History
+from .tools import Tools, flat_name
 
 Json = dict[str, Any]
 
@@ -15,18 +17,17 @@ _TEXT_OR_LIST = Either(TEXT, LIST)
 _ITEM_TYPES = OneOf("message", "reasoning", "function_call", "function_call_output")
 _PART_TYPES = OneOf("input_text", "output_text", "refusal", "input_image", "input_audio")
 _ROLES = OneOf("user", "assistant", "system", "developer")
-_MODES = OneOf("auto", "none", "required")
 _FORMATS = OneOf("text", "json_object", "json_schema")
 
 
 def refuse_hosted_features(body: Fields) -> None:
-    for name in ("previous_response_id", "conversation", "prompt"):
-        body.refuse_if_set(name, "nothing is stored here, so send the whole conversation as input")
-    body.refuse_if_set("background", "nothing is stored here")
+    for name in ("conversation", "prompt"):
+        body.refuse_if_set(name, "send the whole conversation as input, or previous_response_id")
+    body.refuse_if_set("background", "wait for the reply, or stream it")
     body.refuse_if_set("context_management", "shorten the input yourself")
     for name in ("n", "n_cmpl"):
         body.refuse_if_set(name, "a response has one output", 1)
-    body.pick("store", "metadata")  # the reply says what became of these
+    body.get("metadata")  # the reply repeats it
 
 
 def _part(exchange: Exchange, part: Fields) -> Json:
@@ -71,7 +72,7 @@ def _add_item(exchange: Exchange, item: Fields, messages: list[Json], names: Jso
         turn["reasoning"] = turn.get("reasoning", "") + _reasoning(item)
     elif kind == "function_call":
         call_id = item.require("call_id", TEXT)
-        names[call_id] = item.require("name", TEXT)
+        names[call_id] = flat_name(item)
         function = {"name": names[call_id], "arguments": item.require("arguments", TEXT)}
         _assistants_turn(messages)["tool_calls"].append({"id": call_id, "function": function})
     elif kind == "function_call_output":
@@ -87,50 +88,30 @@ def _add_item(exchange: Exchange, item: Fields, messages: list[Json], names: Jso
         messages.append({"role": role, "content": _content(exchange, item, "content")})
 
 
-def _messages(exchange: Exchange) -> list[Json]:
-    body = exchange.body
-    instructions = body.get("instructions", TEXT)
+def _messages(exchange: Exchange, items: list[Fields]) -> list[Json]:
+    instructions = exchange.body.get("instructions", TEXT)
     messages: list[Json] = [{"role": "system", "content": instructions}] if instructions else []
-    if isinstance(given := body.require("input", _TEXT_OR_LIST), str):
-        return [*messages, {"role": "user", "content": given}]
     names: Json = {}
-    for item in body.nested_list("input"):
+    for item in items:
         _add_item(exchange, item, messages, names)
     if not messages:
         raise refusal("input", "must not be empty")
     return messages
 
 
-def _function(tool: Fields, *more: str) -> Json:
-    if (kind := tool.require("type", TEXT)) != "function":
-        raise refusal(tool.path("type"), f"{kind[:100]} is not supported; only function tools are")
-    return {"function": {"name": tool.require("name", TEXT)} | tool.pick(*more)}
-
-
-def _tools(body: Fields) -> Json:
-    described = ("description", "parameters", "strict")
-    tools = [_function(tool, *described) for tool in body.nested_list("tools")]
-    if not isinstance(body.get("tool_choice"), dict):
-        return {"tools": tools, "tool_choice": body.get("tool_choice", _MODES, "auto")}
-    choice = body.nested("tool_choice")
-    if choice.get("type") != "allowed_tools":
-        return {"tools": tools, "tool_choice": _function(choice)}
-    allowed = {_function(tool)["function"]["name"] for tool in choice.nested_list("tools")}
-    tools = [tool for tool in tools if tool["function"]["name"] in allowed]
-    return {"tools": tools, "tool_choice": choice.require("mode", _MODES)}
-
-
-def read_chat(exchange: Exchange) -> Json:
+def read_chat(history: History, tools: Tools, exchange: Exchange) -> Json:
     body = exchange.body
     reasoning = body.nested("reasoning")
     reasoning.get("summary")  # the reasoning comes whole
-    chat = chat_options(exchange, _messages(exchange), reasoning.get("effort", TEXT))
+    chat = chat_options(
+        exchange, _messages(exchange, history.read()), reasoning.get("effort", TEXT)
+    )
     if truncation := body.get("truncation", OneOf("auto", "disabled")):
         chat["dropOldTurns"] = truncation == "auto"
     scored = "message.output_text.logprobs" in body.get("include", List(TEXT, 0, 64), [])
     if (rivals := body.get("top_logprobs", RIVALS, 0)) or scored:
         chat["topLogprobs"] = rivals
-    return chat | _tools(body)
+    return chat | tools.read()
 
 
 def read_generation_fields(body: Fields) -> Json:

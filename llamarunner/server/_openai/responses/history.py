@@ -1,0 +1,60 @@
+"""A request's input items, with those that it only refers to filled in from the store."""
+
+from typing import Any
+
+from ...._errors import refusal
+from ...._options.rules import Either
+from ...._preparation import encoded_in_blocks, spend
+from ..._http.bodies import encode
+from ..._http.endpoint import Exchange
+from ..._http.fields import FLAG, LIST, TEXT, Fields
+
+
+class History:
+    def __init__(self, exchange: Exchange) -> None:
+        self._body, self._store = exchange.body, exchange.service.responses
+        self._most_bytes = exchange.settings.max_body_bytes
+        self.is_stored = bool(self._store.capacity and self._body.get("store", FLAG, True))
+        self._items: list[Any] = []
+        self._recalled_bytes = 0
+
+    def _recall(self, holder: Fields, name: str, kind: type) -> Any:
+        found = self._store.get(holder.require(name, TEXT))
+        if not isinstance(found, kind):
+            reason = "is not among the recent responses; send the whole conversation as input"
+            raise refusal(holder.path(name), reason)
+        # Otherwise a small request could name one large item many times.
+        size = len(encode(found))
+        spend(size // 100)
+        self._recalled_bytes += size
+        if self._recalled_bytes > self._most_bytes:
+            raise refusal(holder.path(name), f"makes the input over {self._most_bytes:,} bytes")
+        return found
+
+    def read(self) -> list[Fields]:
+        body, self._recalled_bytes = self._body, 0
+        earlier = []
+        if body.get("previous_response_id"):
+            earlier = self._recall(body, "previous_response_id", list)
+        given = body.require("input", Either(TEXT, LIST))
+        self._items, read = (
+            list(earlier),
+            [Fields(each, "previous_response_id") for each in earlier],
+        )
+        own = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        for at, item in enumerate(own):
+            fields = Fields(item, f"input[{at}]", body.unread)
+            is_bare_id = item.keys() == {"id"}
+            if is_bare_id or fields.get("type") == "item_reference":
+                item = self._recall(fields, "id", dict)
+                fields = Fields(item, f"input[{at}]")
+            self._items.append(item)
+            read.append(fields)
+        return read
+
+    def keep(self, response: dict[str, Any]) -> None:
+        """It stores nothing until its slow part is over, so it may be started twice."""
+        items = bytes(encoded_in_blocks([*self._items, *response["output"]], 16, encode))
+        self._store.put(response["id"], items)
+        for item in response["output"]:
+            self._store.put(item["id"], encode(item))
