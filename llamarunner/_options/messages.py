@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._errors import refusal
+from .._preparation import spend
 from .rules import Dictionary
 
 _SPELLINGS = {"tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 _SPELLINGS |= dict.fromkeys(("reasoning_content", "reasoningContent"), "reasoning")
 # What the openai package adds to a reply, and no prompt has a place for.
-_NOT_SHOWN = ("annotations", "audio", "parsed", "index", "parsed_arguments")
+_NOT_SHOWN = ("annotations", "parsed", "index", "parsed_arguments")
 
 
 class EitherSpelling(dict[str, Any]):
@@ -69,16 +70,20 @@ def _part(part: Any, path: str) -> Any:
 
 def _from_openai(given: Any, path: str) -> Mapping[str, Any]:
     message = dict(_shown(given))
+    if message.get("audio") is None:
+        message.pop("audio", None)
     if (declined := message.pop("refusal", None)) and not message.get("content"):
         message["content"] = declined
     if isinstance(parts := message.get("content"), list | tuple):
+        spend(len(parts))
         message["content"] = [_part(each, f"{path}.content[{i}]") for i, each in enumerate(parts)]
     # These two are the API's older form of a call and its result.
     if (function := message.pop("function_call", None)) and not message.get("tool_calls"):
         message["tool_calls"] = [{"function": function}]
-    if message.get("role") == "function":
+    if message.get("role") == "function" and message.get("name"):
         message["role"] = "tool"
     if isinstance(calls := message.get("tool_calls"), list | tuple):
+        spend(len(calls))
         message["tool_calls"] = list(map(_call, calls))
     return message
 

@@ -200,14 +200,14 @@ async def test_a_template_may_change_the_words(start):
 
 
 @pytest.mark.parametrize(
-    ("template", "shown"),
+    ("file", "shown"),
     [
         ("Qwen-Qwen3-0.6B", ["user", "user", "assistant", "system", "user", "assistant"]),
         ("Qwen3.5-4B", ["user", "user", "assistant", "user", "user", "assistant"]),
     ],
 )
-async def test_a_history_is_reshaped_only_as_far_as_it_must_be(stage, template, shown):
-    runner = await stage.runner(Family(template))
+async def test_a_history_is_reshaped_only_as_far_as_it_must_be(stage, file, shown):
+    runner = await stage.runner(Family(file))
     prompt = await runner.formatChat({"messages": roles("user user assistant system user")})
     assert re.findall(r"<\|im_start\|>(\w+)", prompt) == shown
 

@@ -206,4 +206,6 @@ def test_no_value_anywhere_is_a_server_error(server):
         "stop_sequences": ["a"],
         "output_config": {"effort": "low"},
     }
+    server.post("/v1/messages", **valid, max_tokens=1)
+    assert "field 'thinking." not in server.log
     assert_no_server_error(server, "/v1/messages", valid, max_tokens=1)

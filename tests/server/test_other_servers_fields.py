@@ -68,6 +68,8 @@ def test_an_echo_streams_too(server):
     offsets = [at for each in pieces if each["logprobs"] for at in each["logprobs"]["text_offset"]]
     assert offsets == whole["logprobs"]["text_offset"]
     assert all(map(whole["text"].startswith, whole["logprobs"]["tokens"], offsets))
+    too_many = asked | {"prompt": "x" * 1100, "logprobs": 256}
+    assert server.refusal("/v1/completions", **too_many).startswith("echo: asks for more")
     [plain] = server.post("/v1/completions", **asked | {"logprobs": None})["choices"]
     assert (plain["text"], plain["logprobs"]) == (whole["text"], None)
 

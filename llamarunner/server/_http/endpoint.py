@@ -65,7 +65,8 @@ class Events:
         while True:
             await anyio.sleep_until(self._last_write + PING_SECONDS)
             if anyio.current_time() >= self._last_write + PING_SECONDS:
-                await self.write(self.ping)
+                with anyio.CancelScope(shield=True):  # or the status might be half sent
+                    await self.write(self.ping)
 
     async def write(self, data: bytes, *, is_last: bool = False) -> None:
         self._last_write = anyio.current_time()

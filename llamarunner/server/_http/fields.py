@@ -37,6 +37,7 @@ class Fields:
         self._values: dict[str, Any] = OBJECT.check(value, path or "the body")
         spend(4 + len(self._values))
         self._prefix = f"{path}." if path else ""
+        self._nested: dict[str, Fields] = {}
         # Shared with nested objects, so that the body knows of theirs too.
         self.unread = set() if unread is None else unread
         self.unread.update(self.path(name) for name in self._values if name in self)
@@ -66,7 +67,9 @@ class Fields:
         return self.pick(*(name for name in self._values if self.path(name) in self.unread))
 
     def nested(self, name: str) -> "Fields":
-        return Fields(self.get(name, default={}), self.path(name), self.unread)
+        if name not in self._nested:  # a second one would take what was read for unread
+            self._nested[name] = Fields(self.get(name, default={}), self.path(name), self.unread)
+        return self._nested[name]
 
     def nested_list(self, name: str) -> list["Fields"]:
         items = enumerate(self.get(name, LIST, []))

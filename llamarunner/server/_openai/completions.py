@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 
-import anyio.lowlevel
+import anyio.to_thread
 
 from ...types import LlamaChatResponse, LlamaTokenLogprobs
 from .._http.endpoint import Exchange
@@ -13,7 +14,7 @@ from .._requests.generation import generate
 from .._requests.prompts import read_prompts
 from .._requests.request import Json, read_request
 from .dialect import RIVALS, OpenAiDialect, finish_reason
-from .echo import Echo
+from .echo import MOST_SCORES, Echo
 
 
 class _TextDialect(OpenAiDialect):
@@ -86,8 +87,8 @@ class _TextDialect(OpenAiDialect):
         entries = []
         for one in choices:
             scores = one.logprobs + self._endings.get(one.index, [])
-            entries.append(self._after_echo(one, one.text, scores, finish_reason(one)))
-            await anyio.lowlevel.checkpoint()
+            write = partial(self._after_echo, one, one.text, scores, finish_reason(one))
+            entries.append(await anyio.to_thread.run_sync(write) if self.echoes else write())
         return self.reply(*entries) | self.totals(choices)
 
 
@@ -101,8 +102,10 @@ async def complete_text(exchange: Exchange) -> object:
     inputs = [{"prompt": prompt} | scores for prompt in prompts]
     dialect = _TextDialect(exchange)
     request = await read_request(exchange, inputs)
+    scores_left = MOST_SCORES // request.copies
     for prompt in prompts if echoes else ():
         echo = Echo(exchange.runner, request.options["lora"], scores.get("topLogprobs"))
-        await echo.read(prompt)
+        await echo.read(prompt, scores_left)
+        scores_left -= echo.score_count
         dialect.echoes += [echo] * request.copies
     return await generate(dialect, request)

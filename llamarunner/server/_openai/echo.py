@@ -8,11 +8,14 @@ import anyio.to_thread
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._errors import refusal
 from ..._runner import LlamaRunner
 from ...types import LlamaScoredToken, LlamaTokenLogprobs
 
 # The logits of so many positions are in memory at once. The prefix cache joins the blocks.
-_BLOCK = 128
+_BLOCK = 64
+MOST_SCORES = 2**18
+"""In one reply, counting each token's rivals."""
 
 _Scores = list[tuple[int, float]]
 
@@ -52,12 +55,18 @@ class Echo:
     """Nothing comes before the first token, so it has no score."""
     entries: list[LlamaTokenLogprobs] = field(default_factory=list)
 
-    async def read(self, prompt: str | list[int]) -> None:
+    @property
+    def score_count(self) -> int:
+        return len(self.entries) * (1 + (self.rivals or 0))
+
+    async def read(self, prompt: str | list[int], most_scores: int) -> None:
         runner = self.runner
         tokens = await runner.tokenize(prompt) if isinstance(prompt, str) else prompt
         self.text = prompt if isinstance(prompt, str) else await runner.detokenize(prompt)
         if self.rivals is None:
             return
+        if len(tokens) * (1 + self.rivals) > most_scores:
+            raise refusal("echo", f"asks for more than {MOST_SCORES:,} scores; send fewer prompts")
         self.first_piece = await runner.detokenize(tokens[:1])
         for first in range(0, len(tokens) - 1, _BLOCK):
             chosen = tokens[first + 1 : first + 1 + _BLOCK]
