@@ -1,7 +1,6 @@
 """The same methods without `await`, for `llamarunner.sync`."""
 
 import operator
-import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Literal, cast, overload
@@ -82,7 +81,7 @@ class Asker(ABC):
         self,
         prompt: Prompt,
         *,
-        output: TypeForm[Value] | re.Pattern[str] = ...,
+        output: TypeForm[Value] = ...,
         images: Images = (),
         stream: Literal[False] = False,
         **options: Unpack[AskOptions],
@@ -102,7 +101,7 @@ class Asker(ABC):
         self,
         prompt: Prompt,
         *,
-        output: TypeForm[Value] | re.Pattern[str] = ...,
+        output: TypeForm[Value] = ...,
         images: Images = (),
         stream: Literal[True],
         **options: Unpack[AskOptions],
@@ -210,7 +209,7 @@ class Asking(Asker):
         self,
         rows: Iterable[Prompt] | AsyncIterable[Prompt],
         *,
-        output: TypeForm[Value] | re.Pattern[str] = ...,
+        output: TypeForm[Value] = ...,
         progress: bool | None = None,
         **options: Unpack[AskOptions],
     ) -> Iterator[Reply[Value]]: ...

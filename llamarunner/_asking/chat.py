@@ -1,6 +1,5 @@
 """A conversation that keeps its history and runs its tools."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -38,7 +37,7 @@ class Asker(ABC):
         self,
         prompt: Prompt,
         *,
-        output: TypeForm[Value] | re.Pattern[str] = ...,
+        output: TypeForm[Value] = ...,
         images: Images = (),
         **options: Unpack[AskOptions],
     ) -> PendingReply[Value]: ...

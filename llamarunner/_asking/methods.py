@@ -1,6 +1,5 @@
 """The methods that `LlamaRunner` gets from this package."""
 
-import re
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from typing import Any, cast, overload
 
@@ -75,7 +74,7 @@ class Asking(Asker):
         self,
         rows: Iterable[Prompt] | AsyncIterable[Prompt],
         *,
-        output: TypeForm[Value] | re.Pattern[str] = ...,
+        output: TypeForm[Value] = ...,
         progress: bool | None = None,
         **options: Unpack[AskOptions],
     ) -> AsyncIterator[Reply[Value]]: ...

@@ -110,7 +110,7 @@ def test_a_row_with_a_stray_delimiter_is_not_cut(batch):
         ("in.csv", "prompt,Prompt\na,b\n", "two columns are named 'prompt'"),
         ("in.csv", "prompt\n\n", "has no rows"),
         ("in.xlsx", b"PK\3\4\x14\0\6\0", "is not text"),
-        ("in.json", '[\n {\n  "prompt": "a"\n }\n]', "no row that can be used; line 1: not a line"),
+        ("in.json", '[\n {\n  "prompt": "a"\n }\n]', "is a JSON list; give one row a line"),
         ("in.jsonl", '{"text": "a"}', "line 1: has no prompt"),
     ],
 )

@@ -33,7 +33,7 @@ async def main() -> int:
     async with load("model.gguf", {"context": {"nCtx": 64, "n_seq_max": 2}}) as runner:
         reveal_type((await runner.ask("a", output=list[Order])).value)  # list[Order]
         reveal_type((await runner.ask("a", temperature=0.2, max_tokens=3)).value)  # str
-        reveal_type((await runner.ask("a", output=re.compile("a"))).value)  # str
+        reveal_type((await runner.ask("a", output=re.compile("a"))).value)  # Any
         reveal_type((await runner.ask("a", output=Colour)).value)  # Colour
         reveal_type((await runner.ask("a", output=Order | None)).value)  # Order | None
         reveal_type((await runner.ask("a", output=Literal["x"])).value)  # Literal['x']

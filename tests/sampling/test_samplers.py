@@ -47,7 +47,7 @@ async def runner(start):
 async def assert_same_candidates(runner, stack, expected=None):
     logits = await runner.evaluate({"prompt": PROMPT})
     expected = oracle.run_stack(logits, stack, PROMPT) if expected is None else expected
-    last = (await runner._ask("traceSamplers", {"prompt": PROMPT, "samplers": stack}))[-1]
+    last = (await runner.traceSamplers({"prompt": PROMPT, "samplers": stack}))[-1]
     assert last.candidates == np.isfinite(expected).sum(), stack
     probabilities = oracle.softmax(expected)
     found = np.exp([each.logprob for each in last.top])

@@ -37,8 +37,9 @@ def interrupted():
 
 
 def parameters(function):
-    found = inspect.signature(function).parameters.values()
-    return [(each.name, each.kind, each.default) for each in found]
+    """But for `stream`, which the blocking `ask` has in place of `async for`."""
+    found = inspect.signature(getattr(function, "fget", function)).parameters.values()
+    return [(each.name, each.kind, each.default) for each in found if each.name != "stream"]
 
 
 @pytest.mark.parametrize("name", ["LlamaRunner", "GenerationStream", "ChatStream"])

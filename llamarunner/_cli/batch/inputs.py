@@ -32,6 +32,8 @@ class InputFile:
         self.digest = digest.hexdigest()
         is_named = name.lower().endswith(_JSON_NAMES + TABLE_NAMES)
         is_json = name.lower().endswith(_JSON_NAMES) if is_named else first.startswith(("{", "["))
+        if is_json and first.startswith("["):
+            raise OptionError(f"{name} is a JSON list; give one row a line, as jq -c '.[]' does")
         self.table = Table(self._lines, name, template) if first and not is_json else None
         self.holds_requests = False
         self.count, first_fault, has_good_row = 0, None, False

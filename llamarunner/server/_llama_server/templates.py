@@ -10,6 +10,7 @@ from .._requests.conversation import is_continued, prompt_only, read_conversatio
 async def apply_template(exchange: Exchange) -> object:
     conversation: Any = await exchange.read(read_conversation)
     add_assistant = exchange.body.get("add_generation_prompt", FLAG, True)
+    del conversation["dropOldTurns"]  # it shows the whole conversation, however long
     if not is_continued(conversation):
         prompt = await exchange.runner.formatChat(conversation | {"addAssistant": add_assistant})
         return {"prompt": str.__str__(prompt)}
