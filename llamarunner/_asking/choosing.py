@@ -3,9 +3,13 @@
 Each label is put through the chat template as the assistant's answer, so it is scored with the
 spacing, markers and tokens that the model was trained on. The texts differ only at their ends, and
 the prefix cache has the rest read once.
+
+Models lean towards the label that is listed first, small ones so much that it decides the answer.
+So the labels are listed forwards and backwards, and the two scores are averaged.
 """
 
 import math
+import statistics
 from array import array
 from collections.abc import Sequence
 from typing import Any, cast
@@ -41,11 +45,10 @@ def _shared_length(first: "array[int]", second: "array[int]") -> int:
     return low
 
 
-async def choose(
-    runner: Runner, prompt: object, given: object, keywords: dict[str, Any]
-) -> dict[str, float]:
-    labels = list(dict.fromkeys(_LABELS.check(given, "labels")))
-    messages = with_system(_with_labels(await read_prompt(prompt), labels), keywords.get("system"))
+async def _answered(
+    runner: Runner, messages: Messages, labels: list[str], keywords: dict[str, Any]
+) -> "list[array[int]]":
+    """For each label, the tokens of the conversation that has it as the answer."""
     template = {
         "addAssistant": False,
         "templateArgs": {"enable_thinking": False} | template_args(keywords),
@@ -59,22 +62,45 @@ async def choose(
             same = labels[texts.index(tokens)]
             raise refusal("labels", f"{label!r} and {same!r} are the same to this model")
         texts.append(tokens)
+    return texts
+
+
+async def _scores(runner: Runner, texts: "list[array[int]]", lora: Any) -> list[float]:
+    """The log-probability of each text, from where they part."""
     shared = max(1, min(_shared_length(texts[0], each) for each in texts))
     ends = (await runner.info()).specialTokens.endOfGeneration
 
     async def score(tokens: "array[int]") -> float:
         # What a template writes after the end of the turn is not the model's to say.
         end = next((at + 1 for at in range(shared, len(tokens)) if tokens[at] in ends), len(tokens))
-        options = {"prompt": tokens[:end].tolist(), "lora": keywords.get("lora")}
+        options: LlamaEvaluateOptions = {"prompt": tokens[:end].tolist(), "lora": lora}
         options |= {"output": "logprobs", "fromPosition": shared - 1}
-        return float((await runner.evaluate(cast(LlamaEvaluateOptions, options))).sum())
+        return float((await runner.evaluate(options)).sum())
 
     with InOrder(texts, score, await rows_at_once(runner)) as results:
-        scores = [each async for each in results]
-    best = max(scores)
-    weights = {label: math.exp(each - best) for label, each in zip(labels, scores, strict=True)}
+        return [each async for each in results]
+
+
+async def choose(
+    runner: Runner, prompt: object, given: object, keywords: dict[str, Any]
+) -> dict[str, float]:
+    labels, lora = list(dict.fromkeys(_LABELS.check(given, "labels"))), keywords.get("lora", ())
+    messages = with_system(await read_prompt(prompt), keywords.get("system"))
+    forwards, backwards = [
+        await _answered(runner, _with_labels(messages, order), labels, keywords)
+        for order in (labels, labels[::-1])
+    ]
+    # A hybrid model can go back only to where a call ended, and it has to for the second list.
+    if stem := forwards[0][: _shared_length(forwards[0], backwards[0])].tolist():
+        await runner.evaluate({"prompt": stem, "lora": lora})
+    both = zip(
+        await _scores(runner, forwards, lora), await _scores(runner, backwards, lora), strict=True
+    )
+    scores = dict(zip(labels, map(statistics.fmean, both), strict=True))
+    best = max(scores.values())
+    weights = {label: math.exp(score - best) for label, score in scores.items()}
     total = sum(weights.values())
     return {
         label: weights[label] / total
-        for label in sorted(labels, key=weights.__getitem__, reverse=True)
+        for label in sorted(labels, key=scores.__getitem__, reverse=True)
     }

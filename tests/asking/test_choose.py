@@ -11,7 +11,7 @@ from tests.support import tiny_models
 from tests.support.scores import EXACT_CACHE, cold_logits, some_tokens
 
 LABELS = ["bill", "billing", "a whole phrase", "<|im_end|>"]
-QUESTION = "Which is it? " * 20
+QUESTION = "Which is it? " * 24
 
 
 @pytest.mark.parametrize("slots", [1, 3])
@@ -20,23 +20,23 @@ async def test_whole_labels_are_scored_from_one_reading(start, any_architecture,
     chances = await runner.choose(QUESTION, LABELS, system="Sort it.")
     computed = (await runner.metrics()).promptTokens
 
-    listed = "".join(f"\n- {label}" for label in LABELS)
-    asked = f"{QUESTION}\n\nAnswer with exactly one of these, and nothing else:{listed}"
-    messages = [{"role": "system", "content": "Sort it."}, {"role": "user", "content": asked}]
-    prompt = await runner.tokenize(await runner.formatChat({"messages": messages}))
-    scores = {}
-    for label in LABELS:
-        plain = {"addBosAndEos": False, "parseSpecialControlTokens": False}
-        tokens = [*prompt, *await runner.tokenize(label, plain), tiny_models.EOS]
-        scores[label] = (await cold_logits(runner, tokens, output="logprobs"))[
-            len(prompt) - 1 :
-        ].sum()
+    scores = dict.fromkeys(LABELS, 0)
+    for order in (LABELS, LABELS[::-1]):
+        listed = "".join(f"\n- {label}" for label in order)
+        asked = f"{QUESTION}\n\nAnswer with exactly one of these, and nothing else:{listed}"
+        messages = [{"role": "system", "content": "Sort it."}, {"role": "user", "content": asked}]
+        prompt = await runner.tokenize(await runner.formatChat({"messages": messages}))
+        for label in LABELS:
+            plain = {"addBosAndEos": False, "parseSpecialControlTokens": False}
+            tokens = [*prompt, *await runner.tokenize(label, plain), tiny_models.EOS]
+            logprobs = await cold_logits(runner, tokens, output="logprobs")
+            scores[label] += logprobs[len(prompt) - 1 :].sum() / 2
     assert list(chances) == sorted(LABELS, key=scores.get, reverse=True)
     assert sum(chances.values()) == pytest.approx(1)
     for label in LABELS:
         ratio = math.log(chances[label] / chances["bill"])
         assert ratio == pytest.approx(scores[label] - scores["bill"], abs=0.05)
-    assert computed < len(prompt) + 60
+    assert computed < len(prompt) + 160 < 1.5 * len(prompt)
 
 
 @pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
