@@ -22,8 +22,12 @@ class Codec(NamedTuple):
 def _parts_of(kind: object, seen: set[int]) -> Iterator[object]:
     """The type, and every type and annotation within it."""
     yield kind
-    inner = [getattr(kind, "__value__", None), *typing.get_args(kind)]
-    if isinstance(kind, type) and id(kind) not in seen:
+    inner = [typing.get_origin(kind), *typing.get_args(kind)]
+    if hasattr(kind, "__value__") and id(kind) not in seen:  # an alias, which may hold itself
+        seen.add(id(kind))
+        inner.append(kind.__value__)
+    # To Python 3.10, `list[int]` is a class too.
+    if isinstance(kind, type) and not typing.get_origin(kind) and id(kind) not in seen:
         seen.add(id(kind))
         if dataclasses.is_dataclass(kind) or is_typeddict(kind) or issubclass(kind, tuple):
             with suppress(NameError):  # the library reports it

@@ -41,6 +41,13 @@ class Dog:
     tricks: list[str]
 
 
+Item = typing.TypeVar("Item")
+
+
+class Page(msgspec.Struct, typing.Generic[Item]):
+    items: list[Item]
+
+
 class Typed(typing.TypedDict):
     id: int
 
@@ -61,6 +68,7 @@ class Bounded:
         (list[Model], '[{"due": "2020-01-02"}]', [Model(due=datetime.date(2020, 1, 2))]),
         (list[Struct], '[{"id": 1}, {"id": 2}]', [Struct(1), Struct(2)]),
         (Cat | Dog, '{"tricks": ["sit"]}', Dog(["sit"])),
+        (Page[int], '{"items": [1]}', Page([1])),
         (Typed, '{"id": 7}', {"id": 7}),
         (Colour, '"red"', Colour.RED),
         (Literal["yes", "no"], '"no"', "no"),
