@@ -115,7 +115,8 @@ with _hosting.listening("127.0.0.1", 0) as listener:
 
 
 def test_sigterm_drains_and_a_second_signal_ends_the_rest(tiny):
-    with serving(tiny, "-np", 1, "--drain-seconds", 999) as server:
+    # So long a context that the blocker never shifts it, which would let the others go first.
+    with serving(tiny, "-np", 1, "-c", 60_000, "--drain-seconds", 999) as server:
         blocker = server.send("/completion", ENDLESS)
         server.wait_for_load(1)
         with blocker, server.send("/completion", {"prompt": "a", "n_predict": 5}) as waiting:
