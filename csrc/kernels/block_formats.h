@@ -51,8 +51,9 @@ class BlockTile : public IntegerTile<Format> {
   // A block's scale is read along with its weights.
   LLAMARUNNER_INLINE void decodeScales(const Chunk<Format>& /*chunk*/) {}
 
-  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk) {
+  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk, Lookahead& ahead) {
     for (int64_t index = 0; index < chunk.blocks; ++index) {
+      ahead.advance();
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
         const Block block = chunk.block(index, side);
         scales_[index][side] = Format::scale(block);
@@ -70,6 +71,9 @@ class BlockTile : public IntegerTile<Format> {
   template <int Tokens, bool IsDecoded>
   LLAMARUNNER_INLINE void multiply(const Chunk<Format>& chunk, const Inputs* const* inputs,
                                    StripFloats* sums, Lookahead& ahead) const {
+    constexpr bool kIsHeld = Tokens <= Base::kHeldTokens;
+    StripFloats held[Tokens];
+    if constexpr (kIsHeld) copySums<Tokens>(sums, held);
     for (int64_t block = 0; block < chunk.blocks; ++block) {
       ahead.advance();
       Ints dots[Tokens][kSides];
@@ -82,18 +86,29 @@ class BlockTile : public IntegerTile<Format> {
         const Floats scale = splat(inputs[token]->scales[block]);
         LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
           const Floats dot = Way::finish(dots[token][side]);
-          Floats& sum = sums[token][side];
+          Floats& sum = kIsHeld ? held[token][side] : sums[token][side];
           if constexpr (kHasOffset) {
             sum = fma(fma(dot, scale, splat(inputs[token]->offsets[block])), scales[side], sum);
           } else {
             sum = fma(dot, scales[side] * scale, sum);
           }
+          if constexpr (kIsHeld) pin(sum);
         }
+      }
+    }
+    if constexpr (kIsHeld) copySums<Tokens>(held, sums);
+  }
+
+ private:
+  template <int Tokens>
+  LLAMARUNNER_INLINE static void copySums(const StripFloats* from, StripFloats* to) {
+    LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
+      LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+        to[token][side] = from[token][side];
       }
     }
   }
 
- private:
   StripFloats scales_[kChunkParts];
 };
 

@@ -13,6 +13,7 @@ class FloatTile {
   static constexpr int kColumns = 128;
   // Their sums take three quarters of the registers.
   static constexpr int kTokens = std::min(8, kRegisters * 3 / 4 / kSides);
+  static constexpr int kDecodedTokens = kTokens;
   static constexpr int kMostUndecoded = kTokens;
 
   struct Inputs {
@@ -25,9 +26,10 @@ class FloatTile {
 
   LLAMARUNNER_INLINE void decodeScales(const Chunk<Format>& /*chunk*/) {}
 
-  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk) {
+  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk, Lookahead& ahead) {
     for (int64_t first = 0; first < chunk.blocks * kBlockColumns; first += kBlockColumns) {
       LLAMARUNNER_UNROLL for (int at = 0; at < kBlockColumns; at += 2) {
+        if (at % (kColumns / kChunkParts) == 0) ahead.advance();
         LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
           widen(chunk, side, first, at, &weights_[side][first + at]);
         }

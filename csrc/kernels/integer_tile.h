@@ -49,6 +49,10 @@ class IntegerTile {
   static constexpr int kColumns = 256;
   // Their sums take half of the registers.
   static constexpr int kTokens = kRegisters / 2 / kSides;
+  // For this many, the running totals fit in registers too.
+  static constexpr int kHeldTokens = kLanes == 16 ? 6 : 2;
+  // A 512-bit store is so slow that more passes over a tile cost less than totals in memory.
+  static constexpr int kDecodedTokens = kLanes == 16 ? kHeldTokens : kTokens;
 
  protected:
   using Way = Dot<Format>;

@@ -116,8 +116,12 @@ class Multiplier {
     // Unless its chunks follow each other in memory, the whole next strip is fetched.
     const size_t distance =
         product_.isInterleaved && kStripPanels == 1 ? kLookaheadBytes : stripBytes;
+    constexpr int kTokens =
+        IsDecoded ? Tile::kDecodedTokens : std::min(Tile::kTokens, Tile::kMostUndecoded);
+    const int64_t passes = divideUp(band.count, kTokens);
+    // Decoding counts as one more pass.
     const size_t bytesEachPart =
-        divideUp(kStripPanels * kChunkBytes, kChunkParts * divideUp(band.count, Tile::kTokens));
+        divideUp(kStripPanels * kChunkBytes, kChunkParts * (passes + (IsDecoded ? 1 : 0)));
 
     alignas(kCacheLine) Tile tile;
     alignas(kCacheLine) std::byte interleaved[kStripPanels][kChunkBytes];
@@ -131,14 +135,13 @@ class Multiplier {
       const size_t offset = (index * kStripPanels * kChunkBytes) + distance;
       Lookahead ahead{reinterpret_cast<uintptr_t>(starts[0]) + offset,
                       goesOn || offset < stripBytes ? bytesEachPart : 0};
-      const Operands operands{tile, chunk, band.inputs, index * product_.inputs};
+      const bool writes = IsDecoded && index + 1 == chunks_;
+      const Operands operands{tile, chunk, band, index * product_.inputs, firstPanel, writes};
       tile.decodeScales(chunk);
-      if constexpr (IsDecoded) tile.decodeWeights(chunk);
-      constexpr int kTokens =
-          std::min(Tile::kTokens, IsDecoded ? Tile::kTokens : Tile::kMostUndecoded);
-      multiplyBand<kTokens, IsDecoded>(operands, 0, band.count, sums, ahead);
+      if constexpr (IsDecoded) tile.decodeWeights(chunk, ahead);
+      multiplyBand<kTokens, IsDecoded>(operands, 0, passes, sums, ahead);
     }
-    for (int at = 0; at < panels; ++at) write(sums, at * kPanelSides, firstPanel + at, band);
+    if constexpr (!IsDecoded) write(sums, firstPanel, band, {0, band.count});
   }
 
   LLAMARUNNER_INLINE const std::byte* interleavedChunk(const std::byte* panel, int64_t chunk,
@@ -157,39 +160,55 @@ class Multiplier {
   struct Operands {
     const Tile& tile;
     const Chunk<Format>& chunk;
-    const Inputs* const* firstInputs;
+    const BandView& band;
     int64_t inputOffset;
+    int64_t firstPanel;
+    // Writing misses the cache, so each pass over a tile of the last chunk writes its own outputs
+    // while the next one multiplies.
+    bool writes;
   };
 
-  // The band's outputs from `first` on: `Tokens` at a time, and what is left in one more pass.
-  // Split in two, six tokens would take longer than eight.
+  // The band's outputs from `first` on, in passes of nearly one size and `Tokens` at most. Nine
+  // tokens take less time as five and four than as eight and one.
   template <int Tokens, bool IsDecoded>
-  LLAMARUNNER_INLINE static void multiplyBand(const Operands& in, int64_t first, int64_t end,
-                                              StripFloats* sums, Lookahead& ahead) {
-    for (; first + Tokens <= end; first += Tokens) {
+  LLAMARUNNER_INLINE void multiplyBand(const Operands& in, int64_t first, int64_t passes,
+                                       StripFloats* sums, Lookahead& ahead) const {
+    for (; in.band.count - first > (Tokens - 1) * passes; first += Tokens, --passes) {
       const Inputs* inputs[Tokens];
       LLAMARUNNER_UNROLL for (int at = 0; at < Tokens; ++at) {
-        inputs[at] = in.firstInputs[first + at] + in.inputOffset;
+        inputs[at] = in.band.inputs[first + at] + in.inputOffset;
       }
       in.tile.template multiply<Tokens, IsDecoded>(in.chunk, inputs, sums + first, ahead);
+      if (in.writes) write(sums, in.firstPanel, in.band, {first, first + Tokens});
     }
-    if constexpr (Tokens > 1) multiplyBand<Tokens - 1, IsDecoded>(in, first, end, sums, ahead);
+    if constexpr (Tokens > 1) multiplyBand<Tokens - 1, IsDecoded>(in, first, passes, sums, ahead);
   }
 
-  LLAMARUNNER_INLINE void write(const StripFloats* sums, int firstSide, int64_t panel,
-                                const BandView& band) const {
+  LLAMARUNNER_INLINE void write(const StripFloats* sums, int64_t firstPanel, const BandView& band,
+                                Range tokens) const {
     const int64_t rows = product_.matrix.rows;
-    const int64_t repeated = (panel * kPanelRows) - product_.matrix.firstRowOf(panel);
-    float* const start = product_.output + (panel * kPanelRows);
-    for (const int32_t *at = band.outputs, *end = at + band.count; at < end; ++at, ++sums) {
-      float* output = start + (*at * rows);
-      const Floats* values = *sums + firstSide;
-      if (repeated == 0) {
-        LLAMARUNNER_UNROLL for (int side = 0; side < kPanelSides; ++side) {
-          store(values[side], output + (side * kLanes));
-        }
-      } else {
-        std::memcpy(output, reinterpret_cast<const float*>(values) + repeated,
+    const int64_t firstRow = firstPanel * kPanelRows;
+    if (firstRow + (kSides * kLanes) > rows) return writeLast(sums, firstPanel, band, tokens);
+    float* const start = product_.output + firstRow;
+    LLAMARUNNER_KEEP_LOOP for (int64_t at = tokens.first; at < tokens.end; ++at) {
+      float* output = start + (band.outputs[at] * rows);
+      LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+        store(sums[at][side], output + (side * kLanes));
+      }
+    }
+  }
+
+  // For a strip that lacks a panel, or whose last panel repeats rows.
+  __attribute__((noinline)) void writeLast(const StripFloats* sums, int64_t firstPanel,
+                                           const BandView& band, Range tokens) const {
+    const Matrix& matrix = product_.matrix;
+    for (int64_t panel = firstPanel; panel < matrix.panelCount(); ++panel) {
+      const int64_t row = panel * kPanelRows;
+      const int64_t repeated = row - matrix.firstRowOf(panel);
+      for (int64_t at = tokens.first; at < tokens.end; ++at) {
+        const auto* values =
+            reinterpret_cast<const float*>(sums[at] + ((panel - firstPanel) * kPanelSides));
+        std::memcpy(product_.output + (band.outputs[at] * matrix.rows) + row, values + repeated,
                     (kPanelRows - repeated) * sizeof(float));
       }
     }

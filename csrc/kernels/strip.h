@@ -5,8 +5,9 @@
 // A tile has:
 //   kColumns, kTokens                        a chunk's width, and how many tokens fit in registers
 //   kMostUndecoded                           how many are a few
+//   kDecodedTokens                           how many multiply a decoded tile at once
 //   Inputs, prepare(values, blocks, inputs)  a chunk of a token
-//   decodeScales(chunk), decodeWeights(chunk)
+//   decodeScales(chunk), decodeWeights(chunk, ahead)
 //   multiply<Tokens, IsDecoded>(chunk, inputs, sums, ahead)
 #pragma once
 
@@ -18,7 +19,7 @@ namespace llamarunner::LLAMARUNNER_VARIANT {
 inline constexpr int kSides = std::max<int>(2, kPanelRows / kLanes);
 inline constexpr int kPanelSides = kPanelRows / kLanes;
 inline constexpr int kStripPanels = kSides / kPanelSides;
-// Every tile multiplies a chunk in this many parts.
+// Every tile decodes and multiplies a chunk in this many parts.
 inline constexpr int kChunkParts = 8;
 
 using StripFloats = Floats[kSides];

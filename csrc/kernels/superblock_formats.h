@@ -68,10 +68,11 @@ class SuperblockTile : public IntegerTile<Format> {
     }
   }
 
-  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk) {
+  LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& chunk, Lookahead& ahead) {
     // The sides share cache lines, so they take turns.
     LLAMARUNNER_KEEP_LOOP for (int64_t at = 0; at < 4; ++at) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
+        if (side % (kSides / 2) == 0) ahead.advance();
         LLAMARUNNER_UNROLL for (int part = 0; part < 16; ++part) {
           this->setWord(side, (4 * part) + at, Base::weightsAt(chunk, side, part, at));
         }
@@ -117,12 +118,13 @@ class SuperblockTile : public IntegerTile<Format> {
     }
     Ints dots[Tokens][kSides];
     this->template dotRun<kRunColumns, kHasStart, IsDecoded>(chunk, inputs, run, dots);
-    // There are no registers for the totals. Hiding their address stops the compiler from trying.
-    if constexpr (Tokens > 2) __asm__ volatile("" : "+r"(totals));
+    // Where the totals have no registers, hiding their address stops the compiler from trying.
+    if constexpr (Tokens > Base::kHeldTokens) __asm__ volatile("" : "+r"(totals));
     const Scaled* scales = groupScales_[run / (kRuns / kGroups)];
     LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
         totals[token][side] = Way::addScaled(totals[token][side], dots[token][side], scales[side]);
+        if constexpr (Tokens > 2 && Tokens <= Base::kHeldTokens) pin(totals[token][side]);
       }
     }
   }
