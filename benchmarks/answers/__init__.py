@@ -1,0 +1,1 @@
+"""Whether the answers are right: tool use and extraction, on real weights."""
