@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from .._errors import refusal
-from .codecs import codec_for
+from .._options.python_types import codec_for
 from .tools import Tool, call_off_loop
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from .._errors import OptionError, refusal
 from .._native import measure_plain_json
 from .._preparation import foresee, spend
-from .schema_classes import schema_of
+from .python_types import schema_of
 
 MAX_JSON_DEPTH = 64
 MAX_JSON_VALUES = 200_000

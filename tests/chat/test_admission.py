@@ -40,7 +40,11 @@ def formatted(name, **more):
         (formatted("uri-reference"), ["../a?b", "#c", "//host", ""], ["a b", "1:b"]),
         (formatted("hostname"), ["localhost", "A-1.b"], ["a_b", "-a", "a" * 64]),
         (formatted("ipv6"), ["::", "fe80::1", "::ffff:1.2.3.4"], ["1::2::3", "1:2:3:4:5:6:7"]),
-        (formatted("date-time"), ["0999-12-31t23:59:60.123456789z"], ["2024-01-01T10:00:00"]),
+        (
+            formatted("date-time"),
+            ["0999-12-31t23:59:59.123456789z"],
+            ["2024-01-01T10:00:00", "2016-12-31T23:59:60Z"],
+        ),
         (formatted("duration"), ["P1Y2M3DT4H", "P2W"], ["P", "PT", "P1H"]),
         (formatted("json-pointer"), ["", "/a~1b/é"], ["a", "/~2"]),
         (formatted("uri-template"), ["/users{/id}{?a,b*}"], ["/{a", "{}"]),
@@ -77,6 +81,7 @@ async def test_the_fixed_layout(stage, schema, valid, invalid):
             [' {\n  "\\u00e9" : "\\u0078",\r\n\t"z":[], "a":1.0 }\n'],
             ['{"a": 1, "é": "x", "a": 1}', '{"a": 1, "é": "x", "z": 1, "\\u007a": 1}', '{"a": 1}'],
         ),
+        (formatted("date-time"), ['"2016-12-31T23:59:60Z"'], ['"2016-12-31T22:59:60Z"']),
         ({"properties": {"a": False}}, ["7", '"a"', '{"b": 1}'], ['{"a": 1}']),
         (
             {"uniqueItems": True},

@@ -147,8 +147,8 @@ async def test_the_layout_is_that_of_json_dumps_in_the_schemas_order(stage):
     schema = {"properties": {"b": array(INTEGER), "skipped": {}, "a": {}, "c": STRING}}
     result, _ = await stage.play(Family(), script, jsonSchema=schema | {"required": ["a"]})
     assert result.text == script
-    result, _ = await stage.play(Family(), '{"amount": 1.5}', jsonSchema=Price)
-    assert result.text == '{"amount": 1.5}'
+    result, _ = await stage.play(Family(), '{"amount": "1.5"}', jsonSchema=Price)
+    assert result.text == '{"amount": "1.5"}'
 
 
 def chain(length, link):

@@ -9,6 +9,7 @@ canonical options pass again unchanged, and a caller cannot supply a table that 
 
 import functools
 import math
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -54,13 +55,14 @@ def _cached_by_content(compile: Callable[[Any], _Result]) -> Callable[[Any], _Re
     """Programs send the same schemas again and again. Results are shared: do not edit them."""
 
     @functools.lru_cache(maxsize=32)
-    def from_text(text: bytes) -> _Result:
+    def from_text(text: bytes, minute: int) -> _Result:
         foresee(len(text) // 3)
         return compile(msgspec.json.decode(text))
 
     def cached(value: Any) -> _Result:
         text = msgspec.json.encode(value)
-        return from_text(text) if len(text) <= _LARGEST_CACHED else from_text.__wrapped__(text)
+        minute = int(time.time() // 60) if b'imum":"now"' in text else 0  # such a bound moves
+        return (from_text if len(text) <= _LARGEST_CACHED else from_text.__wrapped__)(text, minute)
 
     return cached
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from .budget import Budget
 from .characters import EVERY, Ranges, difference, intersection, of, union
-from .regex import ANY_TEXT, Pattern, in_turn, sequence
+from .regex import ANY_TEXT, Pattern, in_turn, read_pattern, sequence
 
 _State = TypeVar("_State", bound=Hashable)
 _MOST_POSITIONS = 20_000
+_CAPS = (4096, 256, 16)
 _EDGES_PER_STEP = 4
 
 
@@ -94,13 +95,44 @@ def both(one: Automaton, other: Automaton, budget: Budget) -> Automaton:
     return _explore((0, 0), look, budget)
 
 
-def _either(automata: list[Automaton], budget: Budget) -> Automaton:
+def either(automata: list[Automaton], budget: Budget) -> Automaton:
     def look(state: tuple[int, int]) -> tuple[bool, list[tuple[Ranges, tuple[int, int]]]]:
         places = [state] if state[0] >= 0 else [(index, 0) for index in range(len(automata))]
         moves = [(ranges, (n, to)) for n, at in places for ranges, to in automata[n].edges[at]]
         return any(at in automata[n].accepting for n, at in places), moves
 
     return automata[0] if len(automata) == 1 else _explore((-1, 0), look, budget)
+
+
+def read_as(
+    written: Automaton, meant: Automaton, kept: dict[str, str], budget: Budget
+) -> Automaton:
+    """The strings of `written` that are among `meant`, once only the `kept` characters are left.
+
+    `kept` also says which character each of those stands for.
+    """
+    held = union(of("".join(kept)))
+
+    def look(pair: tuple[int, int]) -> tuple[bool, list[tuple[Ranges, tuple[int, int]]]]:
+        moves = []
+        for ranges, x in written.edges[pair[0]]:
+            moves.append((difference(ranges, held), (x, pair[1])))
+            for others, y in meant.edges[pair[1]]:
+                fitting = [a for a, b in kept.items() if intersection(others, of(b))]
+                moves.append((intersection(ranges, of("".join(fitting))), (x, y)))
+        moves = [move for move in moves if move[0]]
+        return pair[0] in written.accepting and pair[1] in meant.accepting, moves
+
+    return _explore((0, 0), look, budget)
+
+
+def followed_by(one: Automaton, other: Automaton, budget: Budget) -> Automaton:
+    def look(state: tuple[int, int]) -> tuple[bool, list[tuple[Ranges, tuple[int, int]]]]:
+        places = [state, (1, 0)] if state[0] == 0 and state[1] in one.accepting else [state]
+        moves = [(held, (n, to)) for n, at in places for held, to in (one, other)[n].edges[at]]
+        return any(n == 1 and at in other.accepting for n, at in places), moves
+
+    return _explore((0, 0), look, budget)
 
 
 def all_but(automaton: Automaton, budget: Budget) -> Automaton:
@@ -144,14 +176,15 @@ def _positions(pattern: Pattern, cap: int) -> int:
 class _Thompson:
     """Thompson's construction. A node is what it needs, and the nodes that may follow it."""
 
-    def __init__(self, pattern: Pattern, budget: Budget, *, is_wide: bool) -> None:
+    def __init__(self, pattern: Pattern, budget: Budget, *, is_wide: bool, cap: int = 0) -> None:
         self._budget = budget
         self._is_wide = is_wide
         # Repeats that are too long to write out are cut short, or in the wide reading left open.
-        caps = (cap for cap in (4096, 256, 16) if _positions(pattern, cap) <= _MOST_POSITIONS)
-        if not (cap := next(caps, 0)):
+        caps = (cap for cap in _CAPS if _positions(pattern, cap) <= _MOST_POSITIONS)
+        if not (cap := cap or next(caps, 0)):
             raise ValueError("repeats too much to be enforced")
         self._cap = cap
+        self._built: dict[tuple[int, int], int] = {}
         self._nodes: list[tuple[Ranges | str, list[int]]] = [("accept", [])]
         self._start = self._add("", self._build(pattern, 0))
 
@@ -160,6 +193,11 @@ class _Thompson:
         return len(self._nodes) - 1
 
     def _build(self, pattern: Pattern, then: int) -> int:
+        if (key := (id(pattern), then)) not in self._built:
+            self._built[key] = self._build_anew(pattern, then)
+        return self._built[key]
+
+    def _build_anew(self, pattern: Pattern, then: int) -> int:
         if pattern.form == "characters":
             return self._add(pattern.ranges, then)
         if pattern.form in ("start", "end"):
@@ -241,4 +279,14 @@ def _searching(branch: Pattern, budget: Budget, *, is_wide: bool) -> Automaton:
 def matching(pattern: Pattern, budget: Budget, *, is_wide: bool = False) -> Automaton:
     """The strings that the pattern finds a match in. Raises `ValueError` with the reason."""
     branches = _branches(pattern) if _looks_ahead(pattern) else [sequence(*in_turn(pattern))]
-    return _either([_searching(each, budget, is_wide=is_wide) for each in branches], budget)
+    return either([_searching(each, budget, is_wide=is_wide) for each in branches], budget)
+
+
+def spelling(text: str, budget: Budget) -> Automaton:
+    """The strings that a pattern of our own matches from start to end."""
+    return matching(read_pattern(f"^({text})$"), budget)
+
+
+def unfolded(pattern: Pattern, budget: Budget) -> Automaton:
+    """The same for a pattern whose branches share their tails, and would be vast as a tree."""
+    return _Thompson(pattern, budget, is_wide=False, cap=_CAPS[0]).automaton()

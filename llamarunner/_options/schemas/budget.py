@@ -1,5 +1,8 @@
 """A bound on the work of compiling."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ..._errors import refusal
 from ..._preparation import spend
 
@@ -17,3 +20,12 @@ class Budget:
         self.left -= steps
         if self.left < 0:
             raise refusal(self._path, "is too large or too intricate to enforce")
+
+    @contextmanager
+    def discounted(self, factor: int) -> Iterator["Budget"]:
+        """For work that is large even for an ordinary schema: only part of it counts."""
+        inner = Budget(self._path, factor * self.left)
+        try:
+            yield inner
+        finally:
+            self.left = inner.left // factor

@@ -5,6 +5,7 @@ an object. Forms refer to other values by their place in the table. Nothing here
 is spelled, as that depends on the model's template.
 """
 
+import itertools
 import json
 import math
 from collections.abc import Hashable
@@ -18,6 +19,7 @@ from .containers import Containers, Form
 from .document import Document
 from .exclusion import Exclusion
 from .numbers import Numbers, exactly
+from .numerals import NUMERALS, decimal_keywords
 from .properties import schemas_of
 from .shape import (
     KINDS,
@@ -37,20 +39,23 @@ from .strings import Patterns, Strings
 _DEEPEST = 64
 _MOST_CHOICES = 160  # within each other, which Python's stack must hold
 _MOST_VALUES = 10_000
-# How pydantic describes a Decimal's text, as an alternative to a plain number.
-_DECIMAL_PATTERN = "^(?!^[-+.]*$)"
 
 
 class _StartOver(Exception):
     """A recursive value turned out to be impossible, after others had been built on it."""
 
 
-def _is_number(schema: object) -> bool:
-    return isinstance(schema, dict) and schema.get("type") == "number"
-
-
-def _is_decimal_text(schema: object) -> bool:
-    return isinstance(schema, dict) and str(schema.get("pattern")).startswith(_DECIMAL_PATTERN)
+def _as_decimals(nodes: list[Node]) -> list[Node]:
+    """Pydantic gives a Decimal's bounds only for a number, and its digits only for a string."""
+    schemas = [each.schema if isinstance(each.schema, dict) else {} for each in nodes]
+    for at, (number, text) in enumerate(itertools.pairwise(schemas)):
+        if number.get("type") == "number" and (keywords := decimal_keywords(text.get("pattern"))):
+            both = [
+                Node(number | keywords | {"type": name}, nodes[at].path)
+                for name in ("number", "string")
+            ]
+            return [*nodes[:at], *both, *nodes[at + 2 :]]
+    return nodes
 
 
 def _are_distinct_constants(nodes: list[Node]) -> bool:
@@ -162,11 +167,10 @@ class _Compiler:
     def _branches(self, union: Union, shape: Shape) -> list[Form]:
         nodes = union.branches()
         is_exclusive = union.keyword == "oneOf" and not _are_distinct_constants(nodes)
-        has_number = not self._is_free and any(_is_number(node.schema) for node in nodes)
+        if union.keyword == "anyOf" and not self._is_free:
+            nodes = _as_decimals(nodes)
         forms = []
         for node in nodes:
-            if has_number and _is_decimal_text(node.schema):
-                continue
             branch = self._document.shape([node], shape)
             if is_exclusive:
                 self._document.budget.spend(len(nodes) // 8)
@@ -267,7 +271,9 @@ class _Compiler:
         steps = shape.each("multipleOf") + [1] * (kind == "integer")
         low, high = shape.bounds()
         is_loose = self._document.layout != "fixed"
-        if kind == "fraction":
+        if kind == "number" and not self._is_free and NUMERALS.intersection(shape.each("format")):
+            rule = self._numbers.decimals(shape)
+        elif kind == "fraction":
             if steps:
                 path = f"{shape.having('multipleOf')[0].path}.multipleOf"
                 self._document.skip(path, "cannot be enforced where integers are ruled out")

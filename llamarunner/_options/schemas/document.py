@@ -9,7 +9,7 @@ import msgspec
 from ..._errors import refusal
 from .budget import Budget
 from .references import References
-from .shape import KINDS_OF_TYPE, Derived, Node, Part, Rival, Shape, Union
+from .shape import FORMAT_BOUNDS, KINDS_OF_TYPE, Derived, Node, Part, Rival, Shape, Union
 
 
 def _is_schema(value: object) -> bool:
@@ -47,6 +47,7 @@ _FORMS = {
         _Form("const", "a value", lambda value: True),
         _Form("enum allOf anyOf oneOf prefixItems", "a list", lambda v: isinstance(v, list)),
         _Form("$ref pattern format", "a string", lambda value: isinstance(value, str)),
+        _Form(" ".join(FORMAT_BOUNDS), "a string", lambda value: isinstance(value, str)),
         _Form("properties patternProperties", "a dictionary", lambda v: isinstance(v, dict)),
         _Form("required", "a list of names", _are_names),
         _Form("uniqueItems", "true or false", lambda value: isinstance(value, bool)),
@@ -60,13 +61,16 @@ _FORMS = {
         ),
         _Form("multipleOf", "a number above 0", lambda value: _is_number(value) and value > 0),
         _Form(
-            "minLength maxLength minItems maxItems minProperties maxProperties",
+            "minLength maxLength minItems maxItems minProperties maxProperties "
+            "maxDigits decimalPlaces",
             "a count",
             lambda value: _is_number(value) and value >= 0 and value == int(value),
         ),
     )
     for keyword in form.keywords.split()
 }
+# The standard does not have these, so another author may mean something else by them.
+_EXTENSIONS = frozenset((*FORMAT_BOUNDS, "maxDigits", "decimalPlaces"))
 _MOST_PARTS = 128
 _APPLICATORS = frozenset(("$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"))
 _UNSUPPORTED = frozenset(
@@ -199,7 +203,7 @@ class Document:
             value = schema[key]
             if key in _FORMS and _FORMS[key].accepts(value):
                 keywords[key] = value
-            elif key in _FORMS:
+            elif key in _FORMS and key not in _EXTENSIONS:
                 self.skip(f"{path}.{key}", f"expected {_FORMS[key].expected}")
             elif key in _UNSUPPORTED:
                 self.skip(f"{path}.{key}", "cannot be enforced")

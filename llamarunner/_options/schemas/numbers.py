@@ -1,16 +1,22 @@
 """GBNF rules for numbers within bounds, digit by digit."""
 
 import math
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 
 from .budget import Budget
-from .shape import Bound
+from .regex import Pattern, read_pattern
+from .shape import Bound, Shape
 
 _USUAL_LARGEST = 10**18 - 1
+_DECIMAL_DIGITS = 30  # on either side of the point
+_DECIMAL_PRECISION = 28  # of arithmetic on a Python Decimal
 _MOST_POWER = 307
 _EXACT_IN_FLOAT = 2**53
+_GBNF_WORD = re.compile(r'"([^"]*)"|n(\d+)| ')
+_FIRST_RULE = 0x10000  # in a pattern, the characters from here on stand for rules
 _WHOLE = '"-"? ("0" | [1-9] [0-9]{})'
 
 
@@ -24,9 +30,9 @@ def exactly(value: float) -> Fraction:
     return Fraction(repr(value))
 
 
-def _usual_range(low: float, high: float) -> tuple[float, float]:
+def _usual_range(low: float, high: float, usual: int = _USUAL_LARGEST) -> tuple[float, float]:
     """Bounds that are absent or vast would let a model write digits for ever."""
-    reach: float = max(_USUAL_LARGEST, 1000 * math.ceil(max(low, -high, 0)))
+    reach: float = max(usual, 1000 * math.ceil(max(low, -high, 0)))
     given = [abs(each) for each in (low, high) if abs(each) <= 2**64]
     reach = min(max([reach, *given]), max(10**308, low, -high))
     return max(low, -reach), min(high, reach)
@@ -37,6 +43,17 @@ def _inside(bound: Bound, inwards: float) -> float:
     if bound.is_open or _EXACT_IN_FLOAT <= abs(bound.value) < math.inf:
         return math.nextafter(bound.value, inwards)
     return bound.value
+
+
+def _in_units(
+    low: Bound, high: Bound, steps: list[float], point: int, usual: int = _USUAL_LARGEST
+) -> tuple[int, int, int]:
+    """The first and last value and the step, in units of the last decimal place."""
+    least, most = _usual_range(low.value, high.value, usual)
+    start, end = exactly(least) * 10**point, exactly(most) * 10**point
+    first = math.floor(start) + 1 if low == (least, True) else math.ceil(start)
+    last = math.ceil(end) - 1 if high == (most, True) else math.floor(end)
+    return first, last, math.lcm(*(int(exactly(each) * 10**point) for each in steps))
 
 
 class Numbers:
@@ -108,12 +125,53 @@ class Numbers:
         return self.either([self._multiples(low, high, steps, point), padded])
 
     def _multiples(self, low: Bound, high: Bound, steps: list[float], point: int) -> str | None:
-        least, most = _usual_range(low.value, high.value)
-        start, end = exactly(least) * 10**point, exactly(most) * 10**point
-        first = math.floor(start) + 1 if low == (least, True) else math.ceil(start)
-        last = math.ceil(end) - 1 if high == (most, True) else math.floor(end)
-        step = math.lcm(*(int(exactly(each) * 10**point) for each in steps))
-        return self._signed(first, last, step, point)
+        return self._signed(*_in_units(low, high, steps, point), point)
+
+    def decimals(self, shape: Shape, *, is_whole: bool = False) -> str | None:
+        """For a reader that keeps each digit. `maxDigits` and `decimalPlaces` are as in SQL."""
+        steps = shape.each("multipleOf") + [1] * is_whole
+        digits, places = (
+            int(min(*given, _MOST_POWER)) if (given := shape.each(key)) else None
+            for key in ("maxDigits", "decimalPlaces")
+        )
+        # Zeros may follow the last decimal, as in a price.
+        point = max(2, places or 0, *map(_decimals, steps)) * (not is_whole)
+        if not steps and places is None:
+            point = digits or _DECIMAL_DIGITS
+        reach = _DECIMAL_PRECISION - 1 - point if steps else _DECIMAL_DIGITS
+        first, last, step = _in_units(*shape.bounds(), steps, point, 10 ** max(reach, 1) - 1)
+        options: list[str | None] = []
+        for used in range(min(digits, point) + 1) if digits and places is None else [places]:
+            unit = step if used is None else math.lcm(step, 10 ** max(point - used, 0))
+            if digits is None or used is None:
+                options.append(self._signed(first, last, unit, point))
+                continue
+            unit = math.lcm(unit, 10 ** max(point - digits, 0))
+            limit = 10 ** (max(digits - used, 0) + point) - 1
+            low, high = max(first, -limit), min(last, limit)
+            spans = [(low, high)]
+            if used >= digits and low <= 0 <= high:  # a plain 0 counts as a digit before the point
+                spans = [(low, -1), (1, high)]
+                options.append(f'"0.{"0" * digits}"')
+            options += [self._signed(*span, unit, point) for span in spans]
+        return self.either(options)
+
+    def pattern(self, rule: str) -> Pattern:
+        """The same numbers as a pattern, in which each rule is one shared object."""
+        made: list[Pattern] = []
+
+        def translated(found: re.Match[str]) -> str:
+            return chr(_FIRST_RULE + int(found[2])) if found[2] else re.escape(found[1] or "")
+
+        def linked(item: Pattern) -> Pattern:
+            if item.ranges and item.ranges[0][0] >= _FIRST_RULE:
+                return made[item.ranges[0][0] - _FIRST_RULE]
+            return item._replace(items=tuple(map(linked, item.items)))
+
+        for body in self._names:
+            self._budget.spend(1 + len(body) // 8)
+            made.append(linked(read_pattern(_GBNF_WORD.sub(translated, body))))
+        return made[int(rule[1:])]
 
     def fractions(self, low: Bound, high: Bound) -> str | None:
         """Numbers that are so far from whole that no reader rounds them to that."""

@@ -202,3 +202,21 @@ def read_pattern(text: str, *, is_wide: bool = False) -> Pattern:
     if reader.at < len(text):
         raise ValueError(f"cannot be read: the ) at {reader.at} closes nothing")
     return pattern
+
+
+def _padded(low: str, high: str) -> str:
+    if not low.strip("0") and not high.strip("9"):
+        return rf"\d{{{len(low)}}}" if low else ""
+    if low[0] == high[0]:
+        return low[0] + _padded(low[1:], high[1:])
+    rest, first, last = len(low) - 1, int(low[0]), int(high[0])
+    options = [low[0] + _padded(low[1:], "9" * rest), high[0] + _padded("0" * rest, high[1:])]
+    options += [rf"[{first + 1}-{last - 1}]\d{{{rest}}}"] * (last - first > 1)
+    return f"({'|'.join(options)})"
+
+
+def counting(low: int, high: int) -> str:
+    """The text of a pattern for the whole numbers from `low` to `high`."""
+    lengths = range(len(str(low)), len(str(high)) + 1)
+    spans = [(max(low, 10 ** (n - 1) * (n > 1)), min(high, 10**n - 1)) for n in lengths]
+    return f"({'|'.join(_padded(str(first), str(last)) for first, last in spans)})"

@@ -24,6 +24,14 @@ _SIZES = ("minLength", "maxLength", *_KEYWORDS_OF_TYPE["number"].split())
 _KIND_OF_CLASS = {dict: "object", list: "array", str: "string", int: "integer", bool: "boolean"}
 _TYPE_OF_KEYWORD = {key: name for name, keys in _KEYWORDS_OF_TYPE.items() for key in keys.split()}
 
+# Bounds on a date, a time or a duration, as the validator Ajv names them.
+FORMAT_BOUNDS = {
+    "formatMinimum": "ge",
+    "formatExclusiveMinimum": "gt",
+    "formatMaximum": "le",
+    "formatExclusiveMaximum": "lt",
+}
+
 # Keywords of the schemas that we derive, which the standard has no short way to say.
 KINDS = "$kinds"
 EXCLUDED = "$excluded"  # values

@@ -1,16 +1,21 @@
 """The strings that a shape allows."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._errors import OptionError
 from .automata import ANYTHING, Automaton, all_but, both, listing, matching
 from .document import Document
 from .formats import FORMATS, in_format, longest_in_format
+from .moments import within_bounds
+from .numerals import NUMERALS, numerals
+from .python_formats import in_python_format, longest_in_python_format
 from .regex import Pattern, read_pattern, repeats, sequence
-from .shape import EXCLUDED, UNFORMATTED, UNMATCHED, Shape
+from .shape import EXCLUDED, FORMAT_BOUNDS, UNFORMATTED, UNMATCHED, Shape
 
 _LONGEST = 2**31
+_DISCOUNT = 5
 
 
 class Strings(NamedTuple):
@@ -38,6 +43,7 @@ class Patterns:
         self._document = document
         self._read: dict[tuple[str, bool], Strings | None] = {}
         self._combined: dict[object, Automaton] = {}
+        self._bounded: dict[object, Automaton] = {}
 
     def matched_by(self, text: str, path: str, *, is_wide: bool = False) -> Strings | None:
         """None for a pattern that is skipped."""
@@ -65,6 +71,28 @@ class Patterns:
             self._combined[key] = combined
         return self._combined[key]
 
+    def _in_format(self, name: str, shape: Shape) -> Iterator[Strings]:
+        """The conditions that a format sets, with the keywords that go with it."""
+        budget, is_free = self._document.budget, self._document.layout == "free"
+        if not (is_free and name in FORMATS) and (automaton := in_python_format(name)):
+            yield Strings(automaton, 0, longest_in_python_format(name))
+        elif name in FORMATS:
+            yield Strings(in_format(name), 0, longest_in_format(name))
+        if name in NUMERALS:
+            counts = (
+                tuple(shape.each(key)) for key in ("multipleOf", "maxDigits", "decimalPlaces")
+            )
+            if (key := (name, shape.bounds(), *counts)) not in self._bounded:
+                with budget.discounted(_DISCOUNT) as cheap:
+                    self._bounded[key] = numerals(name, shape, cheap)
+            yield Strings(self._bounded[key])
+        bounds = [(word, text) for key, word in FORMAT_BOUNDS.items() for text in shape.each(key)]
+        if bounds:
+            if (dated := (name, *bounds)) not in self._bounded:
+                with budget.discounted(_DISCOUNT) as cheap:
+                    self._bounded[dated] = within_bounds(name, bounds, cheap)
+            yield Strings(self._bounded[dated])
+
     def allowed_by(self, shape: Shape) -> Strings | None:
         budget = self._document.budget
         wanted, unwanted = [Strings(ANYTHING, *shape.counts("Length"))], []
@@ -77,8 +105,8 @@ class Patterns:
                 unwanted += [found.automaton] if found else []
             if keywords.get(UNFORMATTED) in FORMATS:
                 unwanted.append(in_format(keywords[UNFORMATTED]))
-        names = [name for name in dict.fromkeys(shape.each("format")) if name in FORMATS]
-        formats = [Strings(in_format(name), 0, longest_in_format(name)) for name in names]
+        names = dict.fromkeys(shape.each("format"))
+        formats = [each for name in names for each in self._in_format(name, shape)]
         words = [word for each in shape.each(EXCLUDED) for word in each if isinstance(word, str)]
         # A pattern outranks a format that contradicts it, as validators need not check formats.
         for conditions in (wanted + formats, wanted)[: 1 + (len(wanted) > 1 and bool(formats))]:

@@ -1,0 +1,121 @@
+"""A Python type's JSON Schema, and the reader of such JSON: from pydantic, or else from msgspec.
+
+The libraries' own schemas allow much that they then refuse to read, such as any string for a
+Decimal. These allow only what can be read, and say so with the names of formats, which are short
+enough to show a model.
+"""
+
+import dataclasses
+import functools
+import sys
+import typing
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from typing_extensions import is_typeddict
+
+from ..._preparation import LOOP_ALLOWANCE, foresee, spend
+
+Schema = dict[str, Any]
+
+
+class Codec(NamedTuple):
+    schema: Schema
+    read: Callable[[str], Any]
+    """Validates and converts. Raises `ValueError`."""
+
+
+def _parts_of(kind: object, seen: set[int]) -> Iterator[object]:
+    """The type, and every type and annotation within it."""
+    yield kind
+    inner = [typing.get_origin(kind), *typing.get_args(kind)]
+    if hasattr(kind, "__value__") and id(kind) not in seen:  # an alias, which may hold itself
+        seen.add(id(kind))
+        inner.append(kind.__value__)
+    # To Python 3.10, `list[int]` is a class too.
+    if isinstance(kind, type) and not typing.get_origin(kind) and id(kind) not in seen:
+        seen.add(id(kind))
+        if dataclasses.is_dataclass(kind) or is_typeddict(kind) or issubclass(kind, tuple):
+            with suppress(NameError):  # the library reports it
+                inner += typing.get_type_hints(kind, include_extras=True).values()
+        if dataclasses.is_dataclass(kind):
+            inner += [field.default for field in dataclasses.fields(kind)]
+    for each in filter(None, inner):
+        yield from _parts_of(each, seen)
+
+
+def _libraries_in(kind: object) -> set[str]:
+    return {type(part).__module__.partition(".")[0] for part in _parts_of(kind, set())}
+
+
+def _by_msgspec(kind: Any) -> Codec:
+    from .by_msgspec import described
+
+    return Codec(*described(kind))
+
+
+def _by_pydantic(kind: Any) -> Codec:
+    if "pydantic.type_adapter" not in sys.modules:
+        foresee(LOOP_ALLOWANCE + 1)  # importing it is too slow for the event loop
+    from .by_pydantic import described
+
+    return Codec(*described(kind))
+
+
+def _by_its_library(kind: object) -> Codec:
+    # Each library passes over the other's constraints without a word.
+    libraries = _libraries_in(kind)
+    needs_pydantic = bool(libraries & {"pydantic", "annotated_types"})
+    if "msgspec" in libraries and needs_pydantic:
+        raise TypeError("it mixes pydantic's types or constraints with msgspec's")
+    if "msgspec" in libraries:
+        return _by_msgspec(kind)
+    try:
+        return _by_pydantic(kind)
+    except Exception:
+        if not needs_pydantic:
+            with suppress(TypeError):  # before Python 3.12, pydantic refuses typing.TypedDict
+                return _by_msgspec(kind)
+        raise
+
+
+def _made(kind: object, takes_amounts: bool) -> Codec:
+    from .decimals import exact_reader
+    from .finishing import finished
+
+    spend(1000)
+    schema, read = _by_its_library(kind)
+    schema = finished(schema, takes_amounts=takes_amounts)
+    return Codec(schema, exact_reader(schema, read))
+
+
+@functools.lru_cache(maxsize=1024)
+def _cached(kind: object, spelling: str, takes_amounts: bool) -> Codec:
+    """Unions that differ only in their order are equal, so the key has the spelling too."""
+    return _made(kind, takes_amounts)
+
+
+def codec_for(kind: Any, *, takes_amounts: bool = False) -> Codec:
+    """Slow the first time, so call it on a thread. Raises `TypeError`. Do not edit the schema.
+
+    If it `takes_amounts`, a Decimal may be written as "$3,802.94", which only this reader reads.
+    """
+    try:
+        hash(kind)
+        make = functools.partial(_cached, kind, repr(kind))
+    except TypeError:
+        make = functools.partial(_made, kind)
+    try:
+        return make(takes_amounts)
+    except Exception as error:  # the libraries run the type's own hooks
+        raise TypeError(str(error).partition("\n")[0]) from error
+
+
+def schema_of(cls: type) -> Schema:
+    """For a class that is given in place of a schema. Raises `TypeError`."""
+    is_record = dataclasses.is_dataclass(cls) or issubclass(cls, msgspec.Struct)
+    if not is_record and not hasattr(cls, "__pydantic_core_schema__"):
+        raise TypeError("it is not a pydantic model, a dataclass or a msgspec Struct")
+    return codec_for(cls).schema
