@@ -1,6 +1,6 @@
 #include "chat/old_turns.h"
 
-#include <numeric>
+#include <algorithm>
 
 #include "base/cancellation.h"
 #include "base/error.h"
@@ -13,6 +13,12 @@ using Messages = std::vector<ChatMessage>;
 // Guesses, which only decide where cuts may fall.
 constexpr size_t kTokensAroundMessage = 4;
 constexpr size_t kTokensOfMedia = 256;
+constexpr size_t kBytesInToken = 4;
+
+// The reply gets one part in so many of the context.
+constexpr size_t kReplyShare = 8;
+// Besides what must go, a cut may take one part in so many of the space for turns.
+constexpr size_t kSlackShare = 8;
 
 bool isSystem(const ChatMessage& message) {
   return message.role == "system" || message.role == "developer";
@@ -55,8 +61,25 @@ std::vector<size_t> laterTurnStarts(const Messages& messages) {
   return starts;
 }
 
-// The messages that a prompt may start at, in the order to try them.
-std::vector<size_t> cutsIn(const Messages& messages, const Vocabulary& vocabulary, size_t nCtx) {
+// The context, less the tools and first instructions, which no cut frees.
+size_t spaceForTurns(const ChatStreamOptions& options, const Vocabulary& vocabulary, size_t nCtx) {
+  size_t taken = 0;
+  for (const ChatMessage& message : options.messages) {
+    if (!isSystem(message) || taken >= nCtx) break;
+    taken += roughTokens(message, vocabulary, nCtx);
+  }
+  for (const Tool& tool : options.tools) {
+    const Function& function = tool.function;
+    const size_t schema = function.parameters ? function.parameters->text.size() : 0;
+    taken += (function.description.size() + schema) / kBytesInToken;
+  }
+  return nCtx - std::min(taken, nCtx);
+}
+
+// The messages that a prompt may start at, in order.
+std::vector<size_t> cutsIn(const ChatStreamOptions& options, const Vocabulary& vocabulary,
+                           size_t nCtx) {
+  const Messages& messages = options.messages;
   const std::vector<size_t> starts = laterTurnStarts(messages);
   if (starts.empty()) return {0};
   std::vector<size_t> before(starts.back() + 1);  // the tokens that a cut there would drop
@@ -64,10 +87,14 @@ std::vector<size_t> cutsIn(const Messages& messages, const Vocabulary& vocabular
     const ChatMessage& message = messages[at];
     before[at + 1] = before[at] + (isSystem(message) ? 0 : roughTokens(message, vocabulary, nCtx));
   }
+  const size_t mostSlack = spaceForTurns(options, vocabulary, nCtx) / kSlackShare;
   std::vector<size_t> cuts{0};
-  for (const size_t start : starts) {
-    if (before[start] >= before[cuts.back()] + (nCtx / 4) || start == starts.back())
-      cuts.push_back(start);
+  for (auto start = starts.begin(); start != starts.end();) {
+    // If the last cut is not enough, one more turn must go. Those after it go only within the
+    // slack.
+    const size_t most = before[*start] + std::min(mostSlack, before[cuts.back()]);
+    start = std::find_if(start, starts.end(), [&](size_t later) { return before[later] > most; });
+    cuts.push_back(*(start - 1));
   }
   // A template is slow on a long history, and these cannot fit.
   std::erase_if(cuts, [&](size_t cut) { return before.back() - before[cut] > 2 * nCtx; });
@@ -88,23 +115,34 @@ Error renumbered(const Error& error, const std::vector<size_t>& kept) {
 
 size_t dropOldTurns(const ChatStreamOptions& options, const Vocabulary& vocabulary, size_t nCtx,
                     const std::function<size_t(ChatStreamOptions)>& prepare) {
-  size_t replyRoom = nCtx / 4;
+  size_t replyRoom = nCtx / kReplyShare;
   if (options.maxGeneratedTokens >= 0)
     replyRoom = std::min<size_t>(replyRoom, options.maxGeneratedTokens);
   const Messages& messages = options.messages;
-  const std::vector<size_t> cuts = cutsIn(messages, vocabulary, nCtx);
-  std::vector<size_t> kept(messages.size());
-  std::iota(kept.begin(), kept.end(), 0);
-  for (const size_t cut : cuts) {
-    std::erase_if(kept, [&](size_t at) { return at < cut && !isSystem(messages[at]); });
+  const std::vector<size_t> cuts = cutsIn(options, vocabulary, nCtx);
+  std::vector<size_t> kept;
+  size_t lastTried = 0;
+  const auto isTooLong = [&](size_t cut) {
+    lastTried = cut;
+    kept.clear();
     ChatStreamOptions shorter = options;
     shorter.messages.clear();
-    for (const size_t at : kept) shorter.messages.push_back(messages[at]);
+    for (size_t at = 0; at < messages.size(); ++at) {
+      if (at < cut && !isSystem(messages[at])) continue;
+      kept.push_back(at);
+      shorter.messages.push_back(messages[at]);
+    }
     try {
-      if (prepare(std::move(shorter)) + replyRoom <= nCtx) break;
+      return prepare(std::move(shorter)) + replyRoom > nCtx;
     } catch (const Error& error) {
       if (cut == cuts.back() || !error.isOverflow()) throw renumbered(error, kept);
+      return true;
     }
+  };
+  // Most conversations fit whole, so that is tried before the search.
+  if (isTooLong(cuts.front()) && cuts.size() > 1) {
+    const size_t cut = *std::partition_point(cuts.begin() + 1, cuts.end() - 1, isTooLong);
+    if (cut != lastTried) isTooLong(cut);
   }
   return messages.size() - kept.size();
 }

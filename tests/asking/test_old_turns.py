@@ -57,9 +57,35 @@ async def test_whole_old_turns_go_and_the_rest_stays(start, tmp_path, name):
         assert cut in starts
         assert shown == {at for at, m in enumerate(messages) if at >= cut or m["role"] == "system"}
         assert (result.last.droppedMessages or 0) == len(messages) - len(shown)
-        assert len(result.prompt_tokens) <= 8192 * 3 / 4
-        assert cut == 1 or len(result.prompt_tokens) > 8192 / 3
+        assert len(result.prompt_tokens) <= 8192 * 7 / 8
+        assert cut == 1 or len(result.prompt_tokens) > 8192 * 5 / 8
     assert cut > 1
+
+
+async def test_no_turn_goes_while_the_reply_has_room_and_then_as_few_as_must(start):
+    runner = await start(nCtx=512)
+
+    async def dropped(length, most=-1):
+        turns = [("user", "I am Ann."), ("assistant", "Hi."), ("user", "Go on."), ("assistant", "")]
+        messages = [{"role": role, "content": text} for role, text in [*turns, ("user", "Who?")]]
+        messages[3]["content"] = "7" * (
+            length - len((await prompted(runner, messages)).prompt_tokens)
+        )
+        return (await prompted(runner, messages, maxGeneratedTokens=most)).last.droppedMessages or 0
+
+    assert [await dropped(length) for length in (423, 448, 449, 470, 520)] == [0, 0, 2, 2, 4]
+    assert [await dropped(length, 8) for length in (504, 505)] == [0, 2]
+
+
+async def test_a_long_system_prompt_does_not_make_cuts_take_all_the_turns(start):
+    runner = await start(nCtx=2048)
+    messages = [{"role": "system", "content": "7" * 1500}]
+    for _ in range(60):
+        messages += [{"role": "user", "content": "And?"}]
+        result = await prompted(runner, messages, maxGeneratedTokens=-1)
+        assert not result.last.droppedMessages or 1792 - 200 < len(result.prompt_tokens) <= 1792
+        messages += [{"role": "assistant", "content": "77777 77777"}]
+    assert result.last.droppedMessages > 80
 
 
 async def test_a_long_chat_is_cut_seldom_and_so_stays_cached(start, any_architecture):
