@@ -53,8 +53,8 @@ def _seed(value: Any, path: str) -> int | None:
 
 def _stop(value: Any, path: str) -> Any:
     if isinstance(value, list):
-        return _option("stop")([text for text in value if text != ""], path)
-    return _option("stop")(value, path) if value != "" else []
+        return _option("stop")([text for text in value if text != ""], path) or None
+    return _option("stop")(value, path) if value != "" else None
 
 
 def _grammar(value: Any, path: str) -> Any:
@@ -65,6 +65,14 @@ def _schema(value: Any, path: str) -> Any:
     return _option("jsonSchema")(value, path) or {"type": "object"}
 
 
+def with_description(schema: Any, description: Any) -> Any:
+    """OpenAI's formats have a description beside their schema. The model sees only the schema's."""
+    if not (isinstance(schema, dict) and schema and isinstance(description, str) and description):
+        return schema
+    own = schema.get("description") or description
+    return schema | {"description": own if own == description else f"{description}\n{own}"}
+
+
 def _response_format(value: Any, path: str) -> Any:
     given = JsonObject().check(value, path)
     kind = OneOf("text", "json_object", "json_schema").check(
@@ -73,7 +81,8 @@ def _response_format(value: Any, path: str) -> Any:
     if kind == "json_schema" and (given.get("json_schema") is not None or "schema" not in given):
         path += ".json_schema"
         given = JsonObject().check(given.get("json_schema"), path)
-    return None if kind == "text" else _schema(given.get("schema") or {}, f"{path}.schema")
+    schema = with_description(given.get("schema") or {}, given.get("description"))
+    return None if kind == "text" else _schema(schema, f"{path}.schema")
 
 
 def _guided_schema(value: Any, path: str) -> Any:
@@ -168,6 +177,8 @@ def read_fields(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
         elif given is not None:
             destination, read = _FIELDS[name]
             value = read(given, spelling)
+            if value is None and destination in ("stop", "grammar"):
+                continue  # clients send these empty, and llama-server then keeps its defaults
             if values.get(destination) is None:
                 values[destination], given_as[destination] = value, spelling
             elif value is not None and value != values[destination]:

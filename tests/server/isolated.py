@@ -60,15 +60,15 @@ def url(index=0):
     return f"http://127.0.0.1:{_FIRST_PORT + index}/v1"
 
 
-def run_client(client, servers, home, **variables):
-    """Gives what the client printed. It must succeed, and no server may ignore a field.
+def run_client(client, servers, home, *, status=0, **variables):
+    """Gives what the client printed. It must end with `status`, and no server may ignore a field.
 
     Each server's URL is in the variable of its name. The client inherits only `PATH`, so that it
     finds no key and no other server.
     """
     urls = {name: url(index) for index, name in enumerate(servers)}
     env = _NO_TELEMETRY | urls | {"PATH": os.environ["PATH"], "HOME": home} | variables
-    job = {"client": client, "servers": list(servers.values()), "env": env}
+    job = {"client": client, "servers": list(servers.values()), "env": env, "expected": status}
     result = run_on_loopback(
         [sys.executable, "-m", __name__],
         input=json.dumps(job, default=str),
@@ -81,17 +81,19 @@ def run_client(client, servers, home, **variables):
     return result.stdout
 
 
-def _inside(client, servers, env):
+def _inside(client, servers, env, expected):
     assert has_only_loopback()
     with ExitStack() as stack:
         started = [
             stack.enter_context(running([*server, "--port", str(port)]))
             for port, server in enumerate(servers, _FIRST_PORT)
         ]
-        status = subprocess.run(client, env=env, cwd=env["HOME"]).returncode
+        status = subprocess.run(
+            client, env=env, cwd=env["HOME"], stdin=subprocess.DEVNULL
+        ).returncode
         logs = "".join(server.log for server in started)
         print(logs, file=sys.stderr)
-    assert status == 0, "the client failed"
+    assert status == expected, "the client failed"
     assert "ignoring" not in logs, "a server ignored a field"
 
 

@@ -15,17 +15,22 @@ from tests.asking.script import Script
 
 
 class ScriptedRunner(LlamaRunner):
-    def __init__(self, script):
+    def __init__(self, script, delay):
         super().__init__()
-        self._script = script
+        self._script, self._delay = script, delay
 
     def createChatStream(self, options):
-        return super().createChatStream(options, logits_processor=self._script)
+        return super().createChatStream(options, logits_processor=self._slowly)
+
+    async def _slowly(self, tokens, logits):
+        await asyncio.sleep(self._delay)
+        self._delay = 0
+        return self._script(tokens, logits)
 
 
-async def main(model, prompts, replies, port):
+async def main(model, prompts, replies, port, delay):
     script = Script(*replies)
-    async with ScriptedRunner(script) as runner:
+    async with ScriptedRunner(script, delay) as runner:
         # A recurrent model reuses no prefix without the RAM cache.
         context = {"nCtx": 2**16, "nThreads": 1, "ramCacheMiB": 64}
         await runner.initialize({"context": context}, model)
@@ -54,5 +59,6 @@ if __name__ == "__main__":
     parser.add_argument("prompts", type=Path, help="gets a JSON list of what the model was shown")
     parser.add_argument("replies", nargs="+")
     parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--delay", type=float, default=0, help="seconds before the first token")
     logging.basicConfig()
     asyncio.run(main(**vars(parser.parse_args())))

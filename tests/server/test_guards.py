@@ -127,8 +127,8 @@ def test_media_is_never_fetched(server, tmp_path):
     file.touch()
     for url in (f"{server.url}/health", file.as_uri(), str(file), "data:image/png,abc"):
         content = [{"type": "image_url", "image_url": {"url": url}}]
-        refusal = server.refusal("/chat/completions", messages=[HELLO[0] | {"content": content}])
-        assert refusal.startswith("messages[0].content[0].image_url.url: must be inline")
+        shown = server.post("/apply-template", messages=[HELLO[0] | {"content": content}])
+        assert f"[An image ({url}) is left out here: only inline data" in shown["prompt"]
 
 
 def test_slot_files_stay_in_their_folder(server, slot_folder, tmp_path):

@@ -114,3 +114,13 @@ def test_a_template_name_that_means_nothing_stops_the_start(tiny):
     flags = command("-m", tiny, "--chat-template", "lama3")
     result = subprocess.run(flags, capture_output=True, text=True, timeout=120)
     assert (result.returncode, "'lama3' is neither Jinja nor a name" in result.stderr) == (2, True)
+
+
+def test_an_empty_stop_or_grammar_keeps_the_servers_default(tiny):
+    with serving(tiny, "--stop", "c", "--grammar", 'root ::= "abcd"') as server:
+        for empty in ({"stop": []}, {"stop": ""}, {"stop": [""]}, {"grammar": ""}):
+            assert server.post("/completion", prompt="a", **empty)["content"] == "ab"
+        assert server.post("/completion", prompt="a", stop=["d"])["content"] == "abc"
+        asked = {"messages": [{"role": "user", "content": "a"}], "stream": False}
+        assert server.post("/api/chat", **asked, options={"stop": []})["message"]["content"] == "ab"
+        assert server.post("/v1/messages", **asked, stop_sequences=[])["content"][0]["text"] == "ab"

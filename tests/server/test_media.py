@@ -69,8 +69,7 @@ async def test_media_reaches_the_model(tiny, start, tmp_path, write, make, send,
         assert client.models.list().data[0].architecture["input_modalities"][1:] == [part["type"]]
         with pytest.raises(openai.BadRequestError, match=r"messages\[0\].content\[0\]"):
             _ask(client, send(b"not a media file"))
-        with pytest.raises(openai.InternalServerError, match="--mmproj"):
-            _ask(client, other(part["data"]))
+        assert _ask(client, other(part["data"])).replaced_parts == 1
 
 
 @pytest.mark.heavy

@@ -191,3 +191,34 @@ async def test_a_silent_stream_gets_pings(start, monkeypatch, path, ping):
         tasks.start_soon(make_way)
         reply = await http.post(path, json={"messages": HELLO, "max_tokens": 2, "stream": True})
     assert (reply.text.startswith(ping), "error" in reply.text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prompt_logprobs": 0},
+        {"truncate_prompt_tokens": 9},
+        {"chat_template": "a"},
+        {"documents": [{"text": "a"}]},
+        {"add_special_tokens": True},
+        {"web_search_options": {}},
+        {"modalities": ["text", "audio"]},
+    ],
+    ids=str,
+)
+def test_a_field_that_would_change_the_answer_is_not_dropped(server, fields):
+    assert server.refusal(CHAT, messages=HELLO, **fields).startswith(f"{next(iter(fields))}: ")
+
+
+def test_the_stop_string_and_control_tokens_may_be_shown(server):
+    asked = {"guided_regex": "abcd", "stop": "bc", "include_stop_str_in_output": True}
+    assert server.post("/v1/completions", prompt="a", **asked)["choices"][0]["text"] == "abc"
+    assert server.post(CHAT, messages=HELLO, **asked)["choices"][0]["message"]["content"] == "abc"
+    *sent, _ = server.post(CHAT, messages=HELLO, stream=True, **asked)
+    assert "".join(each["choices"][0]["delta"].get("content") or "" for each in sent) == "abc"
+    marker = {"prompt": "a", "max_tokens": 1, "logit_bias": {"1": 100}}
+    texts = [
+        server.post("/v1/completions", **marker, skip_special_tokens=skips)["choices"][0]["text"]
+        for skips in (True, False)
+    ]
+    assert texts == ["", "<|im_start|>"]

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 
+import anyio
 import openai
 import pydantic
 import pytest
@@ -10,9 +11,11 @@ from openai.types.responses import Response, ResponseStreamEvent
 
 from llamarunner import LlamaError
 from llamarunner._stream import ChatStream
+from llamarunner.server._http.exchange import Exchange
 from llamarunner.server._http.store import ResponseStore
 from tests.chat.families import FAMILIES, TOOLS
 from tests.server.process import HELLO, assert_no_server_error
+from tests.server.recording import recording
 
 EVENT = pydantic.TypeAdapter(ResponseStreamEvent)
 GREEDY = {"model": "any", "input": "hello", "temperature": 0}
@@ -157,8 +160,67 @@ async def test_a_late_failure_is_an_error_event(scripted, monkeypatch):
         return chunk
 
     monkeypatch.setattr(ChatStream, "__anext__", fail_at_the_end)
-    *_, last = await streamed(client, **GREEDY)
-    assert (last.type, last.code, last.message) == ("error", "server_error", "out of memory")
+    *_, error, last = await streamed(client, **GREEDY)
+    assert (error.type, error.code, error.message) == ("error", "server_error", "out of memory")
+    assert (last.type, last.response.error.message) == ("response.failed", "out of memory")
+
+
+def test_a_stream_whose_prompt_is_too_long_fails_as_codex_expects(server, client):
+    asked = GREEDY | {"input": "x7" * 999, "stream": True}
+    lines = server.http.post("/v1/responses", json=asked).text.splitlines()
+    sent = [json.loads(line[6:]) for line in lines if line.startswith("data: ")]
+    kinds = ["response.created", "response.in_progress", "error", "response.failed"]
+    assert [(each["sequence_number"], each["type"]) for each in sent] == list(enumerate(kinds))
+    failed = sent[-1]["response"]
+    assert (failed["status"], failed["error"]["code"]) == ("failed", "context_length_exceeded")
+    with pytest.raises(openai.APIError, match="prompt is too long"):
+        list(client.responses.create(**asked))
+
+
+async def test_pings_are_events_even_while_the_model_loads(start, monkeypatch):
+    monkeypatch.setattr("llamarunner.server._http.events.PING_SECONDS", 0.005)
+    open_model = Exchange.open_model
+
+    async def slowly(exchange):
+        await anyio.sleep(0.05)
+        await open_model(exchange)
+
+    monkeypatch.setattr(Exchange, "open_model", slowly)
+    async with recording(await start()) as server:
+        reply = await server.send("/v1/responses", **GREEDY, max_output_tokens=2, stream=True)
+    kinds = [event.type for event in events_in(reply.text)]
+    assert kinds[:3] == ["response.created", "response.in_progress", "response.in_progress"]
+    assert (kinds.count("response.created"), kinds[-1]) == (1, "response.incomplete")
+
+
+async def test_an_earlier_answer_at_the_end_gets_a_new_turn(start):
+    async with recording(await start()) as server:
+        first = await server.answer("/v1/responses", **GREEDY, max_tokens=3)
+        said = first["output"][0]["content"][0]["text"]
+        again = {"input": [*HELLO, *first["output"]]}
+        for fields in (again, {"previous_response_id": first["id"]}):
+            prompt = await server.shown("/v1/responses", instructions="In German.", **fields)
+            assert "In German." in prompt
+            assert prompt.endswith(f"{said}<|im_end|>\n<|im_start|>assistant\n")
+        prompt = await server.shown("/v1/responses", **again, continue_final_message=True)
+        assert prompt.endswith(said)
+
+
+async def test_a_custom_tool_takes_one_text(scripted):
+    family = FAMILIES["qwen2.5"]
+    text = {"properties": {"input": {"type": "string"}}, "required": ["input"]}
+    function = {
+        "name": "run",
+        "parameters": {"type": "object", **text, "additionalProperties": False},
+    }
+    script = family.write([("run", {"input": 'print("a")\n'})])
+    client = await scripted(family, script, tools=[{"function": function}])
+    request = GREEDY | {"tools": [{"type": "custom", "name": "run"}]}
+    sent = await streamed(client, **request)
+    for reply in (sent[-1].response, await client.responses.create(**request)):
+        [call] = reply.output
+        assert (call.type, call.name, call.input) == ("custom_tool_call", "run", 'print("a")\n')
+    assert "".join(getattr(event, "delta", "") for event in sent) == call.input
 
 
 def _said(**part):
@@ -173,10 +235,11 @@ def _said(**part):
         ({"truncation": "middle"}, "truncation"),
         ({"n": 2}, "n"),
         ({"input": []}, "input"),
-        ({"input": [{"type": "item_reference", "id": "a"}]}, "input[0].id"),
-        ({"input": [{"type": "function_call_output", "call_id": "a"}]}, "input[0].call_id"),
-        (_said(type="input_file"), "input[0].content[0].type"),
-        (_said(type="input_image", image_url="a.png"), "input[0].content[0].image_url"),
+        ({"input": [{"type": "item_reference"}]}, "input[0].id"),
+        ({"input": [*HELLO, {"type": "compaction_trigger"}]}, "input[1].type"),
+        (_said(type="input_text"), "input[0].content[0].text"),
+        ({"tools": [{"type": "web_search"}]}, "tools[0].type"),
+        ({"reasoning": {"mode": "pro"}}, "reasoning.mode"),
         ({"tool_choice": {"type": "web_search"}}, "tool_choice.type"),
         ({"text": {"format": {"type": "json_schema"}}}, "text.format.schema"),
     ],
@@ -240,11 +303,12 @@ def test_the_store_forgets_what_was_used_least_recently():
 
 def test_codexs_tools_are_accepted_and_a_namespaced_function_works(server, client):
     function = {"type": "function", "name": "js", "parameters": {"additionalProperties": False}}
-    tools = [{"type": "web_search"}, {"type": "custom", "name": "apply_patch"}]
+    tools = [{"type": "web_search"}, {"type": "local_shell"}]
     tools.append({"type": "namespace", "name": "repl", "description": "A", "tools": [function]})
     create = partial(client.responses.create, model="m", tools=tools, parallel_tool_calls=False)
     *_, event = create(input="Go", tool_choice="required", stream=True)
     for response in (event.response, create(input="Go", tool_choice="required")):
+        assert [tool.type for tool in response.tools] == ["namespace"]
         [call] = response.output
         assert (call.name, call.namespace, call.arguments) == ("js", "repl", "{}")
     result = {"type": "function_call_output", "call_id": call.call_id, "output": "1"}

@@ -30,7 +30,7 @@ def _error(error: HttpError) -> dict[str, Any]:
 
 async def create_message(exchange: Exchange) -> object:
     chat = await exchange.read(read_chat)
-    dialect = MessagesDialect(exchange, shows_thinking=shows_thinking(exchange))
+    dialect = MessagesDialect(exchange, shows_thinking=shows_thinking(exchange.body, chat))
     renamed = read_generation_fields(exchange.body)
     return await generate(dialect, await read_request(exchange, [chat], renamed))
 

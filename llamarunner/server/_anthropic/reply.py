@@ -102,7 +102,7 @@ class MessagesDialect(Dialect):
 
     def closing(self, choice: Choice) -> list[Json]:
         totals = {"type": "message_delta", "delta": _ending(choice), "usage": _usage(choice)}
-        return [*self._close_block(), totals | choice.dropped(), {"type": "message_stop"}]
+        return [*self._close_block(), totals | self.omissions(choice), {"type": "message_stop"}]
 
     async def whole(self, choices: Sequence[Choice]) -> object:
         [choice] = choices
@@ -113,4 +113,4 @@ class MessagesDialect(Dialect):
         for call in said.get("toolCalls", ()):
             function = call["function"]
             content.append(_call(call["id"], function["name"], str(function["arguments"])))
-        return self._message(choice, content) | _ending(choice) | choice.dropped()
+        return self._message(choice, content) | _ending(choice) | self.omissions(choice)

@@ -54,7 +54,7 @@ class Events:
         self._last_write = anyio.current_time()
         self.have_begun = False
         self.frame = wire.frame
-        self.ping = wire.ping
+        self.ping: Callable[[], bytes] = lambda: wire.ping
 
     async def send(self, *events: object) -> None:
         await self.write(b"".join(map(self.frame, events)))
@@ -65,7 +65,7 @@ class Events:
             await anyio.sleep_until(self._last_write + PING_SECONDS)
             if anyio.current_time() >= self._last_write + PING_SECONDS:
                 with anyio.CancelScope(shield=True):  # or the status might be half sent
-                    await self.write(self.ping)
+                    await self.write(self.ping())
 
     async def _begin(self) -> None:
         self.have_begun = True

@@ -36,6 +36,7 @@ class Fields:
     def __init__(self, value: Any, path: str = "", unread: set[str] | None = None) -> None:
         self._values: dict[str, Any] = OBJECT.check(value, path or "the body")
         spend(4 + len(self._values))
+        self.place = path
         self._prefix = f"{path}." if path else ""
         self._nested: dict[str, Fields] = {}
         # Shared with nested objects, so that the body knows of theirs too.

@@ -35,10 +35,10 @@ async def embed(exchange: Exchange) -> object:
 
 
 async def embed_one(exchange: Exchange) -> object:
-    """This one does not normalize."""
+    """This one neither normalizes nor cuts."""
     prompt = exchange.body.get("prompt", TEXT)
     await _open(exchange)
     if not prompt:
         return {"embedding": []}
-    rows, _ = await vectors(exchange, [prompt], truncate=True, norm=-1)
+    rows, _ = await vectors(exchange, [prompt], norm=-1)
     return {"embedding": rows[0].tolist()}

@@ -1,11 +1,15 @@
 """/api/chat and /api/generate."""
 
+from ..._errors import ContextOverflowError
 from .._http.exchange import Exchange
 from .._http.fields import LIST, TEXT
 from .._requests.generation import generate
 from .._requests.request import Json, read_request
 from .reply import OllamaDialect
 from .request import open_model, read_chat, read_generation_fields, read_keep_alive, read_prompt
+from .truncation import explained, shorten
+
+_MOST_CUTS = 8
 
 
 async def _load_or_unload(exchange: Exchange, dialect: OllamaDialect) -> object:
@@ -23,7 +27,16 @@ async def _load_or_unload(exchange: Exchange, dialect: OllamaDialect) -> object:
 
 async def _answer(exchange: Exchange, dialect: OllamaDialect, given: Json) -> object:
     renamed = read_generation_fields(exchange.body)
-    return await generate(dialect, await read_request(exchange, [given], renamed))
+    request = await read_request(exchange, [given], renamed)
+    cuts = 0
+    while True:
+        try:
+            return await generate(dialect, request)
+        except ContextOverflowError as error:  # it comes before any of the reply
+            cuts, length = cuts + 1, error.details["tokens"]
+            if cuts > _MOST_CUTS or not await shorten(exchange, given, request.options, length):
+                raise explained(exchange, error) from None
+            dialect.is_truncated = True
 
 
 async def chat(exchange: Exchange) -> object:

@@ -27,6 +27,7 @@ class OllamaDialect(Dialect):
     def __init__(self, exchange: Exchange, *, is_chat: bool) -> None:
         super().__init__(exchange)
         self._is_chat = is_chat
+        self.is_truncated = False
         self._reasoning = ""
         self._calls: list[Json] = []
 
@@ -82,12 +83,14 @@ class OllamaDialect(Dialect):
             "prompt_eval_duration": int(1e6 * spent.promptMs) if spent else 0,
             "eval_count": choice.generated_count,
             "eval_duration": int(1e6 * spent.generationMs) if spent else 0,
-            **choice.dropped(),
+            **self.omissions(choice),
+            **({"truncated": True} if self.is_truncated else {}),
         }
 
     def closing(self, choice: Choice) -> list[Json]:
         """Calls come whole, as their arguments are an object."""
-        self.exchange.events.ping = b""  # after the last line, it would be a line of its own
+        # After the last line, a ping would be a line of its own.
+        self.exchange.events.ping = lambda: b""
         calls = [self.reply(tool_calls=self._calls)] if self._calls else []
         return [*calls, self.reply() | self._ending(choice)]
 

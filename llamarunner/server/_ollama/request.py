@@ -7,14 +7,20 @@ from ..._options.rules import Either, Integer, List, OneOf
 from .._http.exchange import Exchange
 from .._http.fields import COUNT, FLAG, OBJECT, TEXT, Fields
 from .._pool.spec import Duration
-from .._requests.conversation import as_parts, chat_options, function_tool, media_part
+from .._requests.attachments import MOST_FILES, media
+from .._requests.conversation import chat_options, function_tool
 from .._requests.infill import infill_prompt
+from .._requests.parts import as_parts
+from .._requests.transcript import past_call
+from .truncation import truncates
 
 Json = dict[str, Any]
 
-_IMAGES = List(TEXT, 0, 128)
+_IMAGES = List(TEXT, 0, 2**16)
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 _THINK = Either(FLAG, OneOf("low", "medium", "high", "max"))
 _FORMAT = Either(OneOf("", "json"), OBJECT)
+_PENALTIES = {"repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
 # Ollama loads the model again when one of these changes. Here they are the owner's to choose.
 _LOAD_OPTIONS = (
     *("num_ctx", "num_batch", "num_gpu", "main_gpu", "num_thread", "draft_num_predict", "numa"),
@@ -38,9 +44,10 @@ async def open_model(exchange: Exchange) -> None:
 
 def _images(exchange: Exchange, holder: Fields) -> list[Json]:
     images = holder.get("images", _IMAGES, [])
-    by_path = {holder.path(f"images[{at}]"): data for at, data in enumerate(images)}
-    named = Fields(by_path)
-    return [media_part(exchange, "image", named, path, is_url=False) for path in by_path]
+    return [
+        media(exchange, holder.path(f"images[{at}]"), "image", data, is_url=False)
+        for at, data in enumerate(images)
+    ]
 
 
 def _content(exchange: Exchange, holder: Fields, name: str) -> Any:
@@ -52,15 +59,21 @@ def _call(call: Fields) -> Json:
     function = call.nested("function")
     call.get("type")
     function.get("index")  # left over from the reply that the call came in
-    return call.pick("id") | {"function": {"arguments": {}} | function.pick("name", "arguments")}
+    made = past_call(function.get("name"), function.get("arguments", default={}))
+    return call.pick("id") | {"function": made}
 
 
 def _message(exchange: Exchange, message: Fields) -> Json:
+    role, content = message.require("role", TEXT).lower(), _content(exchange, message, "content")
+    template = exchange.spec.chat_template or exchange.info.chatTemplate or ""
+    # Any role is allowed, and a template may refuse one that it does not name.
+    if role not in _ROLES and f"'{role}'" not in template.replace('"', "'"):
+        role, content = "user", as_parts(f"{role}: ") + as_parts(content)
     return message.pick("tool_call_id") | {
-        "role": message.require("role", TEXT).lower(),
-        "content": _content(exchange, message, "content"),
+        "role": role,
+        "content": content,
         "reasoning": message.get("thinking", TEXT),
-        "name": message.get("tool_name", TEXT),
+        "name": message.get("tool_name", TEXT, message.get("name", TEXT)),
         "tool_calls": [_call(call) for call in message.nested_list("tool_calls")],
     }
 
@@ -70,7 +83,7 @@ def _chat(exchange: Exchange, messages: list[Json]) -> Json:
     chat = chat_options(exchange, messages, think if isinstance(think, str) else None)
     if think is not None:
         chat["templateArgs"] = (chat["templateArgs"] or {}) | {"enable_thinking": bool(think)}
-    return chat | {"dropOldTurns": exchange.body.get("truncate", FLAG, True)}
+    return chat | {"dropOldTurns": truncates(exchange)}
 
 
 def read_chat(exchange: Exchange) -> Json:
@@ -84,11 +97,11 @@ def _raw(exchange: Exchange) -> Json:
     body = exchange.body
     for name in ("system", "context", "think"):
         body.refuse_if_set(name, "a raw prompt has no template")
-    prompt, media = body.require("prompt", TEXT), []
+    prompt, files = body.require("prompt", TEXT), []
     for at, image in reversed(list(enumerate(_images(exchange, body)))):
-        media.append(image | {"marker": (marker := f"[img-{at}]")})
+        files.append(image | {"marker": (marker := f"[img-{at}]")})
         prompt = prompt if marker in prompt else marker + prompt
-    return {"prompt": prompt, "promptMedia": media}
+    return {"prompt": prompt, "promptMedia": files}
 
 
 def _question(exchange: Exchange) -> Json:
@@ -108,8 +121,19 @@ async def _after_context(exchange: Exchange, context: list[int]) -> Json:
     return {"prompt": context + await exchange.runner.tokenize(prompt, {"addBosAndEos": False})}
 
 
+def _require_readable_images(exchange: Exchange) -> None:
+    """A prompt is not sent again as a history is, so an error helps more than a note."""
+    if exchange.body.get("images") and "image" not in exchange.info.modalities:
+        raise refusal("images", "image input is not supported by this model; it may need --mmproj")
+    if len(_images(exchange, exchange.body)) > MOST_FILES or exchange.replaced_parts:
+        raise refusal("images", f"must be at most {MOST_FILES} inline pictures; nothing is fetched")
+
+
 async def read_prompt(exchange: Exchange) -> Json:
     body = exchange.body
+    await exchange.read(_require_readable_images)
+    for name in ("width", "height", "steps"):
+        body.refuse_if_set(name, "the model writes only text")
     body.refuse_if_set("template", "it would be Go's kind; send the whole prompt with raw")
     if body.get("suffix", TEXT):
         for name in ("system", "context", "images", "think"):
@@ -127,7 +151,11 @@ def read_generation_fields(body: Fields) -> Json:
     for name in ("n", "n_cmpl"):
         body.refuse_if_set(name, "a request has one reply", 1)
     body.get("truncate", FLAG)
+    body.refuse_if_set("_debug_render_only", "use /apply-template")
     options = body.nested("options")
+    penalizes = any(options.get(name) not in (None, off) for name, off in _PENALTIES.items())
+    if not options.get("penalize_newline", FLAG, True) and penalizes:
+        raise refusal("options.penalize_newline", "must be true; penalties apply to every token")
     fields: Json = {"n_keep": options.get("num_keep", Integer(-1, 2**31 - 1))}
     if (budget := options.get("num_predict", Integer(-(2**31), 2**31 - 1))) is not None:
         fields["max_tokens"] = budget if budget > 0 else -1
@@ -141,4 +169,4 @@ def read_generation_fields(body: Fields) -> Json:
     elif rivals:
         raise refusal("top_logprobs", "needs logprobs to be true")
     given = {name: value for name, value in fields.items() if value is not None}
-    return options.pick_unread() | given
+    return options.pick_unread() | options.pick(*_PENALTIES) | given

@@ -14,7 +14,7 @@ ROUTES = [
         count_chat_tokens,
     ),
     Route("POST", "/v1/completions", complete_text, can_stream=True),
-    Route("POST", "/v1/responses /responses", respond, can_stream=True),
+    Route("POST", "/v1/responses /responses", respond, can_stream=True, opens_model=False),
     Route("POST", "/v1/responses/input_tokens /responses/input_tokens", count_input_tokens),
     Route("POST", "/v1/embeddings", embed),
 ]

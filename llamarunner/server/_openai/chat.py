@@ -86,7 +86,7 @@ class _ChatDialect(OpenAiDialect):
         return events
 
     def closing(self, choice: Choice) -> list[Json]:
-        event = self._event(choice, {}, self._finish_reason(choice)) | choice.dropped()
+        event = self._event(choice, {}, self._finish_reason(choice)) | self.omissions(choice)
         return [event if self.sends_usage else event | choice.timings()]
 
     async def _entry(self, choice: Choice) -> Json:
@@ -122,6 +122,11 @@ async def complete_chat(exchange: Exchange) -> object:
     if not body.get("add_generation_prompt", FLAG, True) and not is_continued(conversation):
         raise refusal("add_generation_prompt", "can be false only to continue an assistant message")
     body.refuse_if_set("echo", "the reply holds only new text")
+    body.refuse_if_set("modalities", "the model writes only text", ["text"])
+    body.refuse_if_set("audio", "the model writes only text")
+    body.refuse_if_set("add_special_tokens", "the chat template decides that")
+    if "web_search_options" in body:  # even {} asks for a search
+        raise refusal("web_search_options", "is not supported; offer a function that searches")
     if body.get("logprobs", FLAG):
         conversation["topLogprobs"] = body.get("top_logprobs", RIVALS, 20)
     elif body.get("top_logprobs", RIVALS):

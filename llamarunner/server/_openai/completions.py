@@ -6,6 +6,7 @@ from functools import partial
 
 import anyio.to_thread
 
+from ..._errors import refusal
 from ...types import LlamaChatResponse, LlamaTokenLogprobs
 from .._http.exchange import Exchange
 from .._http.fields import FLAG
@@ -100,6 +101,8 @@ async def complete_text(exchange: Exchange) -> object:
     echoes = body.get("echo", FLAG)
     body.refuse_if_set("suffix", "use /infill")
     body.refuse_if_set("best_of", "use n", 1)
+    if not body.get("add_special_tokens", FLAG, True):
+        raise refusal("add_special_tokens", "must be true; to do without them, send token ids")
     scores = {"topLogprobs": body.get("logprobs", RIVALS)} if "logprobs" in body else {}
     prompts = await read_prompts(exchange, "prompt", exchange.capacity)
     inputs = [{"prompt": prompt} | scores for prompt in prompts]

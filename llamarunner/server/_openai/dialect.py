@@ -37,6 +37,7 @@ class OpenAiDialect(Dialect):
         super().__init__(exchange)
         for name in ("return_tokens", "response_fields"):
             exchange.body.refuse_if_set(name, "only /completion and /infill have it")
+        exchange.body.nested("stream_options").get("include_obfuscation")  # it only pads events
         self.sends_usage = exchange.body.nested("stream_options").get("include_usage", FLAG, False)
         self._is_verbose = exchange.body.get("verbose", FLAG, exchange.settings.is_verbose)
         self._heading = {
@@ -53,7 +54,7 @@ class OpenAiDialect(Dialect):
     def totals(self, choices: Sequence[Choice]) -> Json:
         first = choices[0]
         seen = {"__verbose": {"prompt": first.prompt, "content": first.text}}
-        totals = {"usage": _usage(choices), **first.timings(), **first.dropped()}
+        totals = {"usage": _usage(choices), **first.timings(), **self.omissions(first)}
         return totals | seen if self._is_verbose else totals
 
     async def end_stream(self, choices: Sequence[Choice]) -> None:

@@ -37,6 +37,7 @@ def _refuse_foreign_tokens(exchange: Exchange, inputs: list[str | list[int]]) ->
 
 async def embed(exchange: Exchange) -> object:
     require_pooling(exchange)
+    exchange.body.get("user")
     encoding = exchange.body.get("encoding_format", _ENCODINGS, "float")
     inputs = await read_prompts(exchange, "input", MAX_INPUTS)
     _refuse_foreign_tokens(exchange, inputs)

@@ -61,7 +61,7 @@ class _StepDialect(Dialect):
             "promptTokens": choice.usage.promptTokens,
             "cachedTokens": choice.usage.cachedTokens,
             "tokensPerSecond": speed,
-            "droppedMessages": choice.dropped().get("dropped_messages", 0),
+            "droppedMessages": self.omissions(choice).get("dropped_messages", 0),
         }
         return [{"type": "end", "ending": ending}]
 

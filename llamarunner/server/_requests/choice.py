@@ -49,6 +49,7 @@ class Choice:
         self.stream = stream
         self.is_copy = is_copy
         """Whether an earlier choice has the same prompt."""
+        self.shows_stop = False
         self.slot = -1
         self.prompt = ""
         self.prompt_length = 0
@@ -68,6 +69,8 @@ class Choice:
             self.cached_count = chunk.progress.cachedTokens
             self._prompt_read_at = time.monotonic()
             return chunk
+        if self.shows_stop and chunk.finishReason == "stop":
+            chunk.piece += chunk.stopString or ""
         self.pieces.append(chunk.piece)
         self.logprobs += chunk.logprobs or ()
         if chunk.isPhaseCompleted:
@@ -107,11 +110,6 @@ class Choice:
     def probabilities(self, entries: Sequence[LlamaTokenLogprobs]) -> list[dict[str, Any]]:
         """llama-server leaves the logarithm off what the samplers left."""
         return probabilities(entries, is_plain=bool(self.options.get("postSamplingLogprobs")))
-
-    def dropped(self) -> dict[str, int]:
-        """The reply's `dropped_messages` field, if there were any."""
-        count = self.end.droppedMessages if self.end else None
-        return {"dropped_messages": count} if count else {}
 
     def prompt_timings(self, processed: int) -> dict[str, float]:
         """As the server sees them, until the engine's own come with the last chunk."""

@@ -1,67 +1,54 @@
 """OpenAI's messages and tools as chat options."""
 
-from itertools import pairwise
 from typing import Any
 
 from ..._errors import ContextOverflowError, refusal
-from ..._options.messages import inline_base64
 from ..._options.rules import Integer, OneOf
 from ...types import LlamaChatResponse
-from .._http.errors import HttpError
 from .._http.exchange import Exchange
 from .._http.fields import FLAG, OBJECT, TEXT, Fields
+from .attachments import leave_out_excess, note
+from .offers import allowed_only
+from .parts import as_parts, on_own_lines, read_part
+from .transcript import past_call
 
 Json = dict[str, Any]
 
-_PART_TYPES = OneOf("text", "refusal", "tool_reference", "image_url", "input_audio")
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
-
-
-def media_part(
-    exchange: Exchange, modality: str, media: Fields, name: str, *, is_url: bool = True
-) -> Json:
-    """For the file in the field `name`."""
-    media.pick("detail", "format")  # the model and the data decide these
-    data = media.require(name, TEXT)
-    if (modality == "image" and is_url) or ":" in data:
-        data = inline_base64(data, media.path(name))
-    if modality not in exchange.info.modalities:
-        raise HttpError(
-            501, f"{modality} input is not supported by this model; it may need --mmproj"
-        )
-    return {"type": modality, "data": data}
-
-
-def _part(exchange: Exchange, part: Fields) -> Json:
-    kind = part.require("type", _PART_TYPES)
-    if kind in ("text", "refusal"):
-        return {"type": "text", "text": part.require(kind, TEXT)}
-    if kind == "tool_reference":
-        return {"type": "text", "text": part.require("name", TEXT)}
-    modality, name = ("image", "url") if kind == "image_url" else ("audio", "data")
-    return media_part(exchange, modality, part.nested(kind), name)
-
-
-def on_own_lines(parts: list[Json]) -> list[Json]:
-    for before, part in pairwise(parts):
-        if before["type"] == part["type"] == "text":
-            part["text"] = "\n" + part["text"]  # as llama-server joins them
-    return parts
+_VERBOSITIES = {
+    "low": "Keep your answers short.",
+    "medium": "",
+    "high": "Give long, detailed answers.",
+}
 
 
 def _content(exchange: Exchange, message: Fields) -> tuple[Any, list[Fields]]:
     """What is said, and the parts that are thoughts."""
+    more = as_parts(message.get("refusal", TEXT) or [])
+    if message.get("audio") and not message.get("content"):
+        more.append(note(exchange, message.path("audio"), "A recording", "only its id was sent"))
     if not isinstance(given := message.get("content"), list):
+        if more and isinstance(given, str | None):
+            return on_own_lines(as_parts(given or []) + more), []
         return given, []
     parts = message.nested_list("content")
-    said = [_part(exchange, part) for part in parts if part.get("type") not in _THOUGHTS]
-    return on_own_lines(said), [part for part in parts if part.get("type") in _THOUGHTS]
+    spoken = [part for part in parts if part.get("type") not in _THOUGHTS]
+    said = [each for part in spoken for each in read_part(exchange, part)]
+    return on_own_lines(said + more), [part for part in parts if part.get("type") in _THOUGHTS]
+
+
+def _function_call(function: Fields) -> Json:
+    return past_call(function.get("name"), function.get("arguments"))
 
 
 def _tool_call(call: Fields) -> Json:
     call.get("index")  # left over from the stream that the call came in
-    return call.pick("id", "type") | {"function": call.nested("function").pick("name", "arguments")}
+    if call.get("type") == "custom":
+        custom = call.nested("custom")
+        function = past_call(custom.get("name"), custom.pick("input"))
+        return call.pick("id") | {"function": function}
+    return call.pick("id", "type") | {"function": _function_call(call.nested("function"))}
 
 
 def _reasoning(message: Fields, blocks: list[Fields]) -> str:
@@ -76,13 +63,18 @@ def _reasoning(message: Fields, blocks: list[Fields]) -> str:
 def _message(exchange: Exchange, message: Fields) -> Json:
     calls = [_tool_call(call) for call in message.nested_list("tool_calls")]
     if message.get("function_call") is not None:  # the API's older form
-        calls.append({"function": message.nested("function_call").pick("name", "arguments")})
+        calls.append({"function": _function_call(message.nested("function_call"))})
     shown = message.pick("role", "tool_call_id", "name")
-    if shown.get("role") == "function":
-        shown["role"] = "tool"
+    if "tool_name" in message:  # Ollama's word for it
+        shown["name"] = message.get("tool_name")
     content, thoughts = _content(exchange, message)
+    if shown.get("role") == "function":
+        shown["role"], content = "tool", "" if content is None else content
+    elif shown.get("role") == "user" and shown.get("name") and isinstance(content, str | list):
+        # Templates have no place for who is speaking.
+        content = as_parts(f"{message.get('name', TEXT)}: ") + as_parts(content)
     return shown | {
-        "content": message.get("refusal", TEXT) if content is None else content,
+        "content": content,
         "reasoning_content": _reasoning(message, thoughts) or None,
         "tool_calls": calls,
     }
@@ -113,20 +105,28 @@ def is_continued(conversation: Json) -> bool:
     return last.get("role") == "assistant" and not last["tool_calls"]
 
 
-def as_parts(content: Any) -> Any:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+def with_verbosity(messages: list[Json], holder: Fields) -> list[Json]:
+    """A local model has no such setting, so it is told in words."""
+    if not (words := _VERBOSITIES[holder.get("verbosity", OneOf(*_VERBOSITIES), "medium")]):
+        return messages
+    first = messages[0] if messages else {}
+    if first.get("role") in ("system", "developer") and isinstance(first["content"], str | list):
+        content = as_parts(first["content"]) + as_parts(f"\n{words}")
+        return [first | {"content": content}, *messages[1:]]
+    return [{"role": "system", "content": words}, *messages]
 
 
 def reasoning_budget(body: Fields) -> int | None:
     counts = Integer(-1, 2**31 - 1)
-    budget: int = body.get(
-        "reasoning_budget_tokens", counts, body.get("thinking_budget_tokens", counts, -1)
-    )
+    budget = -1
+    for name in ("thinking_token_budget", "thinking_budget_tokens", "reasoning_budget_tokens"):
+        budget = body.get(name, counts, budget)
     return None if budget < 0 else budget
 
 
 def chat_options(exchange: Exchange, messages: list[Json], effort: str | None) -> Json:
     """What every dialect's chat has, but for its tools."""
+    leave_out_excess(exchange, messages)
     return exchange.body.pick("parallel_tool_calls") | {
         "messages": messages,
         "templateArgs": _template_arguments(exchange, effort) or None,
@@ -151,11 +151,6 @@ async def count_prompt_tokens(exchange: Exchange, conversation: Json) -> int:
     return sum(len(chunk.tokens) for chunk in chunks)
 
 
-def allowed_only(tools: list[Json], allowed: list[Json]) -> list[Json]:
-    names = [tool["function"].get("name") for tool in allowed]
-    return [tool for tool in tools if tool["function"].get("name") in names]
-
-
 def _tools(body: Fields) -> Json:
     if "functions" in body:  # the API's older form, which has one call at a time
         body.refuse_if_set("tools", "give either functions or tools")
@@ -164,6 +159,7 @@ def _tools(body: Fields) -> Json:
         choice = body.get("function_call", default="auto")
         choice = {"function": choice} if isinstance(choice, dict) else choice
         return {"tools": tools, "tool_choice": choice, "parallel_tool_calls": False}
+    body.refuse_if_set("function_call", "it goes with functions", "auto", "none")
     tools, choice = (
         [function_tool(tool) for tool in body.nested_list("tools")],
         body.get("tool_choice"),
@@ -180,6 +176,7 @@ def read_conversation(exchange: Exchange) -> Json:
     body = exchange.body
     body.require("messages")
     messages = [_message(exchange, message) for message in body.nested_list("messages")]
+    messages = with_verbosity(messages, body)
     conversation = chat_options(exchange, messages, body.get("reasoning_effort", TEXT))
     conversation |= _tools(body)
     if body.get("continue_final_message") and not is_continued(conversation):

@@ -28,6 +28,14 @@ class Dialect(ABC):
         self.times_each_token: bool = exchange.body.get("timings_per_token", FLAG, False)
         self.reports_progress: bool = exchange.body.get("return_progress", FLAG, False)
 
+    def omissions(self, choice: Choice) -> dict[str, int]:
+        """The reply's counts of what the model was not shown, if there was any."""
+        counts = {
+            "dropped_messages": choice.end.droppedMessages if choice.end else None,
+            "replaced_parts": len(self.exchange.replaced_parts),
+        }
+        return {name: count for name, count in counts.items() if count}
+
     def opening(self, choice: Choice) -> list[Json]:
         return []
 
@@ -87,6 +95,7 @@ async def generate(dialect: Dialect, request: GenerationRequest) -> object:
             own = _reseeded(shared, copy) | given
             stream = _start(exchange, request, own)
             choices.append(Choice(len(choices), own, stream, is_copy=copy > 0))
+            choices[-1].shows_stop = request.shows_stop
             stack.callback(stream.cancel)
         choices[0].slot = request.slot
         await _relay_all(dialect, choices)

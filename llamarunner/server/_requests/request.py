@@ -9,9 +9,30 @@ from ..._logits import LogitsProcessor
 from ..._options.rules import Integer
 from ..._server_fields import translate_fields
 from .._http.exchange import Exchange
+from .._http.fields import FLAG
 from .adapters import requested_scales
 
 Json = dict[str, Any]
+
+# They are for a provider's accounts, caches and speed, and cannot change an answer.
+_WITHOUT_EFFECT = (
+    *("metadata", "prediction", "safety_identifier", "service_tier", "store", "user", "betas"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+)
+# OpenAI's and vLLM's, with what to do instead.
+_UNSUPPORTED = {
+    "moderation": "no moderation model runs here",
+    "chat_template": "the server's --chat-template sets it",
+    "documents": "put them in a message, or in chat_template_kwargs",
+    "logits_processors": "use logit_bias or a grammar",
+    "logprob_token_ids": "use logprobs",
+    "mm_processor_kwargs": "the server's --image-max-tokens scales images",
+    "prompt_embeds": "send text or token ids",
+    "repetition_detection": "use dry_multiplier",
+    "return_token_ids": "use return_tokens with /completion",
+    "return_tokens_as_token_ids": "each entry of logprobs.content has an id",
+    "truncate_prompt_tokens": "use drop_old_turns, or shorten the prompt",
+}
 
 
 @dataclass
@@ -26,6 +47,8 @@ class GenerationRequest:
     """The slot that the client named for the first choice, or -1."""
     logits_processor: LogitsProcessor | None = None
     """For a chat with one choice."""
+    shows_stop: bool = False
+    """Whether the text ends with the stop string that ended it."""
 
 
 async def _read_options(exchange: Exchange, renamed: Json | None = None) -> Json:
@@ -34,13 +57,14 @@ async def _read_options(exchange: Exchange, renamed: Json | None = None) -> Json
     scales = requested_scales(exchange, body.nested_list("lora")) or {
         adapter.id: adapter.scale for adapter in exchange.model.adapters
     }
+    shows_special = not body.get("skip_special_tokens", FLAG, True)
     given = body.pick_unread() | (renamed or {})
     options, unknown = await translate_fields(
         exchange.runner, given, exchange.spec.defaults, exchange.info.metadata
     )
     body.unread.update(unknown)
     options["lora"] = [{"id": key, "scale": scale} for key, scale in scales.items() if scale]
-    options.setdefault("deTokenizationOptions", {"renderSpecialTokens": False})
+    options.setdefault("deTokenizationOptions", {"renderSpecialTokens": shows_special})
     return options
 
 
@@ -56,6 +80,12 @@ async def read_request(
     copies = body.get("n_cmpl", counts, body.get("n", counts, 1))
     if (total := copies * len(inputs)) > capacity:
         raise refusal("prompt", f"asks for {total:,} choices, and the limit is {capacity}")
-    body.get("prompt_cache_key")  # every prefix is cached
+    body.pick(*_WITHOUT_EFFECT)
+    for name, advice in _UNSUPPORTED.items():
+        body.refuse_if_set(name, advice)
+    if "prompt_logprobs" in body:  # even 0 asks for each token's own
+        raise refusal("prompt_logprobs", "is not supported; use echo with /v1/completions")
+    shows_stop = body.get("include_stop_str_in_output", FLAG, False)
     slot = body.get("id_slot", Integer(-1, 2**31 - 1), -1)
-    return GenerationRequest(inputs, await _read_options(exchange, renamed), copies, slot)
+    options = await _read_options(exchange, renamed)
+    return GenerationRequest(inputs, options, copies, slot, shows_stop=shows_stop)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ...._errors import ContextOverflowError
 from ...._preparation import prepare
 from ..._http.exchange import Exchange
 from ..._requests.conversation import count_prompt_tokens
@@ -9,21 +10,26 @@ from ..._requests.generation import generate
 from ..._requests.request import read_request
 from .history import History
 from .reply import ResponsesDialect
-from .request import read_chat, read_generation_fields, refuse_hosted_features
+from .request import read_chat, refuse_hosted_features
 from .tools import Tools
 
 
 async def respond(exchange: Exchange) -> object:
     refuse_hosted_features(exchange.body)
     history, tools = History(exchange), Tools(exchange)
+    dialect = ResponsesDialect(exchange, history, tools)  # it pings while the model loads
+    await exchange.open_model()
     # Even a small body may refer to a long conversation.
-    chat = await prepare(partial(read_chat, history, tools, exchange))
-    dialect = ResponsesDialect(exchange, history, tools)
-    renamed = read_generation_fields(exchange.body)
-    return await generate(dialect, await read_request(exchange, [chat], renamed))
+    chat, renamed = await prepare(partial(read_chat, history, tools, exchange))
+    try:
+        return await generate(dialect, await read_request(exchange, [chat], renamed))
+    except ContextOverflowError:
+        if exchange.streams:  # Codex knows this error only as an event, and then shortens the chat
+            await exchange.events.send(*dialect.start())
+        raise
 
 
 async def count_input_tokens(exchange: Exchange) -> object:
-    chat = await prepare(partial(read_chat, History(exchange), Tools(exchange), exchange))
+    chat, _ = await prepare(partial(read_chat, History(exchange), Tools(exchange), exchange))
     count = await count_prompt_tokens(exchange, chat)
     return {"object": "response.input_tokens", "input_tokens": count}

@@ -3,11 +3,11 @@
 from typing import Any
 
 from ...._errors import refusal
-from ...._options.rules import Either
 from ...._preparation import encoded_in_blocks, spend
 from ..._http.bodies import encode
 from ..._http.exchange import Exchange
-from ..._http.fields import FLAG, LIST, TEXT, Fields
+from ..._http.fields import FLAG, TEXT, Fields
+from ..._requests.parts import TEXT_OR_LIST
 
 
 class History:
@@ -19,10 +19,10 @@ class History:
         self._recalled_bytes = 0
 
     def _recall(self, holder: Fields, name: str, kind: type) -> Any:
+        """None if the store has no such thing."""
         found = self._store.get(holder.require(name, TEXT))
         if not isinstance(found, kind):
-            reason = "is not among the recent responses; send the whole conversation as input"
-            raise refusal(holder.path(name), reason)
+            return None
         # Otherwise a small request could name one large item many times.
         size = len(encode(found))
         spend(size // 100)
@@ -36,17 +36,20 @@ class History:
         earlier = []
         if body.get("previous_response_id"):
             earlier = self._recall(body, "previous_response_id", list)
-        given = body.require("input", Either(TEXT, LIST))
-        self._items, read = (
-            list(earlier),
-            [Fields(each, "previous_response_id") for each in earlier],
-        )
+        if earlier is None:
+            reason = "is not among the recent responses; send the whole conversation as input"
+            raise refusal("previous_response_id", reason)
+        given = body.get("input", TEXT_OR_LIST, [])
+        self._items = list(earlier)
+        read = [Fields(each, f"previous_response_id[{at}]") for at, each in enumerate(earlier)]
         own = [{"role": "user", "content": given}] if isinstance(given, str) else given
         for at, item in enumerate(own):
             fields = Fields(item, f"input[{at}]", body.unread)
-            is_bare_id = item.keys() == {"id"}
+            is_bare_id = "id" in fields and not any(name in fields for name in ("type", "role"))
             if is_bare_id or fields.get("type") == "item_reference":
-                item = self._recall(fields, "id", dict)
+                fields.get("agent")
+                forgotten = {"type": "item_reference", "id": fields.get("id")}
+                item = self._recall(fields, "id", dict) or forgotten
                 fields = Fields(item, f"input[{at}]")
             self._items.append(item)
             read.append(fields)

@@ -2,14 +2,17 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from ....types import LlamaTokenLogprobs
 from ..._requests.choice import probabilities
 
 Json = dict[str, Any]
 
-_PREFIXES = {"reasoning": "rs", "message": "msg", "function_call": "fc"}
+_PREFIXES = {"reasoning": "rs", "message": "msg", "function_call": "fc", "custom_tool_call": "ctc"}
 
 
 def new_id(prefix: str) -> str:
@@ -34,6 +37,13 @@ class _Item:
     def text(self) -> str:
         return "".join(self.pieces)
 
+    @property
+    def _input(self) -> str:
+        """A custom tool's text, which the model writes as the one argument of a function."""
+        with suppress(msgspec.DecodeError):  # it is unfinished, as the status says
+            return str(msgspec.json.decode(self.text)["input"])
+        return ""
+
     def _part(self) -> Json:
         if self.kind == "reasoning":
             return {"type": "reasoning_text", "text": self.text}
@@ -42,6 +52,8 @@ class _Item:
 
     def as_json(self) -> Json:
         item = {"id": self._id, "type": self.kind, "status": self.status}
+        if self.kind == "custom_tool_call":
+            return item | self._call | {"input": self._input}
         if self._call:
             return item | self._call | {"arguments": self.text}
         content = [] if self.status == "in_progress" else [self._part()]
@@ -67,12 +79,20 @@ class _Item:
     def grow(self, text: str, scores: list[Json]) -> list[Json]:
         self.pieces.append(text)
         self.logprobs += scores
+        if self.kind == "custom_tool_call":
+            return []
         return [self._text_event("delta", "delta", text, scores)] if text or scores else []
 
     def close(self, status: str) -> list[Json]:
         self.status = status
-        name = "arguments" if self._call else "text"
-        events = [self._text_event("done", name, self.text, self.logprobs)]
+        if self.kind == "custom_tool_call":
+            events = [
+                self._inner_event("custom_tool_call_input.delta", delta=self._input),
+                self._inner_event("custom_tool_call_input.done", input=self._input),
+            ]
+        else:
+            name = "arguments" if self._call else "text"
+            events = [self._text_event("done", name, self.text, self.logprobs)]
         if not self._call:
             events.append(self._inner_event("content_part.done", part=self._part()))
         return [*events, _event("output_item.done", output_index=self._index, item=self.as_json())]
@@ -109,7 +129,7 @@ class Output:
     def add_to_call(self, index: int, call_id: str, named: Json, arguments: str) -> list[Json]:
         events = []
         if index not in self._calls:
-            events = self._open("function_call", call_id=call_id, **named)
+            events = self._open(named["type"], call_id=call_id, **named)
             self._calls[index] = self._items[-1]
         return events + self._calls[index].grow(arguments, [])
 

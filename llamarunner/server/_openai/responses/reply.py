@@ -29,8 +29,12 @@ _ECHOED: Json = {
     "temperature": None,
     "text": {"format": {"type": "text"}},
     "tool_choice": "auto",
-    "tools": [],
     "top_p": None,
+}
+# The codes by which Codex knows a failure that it should not retry as it is.
+_CODES = {
+    "exceed_context_size_error": "context_length_exceeded",
+    "invalid_request_error": "invalid_prompt",
 }
 
 
@@ -43,10 +47,12 @@ class ResponsesDialect(Dialect):
         super().__init__(exchange)
         self._history, self._tools = history, tools
         exchange.events.frame = self._frame
+        exchange.events.ping = self._ping
+        self._has_started = False
         self._numbers = itertools.count()
         self._output = Output()
         given = {name: value for name in _ECHOED if (value := exchange.json.get(name)) is not None}
-        self._begun = {
+        self._heading = {
             "id": new_id("resp"),
             "object": "response",
             "created_at": int(time.time()),
@@ -61,18 +67,41 @@ class ResponsesDialect(Dialect):
             **given,
         }
 
-    def _frame(self, event: Json) -> bytes:
-        if error := event.get("error"):
-            # Some clients read the event's own members, and some look for `error` in any event.
-            event = event | {"type": "error", "code": error["type"], "message": error["message"]}
+    @property
+    def _begun(self) -> Json:
+        return self._heading | {"tools": self._tools.echoed}
+
+    def _numbered(self, event: Json) -> bytes:
         return named_frame(event | {"sequence_number": next(self._numbers)})
 
+    def _frame(self, event: Json) -> bytes:
+        if not (error := event.get("error")):
+            return self._numbered(event)
+        failure = {"code": _CODES.get(error["type"], "server_error"), "message": error["message"]}
+        failed = self._begun | {"status": "failed", "error": failure}
+        # Clients read the first event's own members, or its `error`, or only the second event.
+        first = self._numbered({"type": "error", **failure, "error": error | failure})
+        return first + self._numbered({"type": "response.failed", "response": failed})
+
+    def _in_progress(self) -> Json:
+        return {"type": "response.in_progress", "response": self._begun}
+
+    def start(self) -> list[Json]:
+        """The first events, unless they have been sent."""
+        if self._has_started:
+            return []
+        self._has_started = True
+        return [{"type": "response.created", "response": self._begun}, self._in_progress()]
+
+    def _ping(self) -> bytes:
+        """Codex's timer takes no notice of a comment."""
+        return b"".join(map(self._numbered, self.start() or [self._in_progress()]))
+
     def opening(self, choice: Choice) -> list[Json]:
-        kinds = ("response.created", "response.in_progress")
-        return [{"type": kind, "response": self._begun} for kind in kinds]
+        return self.start()
 
     def progress_event(self, choice: Choice) -> Json:
-        return self.opening(choice)[-1]
+        return self._in_progress()
 
     def events(self, choice: Choice, chunk: LlamaChatResponse) -> list[Json]:
         events = self._output.add_text("reasoning", chunk.reasoning)
@@ -106,7 +135,7 @@ class ResponsesDialect(Dialect):
             "output": self._output.as_json(),
             "usage": await self._usage(choice),
             **choice.timings(),
-            **choice.dropped(),
+            **self.omissions(choice),
         }
         if self._history.is_stored:
             await prepare(partial(self._history.keep, response))

@@ -1,0 +1,113 @@
+"""Images, audio and files in a history.
+
+A client sends its history again with every turn, so one refused file would block a conversation for
+good. What the model cannot read becomes a note instead. Nothing is ever fetched.
+"""
+
+import base64
+import binascii
+from typing import Any
+
+from ..._preparation import spend
+from .._http.exchange import Exchange
+
+Json = dict[str, Any]
+
+MOST_FILES = 128  # as the engine allows in one call
+
+_NOUNS = {"image": "An image", "audio": "A recording"}
+_BLOCK = 2**16
+# PNG, JPEG, GIF and WebP, in base64.
+_BARE_IMAGES = ("iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR")
+_NO_DECODER = (
+    *("image/svg+xml", "image/heic", "image/heif"),
+    *("audio/mp4", "audio/webm", "audio/ogg", "audio/pcm", "audio/aac", "audio/opus"),
+)
+
+
+def text_part(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def note(exchange: Exchange, path: str, what: str, reason: str) -> Json:
+    """Stands for the part at `path`. The owner is told each `reason` once, so they must be few."""
+    exchange.replaced_parts.add(path)
+    exchange.service.warn_once(f"the model got a note in place of part of a request: {reason}")
+    return text_part(f"[{what} is left out here: {reason}.]")
+
+
+def named(what: str, name: str | None) -> str:
+    return f"{what} ({name[:200]})" if name else what
+
+
+def linked(exchange: Exchange, path: str, what: str, address: str | None) -> Json:
+    """For a file that is given by its URL, path or id."""
+    return note(exchange, path, named(what, address), "only inline data can be read")
+
+
+def _split(url: str) -> tuple[str, str] | None:
+    """The media type and the base64 of a data URL."""
+    heading, comma, _ = url[:256].partition(",")
+    if not (comma and heading.startswith("data:") and heading.endswith(";base64")):
+        return None
+    return heading[len("data:") :].partition(";")[0].lower(), url[len(heading) + 1 :]
+
+
+def inline_media(exchange: Exchange, path: str, modality: str, data: str, form: str = "") -> Json:
+    """`form` is the media type, if the client gave one."""
+    if modality not in exchange.info.modalities:
+        return note(exchange, path, _NOUNS[modality], f"this model takes no {modality} input")
+    if form in _NO_DECODER:
+        return note(exchange, path, _NOUNS[modality], f"{form} cannot be decoded")
+    return {"type": modality, "data": data}
+
+
+def media(exchange: Exchange, path: str, modality: str, given: str, *, is_url: bool) -> Json:
+    """Clients put data URLs and bare base64 in each other's places."""
+    if split := _split(given):
+        return inline_media(exchange, path, modality, split[1], split[0])
+    if given.startswith(_BARE_IMAGES) or not (is_url or ":" in given[:256]):
+        return inline_media(exchange, path, modality, given)
+    return linked(exchange, path, _NOUNS[modality], given)
+
+
+def _as_text(data: str) -> str | None:
+    """None unless it is plain text in base64."""
+    blocks = []
+    try:
+        # The decoder keeps the GIL, so it gets a block at a time.
+        for start in range(0, len(data), _BLOCK):
+            blocks.append(base64.b64decode(data[start : start + _BLOCK], validate=True))
+            spend(_BLOCK // 200)
+            if b"\0" in blocks[-1] or blocks[0].startswith(b"%PDF"):
+                return None
+        return b"".join(blocks).decode("utf-8-sig")
+    except (binascii.Error, ValueError):
+        return None
+
+
+def inline_file(exchange: Exchange, path: str, given: str, name: str | None = None) -> list[Json]:
+    """A data URL or bare base64, of any kind of file."""
+    form, data = _split(given) or ("", given)
+    heading = [text_part(name)] if name else []
+    if (modality := form.partition("/")[0]) in _NOUNS:
+        return [*heading, inline_media(exchange, path, modality, data, form)]
+    if (text := _as_text(data)) is None:
+        return [note(exchange, path, named("A file", name), "it is not plain text")]
+    return [*heading, text_part(text)]
+
+
+def leave_out_excess(exchange: Exchange, messages: list[Json]) -> None:
+    """The oldest media past the limit, and any in a reply that is to be continued."""
+    count = 0
+    for index, message in reversed(list(enumerate(messages))):
+        parts = message["content"] if isinstance(message["content"], list) else []
+        spend(1 + len(parts) // 16)
+        is_open = index == len(messages) - 1 and message.get("role") == "assistant"
+        for at, part in reversed(list(enumerate(parts))):
+            if part["type"] == "text":
+                continue
+            if is_open or (count := count + 1) > MOST_FILES:
+                reason = "a reply cannot hold one" if is_open else "there are too many"
+                path = f"messages[{index}].content[{at}]"
+                parts[at] = note(exchange, path, _NOUNS[part["type"]], reason)
