@@ -163,7 +163,7 @@ partial dictionary LlamaChatOptions {
   [MinLength=1, MaxLength=1048576] UTF8String grammar;
   /** A JSON Schema that the output must satisfy. Python also accepts a pydantic model, a dataclass or a msgspec Struct. */
   [Schema] object jsonSchema;
-  /** The layout of the JSON that `jsonSchema` produces: `fixed` is one line with keys in the schema's order, and `free` is any valid layout. */
+  /** The layout of the JSON that `jsonSchema` produces: `fixed` is one line with the required keys in the schema's order, and `free` is any valid layout. */
   LlamaJsonLayout jsonLayout = "fixed";
   /** Refuse a `jsonSchema` that cannot be enforced in full. False enforces the parts that can be, and gives a warning. */
   boolean strictSchema = true;
@@ -171,6 +171,8 @@ partial dictionary LlamaChatOptions {
   [MinLength=1, MaxLength=8192] UTF8String regex;
   /** A list of strings. The output must be exactly one of them. */
   [MinLength=1, MaxLength=10000, MaxItemLength=4096] sequence<UTF8String> choice;
+  /** Take the likeliest token in tool calls, in choosing whether to call, and in an answer under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties apply there. Reasoning and prose are sampled as usual. */
+  boolean greedyStructure = false;
   /** Report the log-probability of each generated token, and of this many of the likeliest tokens at its position. The values are the model's own, before any sampler. By default none are reported. */
   [Max=256] unsigned long topLogprobs;
   /** Make `topLogprobs` report the probabilities after the samplers have run, instead of the model's own. */
@@ -431,6 +433,8 @@ dictionary LlamaEmbedOptions {
   [Min=0] required sequence<(UTF8String or sequence<long>)> inputs;
   /** How the vectors of an input's tokens are combined: `mean` averages them, `cls` takes the first, `last` takes the last, and `none` returns them all. The default is the model's own method, or `mean` if it has none. */
   LlamaPooling pooling;
+  /** Which of the model's own prompts to put before each text, such as `query`. The default is the model's default prompt, if it has one. `""` means no prompt. */
+  UTF8String promptName;
   /** Scale each vector to length 1. */
   boolean normalize = true;
   /** Shorten an input that is too long for the model. With false, such an input is an error. */
@@ -453,7 +457,7 @@ dictionary LlamaRerankOptions {
 [Result] dictionary LlamaRanking {
   /** The document's index in `documents`. */
   required long index;
-  /** The model's raw score. Higher is more relevant. */
+  /** The model's score. Higher is more relevant. */
   required double score;
 };
 

@@ -962,11 +962,11 @@ class LlamaChatOptions(TypedDict, total=False):
     """A JSON Schema that the output must satisfy. Python also accepts a pydantic model, a
     dataclass or a msgspec Struct."""
     jsonLayout: LlamaJsonLayout
-    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with keys in the
-    schema's order, and `free` is any valid layout."""
+    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with the required
+    keys in the schema's order, and `free` is any valid layout."""
     json_layout: LlamaJsonLayout
-    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with keys in the
-    schema's order, and `free` is any valid layout."""
+    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with the required
+    keys in the schema's order, and `free` is any valid layout."""
     strictSchema: bool
     """Refuse a `jsonSchema` that cannot be enforced in full. False enforces the parts that can
     be, and gives a warning."""
@@ -977,6 +977,14 @@ class LlamaChatOptions(TypedDict, total=False):
     """A regular expression that the whole output must match."""
     choice: Sequence[str]
     """A list of strings. The output must be exactly one of them."""
+    greedyStructure: bool
+    """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
+    under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
+    apply there. Reasoning and prose are sampled as usual."""
+    greedy_structure: bool
+    """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
+    under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
+    apply there. Reasoning and prose are sampled as usual."""
     topLogprobs: int
     """Report the log-probability of each generated token, and of this many of the likeliest
     tokens at its position. The values are the model's own, before any sampler. By default none
@@ -1115,11 +1123,11 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     """A JSON Schema that the output must satisfy. Python also accepts a pydantic model, a
     dataclass or a msgspec Struct."""
     jsonLayout: LlamaJsonLayout
-    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with keys in the
-    schema's order, and `free` is any valid layout."""
+    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with the required
+    keys in the schema's order, and `free` is any valid layout."""
     json_layout: LlamaJsonLayout
-    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with keys in the
-    schema's order, and `free` is any valid layout."""
+    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with the required
+    keys in the schema's order, and `free` is any valid layout."""
     strictSchema: bool
     """Refuse a `jsonSchema` that cannot be enforced in full. False enforces the parts that can
     be, and gives a warning."""
@@ -1130,6 +1138,14 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     """A regular expression that the whole output must match."""
     choice: Sequence[str]
     """A list of strings. The output must be exactly one of them."""
+    greedyStructure: bool
+    """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
+    under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
+    apply there. Reasoning and prose are sampled as usual."""
+    greedy_structure: bool
+    """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
+    under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
+    apply there. Reasoning and prose are sampled as usual."""
     topLogprobs: int
     """Report the log-probability of each generated token, and of this many of the likeliest
     tokens at its position. The values are the model's own, before any sampler. By default none
@@ -1242,6 +1258,12 @@ class LlamaEmbedOptions(TypedDict, total=False):
     """How the vectors of an input's tokens are combined: `mean` averages them, `cls` takes the
     first, `last` takes the last, and `none` returns them all. The default is the model's own
     method, or `mean` if it has none."""
+    promptName: str
+    """Which of the model's own prompts to put before each text, such as `query`. The default is
+    the model's default prompt, if it has one. `""` means no prompt."""
+    prompt_name: str
+    """Which of the model's own prompts to put before each text, such as `query`. The default is
+    the model's default prompt, if it has one. `""` means no prompt."""
     normalize: bool
     """Scale each vector to length 1."""
     truncate: bool
@@ -1271,7 +1293,7 @@ class LlamaRanking(Record, kw_only=True):
     index: int
     """The document's index in `documents`."""
     score: float
-    """The model's raw score. Higher is more relevant."""
+    """The model's score. Higher is more relevant."""
 
 
 class LlamaRankings(Record, kw_only=True):

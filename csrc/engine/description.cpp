@@ -89,7 +89,7 @@ Info describe(const Model& model, const Fitted& fitted, const ContextSettings& s
             .nParams = static_cast<int64_t>(llama_model_n_params(model.get())),
             .sizeBytes = static_cast<int64_t>(llama_model_size(model.get())),
             .nVocab = static_cast<int32_t>(model.vocabulary().size()),
-            .nEmbd = llama_model_n_embd_out(model.get()),
+            .nEmbd = static_cast<int32_t>(model.embeddingWidth()),
             .nLayers = llama_model_n_layer(model.get()),
             .nCtxTrain = static_cast<uint32_t>(llama_model_n_ctx_train(model.get())),
             .canGenerate = model.canGenerate(),

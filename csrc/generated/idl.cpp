@@ -262,6 +262,7 @@ template <> void read(const Json& json, ChatOptions& value) {
   readKey(json, "strictSchema", value.strictSchema);
   readKey(json, "regex", value.regex);
   readKey(json, "choice", value.choice);
+  readKey(json, "greedyStructure", value.greedyStructure);
   readKey(json, "topLogprobs", value.topLogprobs);
   readKey(json, "postSamplingLogprobs", value.postSamplingLogprobs);
   readKey(json, "speculation", value.speculation);
@@ -314,6 +315,7 @@ template <> void read(const Json& json, ChatStreamOptions& value) {
   readKey(json, "strictSchema", value.strictSchema);
   readKey(json, "regex", value.regex);
   readKey(json, "choice", value.choice);
+  readKey(json, "greedyStructure", value.greedyStructure);
   readKey(json, "topLogprobs", value.topLogprobs);
   readKey(json, "postSamplingLogprobs", value.postSamplingLogprobs);
   readKey(json, "speculation", value.speculation);
@@ -367,6 +369,7 @@ template <> void read(const Json& json, EvaluateOptions& value) {
 template <> void read(const Json& json, EmbedOptions& value) {
   readKey(json, "inputs", value.inputs);
   readKey(json, "pooling", value.pooling);
+  readKey(json, "promptName", value.promptName);
   readKey(json, "normalize", value.normalize);
   readKey(json, "truncate", value.truncate);
 }

@@ -262,6 +262,7 @@ struct ChatOptions {
   bool strictSchema{true};
   std::optional<std::string> regex{};
   std::optional<std::vector<std::string>> choice{};
+  bool greedyStructure{false};
   std::optional<uint32_t> topLogprobs{};
   bool postSamplingLogprobs{false};
   std::optional<bool> speculation{};
@@ -316,6 +317,7 @@ struct EvaluateOptions : PromptOptions {
 struct EmbedOptions {
   std::vector<std::variant<std::string, std::vector<int32_t>>> inputs{};
   std::optional<Pooling> pooling{};
+  std::optional<std::string> promptName{};
   bool normalize{true};
   bool truncate{false};
 };

@@ -5,19 +5,22 @@
 namespace llamarunner {
 namespace {
 
-size_t inputLimit(const Model& model, size_t nCtx) {
+struct InputLimit {
+  size_t tokens;
+  bool truncates;
+  bool cutsStart;
+};
+
+InputLimit inputLimit(const Model& model, size_t nCtx, bool truncates) {
   if (llama_model_is_diffusion(model.get()) ||
       (llama_model_has_encoder(model.get()) && llama_model_has_decoder(model.get()))) {
     throw modelError("encoder-decoder and diffusion models are not supported");
   }
   const auto trained = static_cast<uint32_t>(llama_model_n_ctx_train(model.get()));
-  return trained > 0 ? std::min<size_t>(nCtx, trained) : nCtx;
+  const size_t most = std::min(nCtx, model.published().maxTokens);
+  return {trained > 0 ? std::min<size_t>(most, trained) : most, truncates,
+          truncates && model.published().cutsStart};
 }
-
-struct InputLimit {
-  size_t tokens;
-  bool truncates;
-};
 
 Tokens plainTokens(const Vocabulary& vocabulary, const std::string& text, size_t enough) {
   return vocabulary.tokenize(text, {.addBosAndEos = false, .parseSpecilControlTokens = false},
@@ -28,6 +31,7 @@ Tokens plainTokens(const Vocabulary& vocabulary, const std::string& text, size_t
 struct Frame {
   Tokens before;
   Tokens after;
+  std::string lead;  // goes before a text, and is tokenized with it
 
   // `isExact` is false if the input may have more tokens than were counted.
   Tokens around(Tokens input, const InputLimit& limit, const std::string& path,
@@ -36,6 +40,8 @@ struct Frame {
     if (fixed + input.size() > limit.tokens) {
       if (!limit.truncates || fixed >= limit.tokens)
         throw overflowError(path, fixed + input.size(), limit.tokens, isExact);
+      if (limit.cutsStart)
+        input.erase(input.begin(), input.end() - static_cast<ptrdiff_t>(limit.tokens - fixed));
       input.resize(limit.tokens - fixed);
     }
     input.insert(input.begin(), before.begin(), before.end());
@@ -46,9 +52,11 @@ struct Frame {
 
   Tokens aroundText(const Vocabulary& vocabulary, const std::string& text, const InputLimit& limit,
                     const std::string& path) const {
-    const bool countsAll = !limit.truncates && text.size() <= kQuickToCount;
-    return around(plainTokens(vocabulary, text, countsAll ? SIZE_MAX : limit.tokens), limit, path,
-                  countsAll);
+    const bool countsAll = limit.cutsStart || (!limit.truncates && text.size() <= kQuickToCount);
+    const size_t enough = countsAll ? SIZE_MAX : limit.tokens;
+    return around(lead.empty() ? plainTokens(vocabulary, text, enough)
+                               : plainTokens(vocabulary, lead + text, enough),
+                  limit, path, countsAll);
   }
 };
 
@@ -58,6 +66,29 @@ Frame ownFrame(const Vocabulary& vocabulary) {
     const bool opens = frame.before.empty() && token == llama_vocab_bos(vocabulary.get());
     (opens ? frame.before : frame.after).push_back(token);
   }
+  return frame;
+}
+
+// Adds one of the model's prompts. Control tokens count in it, as they do not in the caller's text.
+Frame withPrompt(Frame frame, const Model& model, const std::optional<std::string>& asked) {
+  const auto& prompts = model.published().prompts;
+  const std::string name = asked.value_or(model.published().defaultPromptName);
+  if (name.empty()) return frame;
+  if (!prompts.contains(name)) {
+    std::string known;
+    for (const auto& each : prompts) known += (known.empty() ? "" : ", ") + each.first;
+    throw optionError("promptName", known.empty() ? "this model has no prompts"
+                                                  : "this model's prompts are " + known);
+  }
+  const std::string& prompt = prompts.at(name);
+  size_t plainFrom = 0;
+  for (const Marker& marker : model.vocabulary().findMarkers(prompt)) {
+    if (marker.isControl) plainFrom = marker.end;
+  }
+  const Tokens start =
+      model.vocabulary().tokenize(prompt.substr(0, plainFrom), {.addBosAndEos = false});
+  frame.before.insert(frame.before.end(), start.begin(), start.end());
+  frame.lead = prompt.substr(plainFrom);
   return frame;
 }
 
@@ -87,7 +118,7 @@ Frame rerankFrame(const Model& model, const Tokens& queryTokens) {
   const auto part = [&](size_t start, size_t end) {
     return vocabulary.tokenize(pattern.substr(start, end - start), {.addBosAndEos = false});
   };
-  Frame frame{part(0, queryAt), part(documentAt + std::size("{document}") - 1, pattern.size())};
+  Frame frame{part(0, queryAt), part(documentAt + std::size("{document}") - 1, pattern.size()), {}};
   extend(frame.before, queryTokens);
   extend(frame.before, part(queryAt + std::size("{query}") - 1, documentAt));
   return frame;
@@ -111,8 +142,8 @@ std::vector<Tokens> embeddingInputs(const Model& model, size_t nCtx, const Embed
     throw modelError("this model is a reranker, so it gives no embeddings; use rerank");
   }
   const Vocabulary& vocabulary = model.vocabulary();
-  const InputLimit limit{inputLimit(model, nCtx), options.truncate};
-  const Frame frame = ownFrame(vocabulary);
+  const InputLimit limit = inputLimit(model, nCtx, options.truncate);
+  const Frame frame = withPrompt(ownFrame(vocabulary), model, options.promptName);
   std::vector<Tokens> inputs;
   for (const Prompt& input : options.inputs) {
     const std::string path = itemPath("inputs", inputs.size());
@@ -126,13 +157,31 @@ std::vector<Tokens> embeddingInputs(const Model& model, size_t nCtx, const Embed
   return inputs;
 }
 
+std::vector<size_t> unpooledTokens(const Model& model, const EmbedOptions& options) {
+  size_t count = 0;
+  if (!model.published().poolsPrompt) {
+    const Frame own = ownFrame(model.vocabulary());
+    const Frame frame = withPrompt(own, model, options.promptName);
+    if (frame.before != own.before || !frame.lead.empty())
+      count = frame.before.size() + plainTokens(model.vocabulary(), frame.lead, SIZE_MAX).size();
+  }
+  std::vector<size_t> counts;
+  counts.reserve(options.inputs.size());
+  for (const Prompt& input : options.inputs)
+    counts.push_back(std::holds_alternative<std::string>(input) ? count : 0);
+  return counts;
+}
+
 std::vector<Tokens> rerankInputs(const Model& model, size_t nCtx, const RerankOptions& options) {
   if (model.ownPooling() != LLAMA_POOLING_TYPE_RANK)
     throw modelError("this model is not a reranker");
   const Vocabulary& vocabulary = model.vocabulary();
-  const InputLimit limit{inputLimit(model, nCtx), options.truncate};
+  const InputLimit limit = inputLimit(model, nCtx, options.truncate);
   const bool countsAll = options.query.size() <= kQuickToCount;
-  const Tokens query = plainTokens(vocabulary, options.query, countsAll ? SIZE_MAX : limit.tokens);
+  const Frame prompt = withPrompt({}, model, std::nullopt);
+  Tokens query =
+      plainTokens(vocabulary, prompt.lead + options.query, countsAll ? SIZE_MAX : limit.tokens);
+  query.insert(query.begin(), prompt.before.begin(), prompt.before.end());
   if (!countsAll && query.size() > limit.tokens) {
     throw overflowError("query", query.size(), limit.tokens, false);
   }

@@ -1,7 +1,6 @@
 #include "jobs/embedding_job.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "jobs/embedding_inputs.h"
 #include "jobs/float_result.h"
@@ -10,11 +9,6 @@ namespace llamarunner {
 namespace {
 
 constexpr size_t kBatchTokens = EmbeddingContexts::kBatchTokens;
-
-Pooling ownPooling(const Model& model) {
-  if (model.ownPooling() == LLAMA_POOLING_TYPE_CLS) return Pooling::Cls;
-  return model.ownPooling() == LLAMA_POOLING_TYPE_LAST ? Pooling::Last : Pooling::Mean;
-}
 
 const float* required(const float* values) {
   if (!values) throw modelError("this model gives no embeddings");
@@ -32,11 +26,13 @@ EmbeddingJob::EmbeddingJob(CallPtr call, const Model& model, size_t nCtx,
                            EmbeddingContexts& contexts, const EmbedOptions& options)
     : Job(std::move(call), {}),
       inputs_(embeddingInputs(model, nCtx, options)),
+      unpooled_(unpooledTokens(model, options)),
       canSlice_(model.canGenerate()),
-      pooling_(options.pooling.value_or(ownPooling(model))),
-      width_(llama_model_n_embd_out(model.get())),
+      tokenWidth_(llama_model_n_embd_out(model.get())),
       normalize_(options.normalize) {
-  for (const Tokens& input : inputs_) rows_ += pooling_ == Pooling::None ? input.size() : 1;
+  if (options.pooling != Pooling::None) pooler_.emplace(model, options.pooling);
+  width_ = pooler_ ? pooler_->width() : tokenWidth_;
+  for (const Tokens& input : inputs_) rows_ += pooler_ ? 1 : input.size();
   requireResultFits(rows_ * width_, "inputs");
   reserveContexts(contexts);
 }
@@ -46,7 +42,7 @@ EmbeddingJob::EmbeddingJob(CallPtr call, const Model& model, size_t nCtx,
     : Job(std::move(call), {}),
       inputs_(rerankInputs(model, nCtx, options)),
       canSlice_(false),
-      width_(1),
+      scoreActivation_(model.published().scoreActivation),
       topN_(options.topN) {
   reserveContexts(contexts);
 }
@@ -97,7 +93,7 @@ size_t EmbeddingJob::takeTurn(const Turn& turn) {
       throw engineError("an input found no room in its cache");
 
     for (size_t slot = 0; slot < counts.size(); rows += counts[slot++]) {
-      if (pooling_) {
+      if (!scoreActivation_) {
         collectRows(context, rows, counts[slot]);
       } else {
         const float* score = llama_get_embeddings_seq(context.get(), static_cast<int32_t>(slot));
@@ -120,30 +116,24 @@ void EmbeddingJob::collectRows(const Context& context, size_t firstRow, size_t c
   const size_t length = inputs_[next_].size();
   for (size_t row = firstRow; row < firstRow + count; ++row, ++position_) {
     const std::span values(
-        required(llama_get_embeddings_ith(context.get(), static_cast<int32_t>(row))), width_);
-    if (position_ == 0 || pooling_ == Pooling::Last || pooling_ == Pooling::None) {
-      pooled_.assign(values.begin(), values.end());
-    } else if (pooling_ == Pooling::Mean) {
-      std::ranges::transform(pooled_, values, pooled_.begin(), std::plus());
+        required(llama_get_embeddings_ith(context.get(), static_cast<int32_t>(row))), tokenWidth_);
+    if (!pooler_) {
+      addVector({values.begin(), values.end()});
+    } else if (position_ >= std::min(unpooled_[next_], length - 1)) {
+      pooler_->add(values, position_);
     }
-    if (pooling_ == Pooling::None) addVector(pooled_);
   }
   if (position_ < length) return;
-  if (pooling_ == Pooling::Mean) {
-    for (double& value : pooled_) value /= static_cast<double>(length);
-  }
-  if (pooling_ != Pooling::None) addVector(pooled_);
+  if (pooler_) addVector(pooler_->finish());
   position_ = 0;
   ++next_;
 }
 
-void EmbeddingJob::addVector(std::span<const double> values) {
-  const double length =
-      finite(std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0)));
-  const double divisor = normalize_ && length > 0 ? length : 1;
+void EmbeddingJob::addVector(std::vector<double> values) {
+  if (normalize_) scaleToUnitLength(values);
   std::vector<float> scaled(values.size());
   std::ranges::transform(values, scaled.begin(),
-                         [&](double value) { return static_cast<float>(value / divisor); });
+                         [](double value) { return static_cast<float>(finite(value)); });
   // Growing later would copy all that it holds, while the streams wait.
   vectors_.reserve(rows_ * width_ * sizeof(float));
   appendWords(vectors_, std::span(scaled));
@@ -152,12 +142,13 @@ void EmbeddingJob::addVector(std::span<const double> values) {
 void EmbeddingJob::answer() {
   int32_t tokens = 0;
   for (const Tokens& input : inputs_) tokens += static_cast<int32_t>(input.size());
-  if (pooling_) {
+  if (!scoreActivation_) {
     const Array array{{static_cast<uint32_t>(rows_), static_cast<uint32_t>(width_)}, tokens};
     return finish(toJson(array), std::move(vectors_));
   }
   std::ranges::stable_sort(rankings_, std::greater(), &Ranking::score);
   rankings_.resize(std::min<size_t>(rankings_.size(), topN_.value_or(UINT32_MAX)));
+  for (Ranking& ranking : rankings_) ranking.score = scoreActivation_(ranking.score);
   finish(toJson(Rankings{std::move(rankings_), tokens}));
 }
 

@@ -15,7 +15,8 @@ bool canGenerate(const llama_model* model) {
 Model::Model(const Source& source, const LoadPlan& plan)
     : gpus_(plan.gpus),
       model_(loadModel(source, plan)),
-      vocabulary_(llama_model_get_vocab(model_.get())),
+      published_(get(), source),
+      vocabulary_(llama_model_get_vocab(get()), published_.endTokens),
       fingerprint_(source.fingerprint()),
       hasOwnHead_(plan.loadsMtpLayer && llama_model_n_layer_nextn(get()) == 1) {}
 

@@ -8,6 +8,7 @@
 #include "generated/idl.h"
 #include "internals/model_internals.h"
 #include "model/loading.h"
+#include "model/published_settings.h"
 #include "model/vocabulary.h"
 
 namespace llamarunner {
@@ -22,6 +23,7 @@ class Model {
 
   llama_model* get() const { return model_.get(); }
   const Vocabulary& vocabulary() const { return vocabulary_; }
+  const PublishedSettings& published() const { return published_; }
   const Devices& gpus() const { return gpus_; }
   uint64_t fingerprint() const { return fingerprint_; }
   std::map<std::string, std::string> metadata() const { return internals::metadata(get()); }
@@ -34,10 +36,14 @@ class Model {
   bool hasOwnHead() const { return hasOwnHead_; }
   bool mostlyUsesOwnKernels() const;
   enum llama_pooling_type ownPooling() const { return internals::ownPooling(get()); }
+  size_t embeddingWidth() const {
+    return published_.widthAfter(published_.pooling.size() * llama_model_n_embd_out(get()));
+  }
 
  private:
   Devices gpus_;
   llama_model_ptr model_;
+  PublishedSettings published_;
   Vocabulary vocabulary_;
   uint64_t fingerprint_;
   bool hasOwnHead_;

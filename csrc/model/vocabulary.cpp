@@ -60,7 +60,7 @@ bool overlapsSpan(const std::vector<uint32_t>& spans, const Marker& marker) {
 
 }  // namespace
 
-Vocabulary::Vocabulary(const llama_vocab* vocab)
+Vocabulary::Vocabulary(const llama_vocab* vocab, const Tokens& moreEnds)
     : vocab_(vocab),
       cache_(kCacheBytes, [](const Tokens& tokens) { return tokens.capacity() * sizeof(Token); }) {
   if (llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_WPM) wordPiece_.emplace(vocab);
@@ -69,7 +69,8 @@ Vocabulary::Vocabulary(const llama_vocab* vocab)
     pieces_[token] = filled<std::string>(15, [&](char* buffer, int32_t capacity) {
       return llama_token_to_piece(vocab, token, buffer, capacity, 0, true);
     });
-    if (endsGeneration(token)) generationEnds_.push_back(token);
+    if (llama_vocab_is_eog(vocab, token) || std::ranges::find(moreEnds, token) != moreEnds.end())
+      generationEnds_.push_back(token);
     const std::string_view text = llama_vocab_get_text(vocab, token);
     const int attributes = llama_vocab_get_attr(vocab, token);
     if (!text.empty() && (attributes & (kControl | LLAMA_TOKEN_ATTR_USER_DEFINED)) != 0) {

@@ -2,6 +2,7 @@
 
 #include <llama.h>
 
+#include <algorithm>
 #include <bitset>
 #include <mutex>
 #include <set>
@@ -38,11 +39,14 @@ inline constexpr size_t kQuickToCount = size_t{256} << 10;
 // Text to tokens and back, with the checks that the engine leaves out. Thread-safe.
 class Vocabulary {
  public:
-  explicit Vocabulary(const llama_vocab* vocab);
+  // `moreEnds` end generation, as well as the tokens that the engine knows to.
+  Vocabulary(const llama_vocab* vocab, const Tokens& moreEnds);
 
   const llama_vocab* get() const { return vocab_; }
   size_t size() const { return pieces_.size(); }
-  bool endsGeneration(Token token) const { return llama_vocab_is_eog(vocab_, token); }
+  bool endsGeneration(Token token) const {
+    return std::ranges::binary_search(generationEnds_, token);
+  }
   bool isControl(Token token) const;
   // The token's bytes, a control token's text included.
   const std::string& piece(Token token) const { return pieces_[token]; }

@@ -204,6 +204,7 @@ LlamaChatOptions = Dictionary(
     Key("strictSchema strict_schema", Boolean()),
     Key("regex", Text(1, 8192)),
     Key("choice", List(Text(1, 4096), 1, 10000)),
+    Key("greedyStructure greedy_structure", Boolean()),
     Key("topLogprobs top_logprobs", Integer(0, 256)),
     Key("postSamplingLogprobs post_sampling_logprobs", Boolean()),
     Key("speculation", Boolean()),
@@ -253,6 +254,7 @@ LlamaChatStreamOptions = Dictionary(
     Key("strictSchema strict_schema", Boolean()),
     Key("regex", Text(1, 8192)),
     Key("choice", List(Text(1, 4096), 1, 10000)),
+    Key("greedyStructure greedy_structure", Boolean()),
     Key("topLogprobs top_logprobs", Integer(0, 256)),
     Key("postSamplingLogprobs post_sampling_logprobs", Boolean()),
     Key("speculation", Boolean()),
@@ -303,6 +305,7 @@ LlamaEmbedOptions = Dictionary(
         required=True,
     ),
     Key("pooling", OneOf("mean", "cls", "last", "none")),
+    Key("promptName prompt_name", Text(0, 8388608)),
     Key("normalize", Boolean()),
     Key("truncate", Boolean()),
 )
