@@ -1,8 +1,10 @@
 """The cache of converted models.
 
-    <cache>/models/v1/<source key>/<revision>/<TYPE>.c<converter version>.gguf
+    <cache>/models/v1/<source key>/<revision>/<TYPE>.c2-<hash>.gguf
 
-A projector lies beside its model, with "mmproj-" before the type.
+2 is the version of the converters. Version 1 wrote <TYPE>.c1.gguf, and read fewer files, which is
+why <revision> does not cover them all and <hash> does. A projector lies beside its model, as
+mmproj-<TYPE>.c1.gguf, since its conversion has not changed.
 
 Users' disks hold this layout, so later releases must keep opening it: a new layout takes a new
 folder beside `v1`. A file that has its final name is complete.
@@ -18,24 +20,25 @@ from filelock import FileLock, Timeout
 from .._files import writing
 from ._job import Job
 
-# Raise this only when earlier conversions are wrong, since everyone then converts again.
-CONVERTER_VERSION = 1
-
 _LOCK_POLL_SECONDS = 0.1
 
 
-def entry_path(key: str, revision: str, type_name: str) -> Path:
-    return _root() / key / revision / _file_name(type_name)
+def entry_path(key: str, revision: str, type_name: str, inputs_hash: str) -> Path:
+    return _root() / key / revision / f"{type_name}.c2-{inputs_hash}.gguf"
+
+
+def version_1_beside(entry: Path, type_name: str) -> Path:
+    return entry.with_name(f"{type_name}.c1.gguf")
 
 
 def newest_entry(key: str, type_name: str) -> Path | None:
-    """The last conversion of any revision, for when the source is out of reach."""
-    entries = (_root() / key).glob(f"*/{_file_name(type_name)}")
+    """The last conversion of any revision and version, for when the source is out of reach."""
+    entries = (_root() / key).glob(f"*/{type_name}.c[12]*.gguf")
     return max(entries, key=lambda path: path.stat().st_mtime, default=None)
 
 
 def projector_beside(entry: Path, type_name: str) -> Path:
-    return entry.with_name(_file_name(f"mmproj-{type_name}"))
+    return version_1_beside(entry, f"mmproj-{type_name}")
 
 
 def entries() -> Iterator[tuple[str, str, Path]]:
@@ -71,10 +74,6 @@ def fill(entry: Path, write: Callable[[Path], None], job: Job) -> None:
                 write(draft)
     finally:
         lock.release()
-
-
-def _file_name(type_name: str) -> str:
-    return f"{type_name}.c{CONVERTER_VERSION}.gguf"
 
 
 def _root() -> Path:

@@ -13,7 +13,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from .._errors import LlamaError, ModelError
 from ._job import Job
-from ._sources import DESCRIPTION_FILES, digest
+from ._sources import DESCRIPTION_FILES, DownloadError, digest
 
 _CLIENT = "llamarunner"
 # How long a dead network may delay the fall back to a cached model.
@@ -43,6 +43,9 @@ class Snapshot:
     def fetch(self, names: Sequence[str]) -> Path:
         return self._folder
 
+    def remote_tensor_names(self, name: str) -> list[str] | None:
+        return None
+
     def revision(self, inputs: Sequence[str]) -> str:
         # A partly downloaded snapshot may convert differently from the whole commit.
         present = [name for name in (*DESCRIPTION_FILES, *sorted(inputs)) if name in self.files]
@@ -69,9 +72,17 @@ class Repository(Snapshot):
                     self._download(name, revision)
         return self._folder
 
+    def remote_tensor_names(self, name: str) -> list[str] | None:
+        if (self._folder / name).is_file():
+            return None
+        with _calling_hub(self.label, self._job, DownloadError):
+            api = HfApi(library_name=_CLIENT)
+            header = api.parse_safetensors_file_metadata(self.label, name, revision=self._commit)
+        return list(header.tensors)
+
     def _download(self, name: str, revision: str | None) -> None:
         self._job.checkpoint()
-        with _calling_hub(self.label, self._job, ModelError):
+        with _calling_hub(self.label, self._job, DownloadError):
             hf_hub_download(
                 self.label,
                 name,

@@ -29,9 +29,11 @@ from ._sources import (
     ADAPTER_WEIGHTS,
     WEIGHTS,
     WEIGHTS_INDEX,
+    DownloadError,
     Folder,
     MissingFilesError,
     ModelFiles,
+    digest,
     fetch_required,
 )
 
@@ -314,14 +316,30 @@ def _convert_once(source: ModelFiles, selector: str | None, job: Job) -> Path:
 def _entry(source: ModelFiles, conversion: "Conversion | AdapterConversion") -> Path:
     from . import _cache
 
-    return _cache.entry_path(source.key, source.revision(conversion.inputs), conversion.type_name)
+    inputs_hash = digest([source.revision([*conversion.inputs, *conversion.later_inputs]).encode()])
+    revision = source.revision(conversion.inputs)
+    return _cache.entry_path(source.key, revision, conversion.type_name, inputs_hash)
 
 
 def _cached(source: ModelFiles, conversion: "Conversion | AdapterConversion", job: Job) -> Path:
     from . import _cache
+    from .conversion import MissingExtraError
 
-    if not (entry := _entry(source, conversion)).is_file():
+    if (entry := _entry(source, conversion)).is_file():
+        return entry
+    earlier = _cache.version_1_beside(entry, conversion.type_name)
+    try:
+        if earlier.is_file() and conversion.was_right_in_version_1():
+            return earlier
         _cache.fill(entry, conversion.write, job)
+    except (DownloadError, MissingExtraError, MissingFilesError) as error:
+        if not earlier.is_file():
+            raise
+        warn_at_caller(
+            f"using an earlier conversion of {source.label}, which may ignore some of its "
+            f"settings: {error}"
+        )
+        return earlier
     return entry
 
 

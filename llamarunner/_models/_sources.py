@@ -13,7 +13,8 @@ WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
-# The files besides the weights that a conversion reads, if the source has them.
+# The files besides the weights that every conversion reads, if the source has them. The names of
+# the folders in the conversion cache depend on this list, so add none to it.
 DESCRIPTION_FILES = (
     "config.json",
     "generation_config.json",
@@ -32,6 +33,10 @@ class MissingFilesError(ModelError):
     """This source lacks the files, though another revision may have them."""
 
 
+class DownloadError(ModelError):
+    """The hub lists a file, but did not give it."""
+
+
 class ModelFiles(Protocol):
     label: str
     """The name for messages."""
@@ -42,6 +47,9 @@ class ModelFiles(Protocol):
 
     def fetch(self, names: Sequence[str]) -> Path:
         """A local folder in which `names` exist."""
+
+    def remote_tensor_names(self, name: str) -> list[str] | None:
+        """What a safetensors file holds, without downloading it. None if it is on disk."""
 
     def revision(self, inputs: Sequence[str]) -> str:
         """Changes whenever the weights, the `DESCRIPTION_FILES` or these other `inputs` do."""
@@ -60,6 +68,9 @@ class Folder:
 
     def fetch(self, names: Sequence[str]) -> Path:
         return self._path
+
+    def remote_tensor_names(self, name: str) -> list[str] | None:
+        return None
 
     def revision(self, inputs: Sequence[str]) -> str:
         parts = []

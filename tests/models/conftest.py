@@ -3,6 +3,7 @@ import socket
 import pytest
 from huggingface_hub import close_session, constants
 
+from llamarunner._models.conversion import _reading
 from tests.models.hub import Hub
 
 
@@ -11,6 +12,17 @@ def cache(tmp_path, monkeypatch):
     """An empty conversion cache."""
     monkeypatch.setenv("LLAMARUNNER_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def with_extra(monkeypatch):
+    """As if the convert extra were installed, for what comes before llama.cpp's converter runs."""
+    monkeypatch.setattr(_reading, "find_spec", lambda name: True)
+
+
+@pytest.fixture
+def without_extra(monkeypatch):
+    monkeypatch.setattr(_reading, "find_spec", lambda name: None)
 
 
 @pytest.fixture

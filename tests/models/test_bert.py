@@ -47,6 +47,7 @@ async def test_the_embedder_matches_transformers():
 
 async def test_a_cased_tokenizer_keeps_capitals_and_accents(folder, tmp_path):
     edit_json(folder / "tokenizer.json", normalizer={"type": "BertNormalizer", "lowercase": False})
+    edit_json(folder / "tokenizer_config.json", do_lower_case=False)
     async with llamarunner.load(convert_model(folder, tmp_path / "m.gguf")) as runner:
         for case in EMBEDDINGS["cases"]:
             assert await runner.tokenize(case["text"]) == case["casedTokens"]
@@ -77,7 +78,7 @@ def test_the_pooling_type_is_the_models_own(folder, tmp_path, settings):
         ("config", {"architectures": ["BertForSequenceClassification"]}, "more than one label"),
         ("config", {"position_embedding_type": "relative_key"}, "relative positions"),
         ("config", {"hidden_act": "relu"}, "'relu'"),
-        ("1_Pooling/config", {"pooling_mode_max_tokens": True}, "max_tokens' pooling"),
+        ("1_Pooling/config", {"pooling_mode": "median"}, "median"),
         ("tokenizer", {"model": {"type": "Unigram", "vocab": []}}, "differently from XLM-R's"),
         ("tokenizer", {"normalizer": None}, "differently from BERT's"),
     ],
@@ -85,10 +86,4 @@ def test_the_pooling_type_is_the_models_own(folder, tmp_path, settings):
 def test_what_is_not_verified_is_refused(folder, tmp_path, file, changes, cause):
     edit_json(folder / f"{file}.json", **changes)
     with pytest.raises(ModelError, match=f"{cause}.* use a GGUF"):
-        convert_model(folder, tmp_path / "m.gguf")
-
-
-def test_a_projection_after_pooling_is_not_dropped_silently(folder, tmp_path):
-    write_json(folder / "modules.json", [{"type": "models.Dense", "path": "2_Dense"}])
-    with pytest.raises(ModelError, match="module Dense"):
         convert_model(folder, tmp_path / "m.gguf")

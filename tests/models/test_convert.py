@@ -144,7 +144,7 @@ ADVICE = {"Classification": "is not supported by llama.cpp"} | dict.fromkeys(
         ("config", {"auto_map": {"AutoModel": "own.Model"}}, "code of its own"),
         ("config", {"quantization_config": {"bits": 4}}, "already quantized"),
         ("config", {"hidden_act": "gelu"}, "the activation 'gelu'"),
-        ("config", {"rope_scaling": {"type": "dynamic", "factor": 2}}, "'dynamic' RoPE"),
+        ("config", {"rope_scaling": {"type": "longrope", "factor": 2}}, "'longrope' RoPE"),
         ("config", {"rope_parameters": {"rope_type": "yarn"}}, "'yarn' RoPE"),
         ("config", {"partial_rotary_factor": 0.5}, "partial RoPE"),
         ("config", {"num_hidden_layers": 1}, "the tensor model.layers.1."),

@@ -11,7 +11,6 @@ from huggingface_hub import snapshot_download
 
 from llamarunner import InvalidStateError, LlamaRunner, ModelError, load
 from llamarunner._models import resolve_adapter, resolve_model
-from llamarunner._models.conversion import _reading
 from tests.models.checkpoints import edit_json, write_checkpoint, write_json
 from tests.models.test_transformers_parity import assert_same_tokens
 from tests.support.running import SMOL
@@ -31,11 +30,6 @@ def heavy(test):
 @pytest.fixture
 def transformers():
     return pytest.importorskip("transformers")
-
-
-@pytest.fixture
-def without_extra(monkeypatch):
-    monkeypatch.setattr(_reading, "find_spec", lambda name: None)
 
 
 def write_adapter(folder, **config):
@@ -68,11 +62,16 @@ async def test_without_the_extra_the_error_says_how_to_get_it(hub, tmp_path, sta
         ({"modules_to_save": ["lm_head"]}, "modules_to_save"),
         ({"alpha_pattern": {"q_proj": 1}}, "alpha_pattern"),
         ({"init_lora_weights": "pissa_niter_4"}, "pissa"),
+        ({"init_lora_weights": "astra"}, "astra"),
+        ({"kasa_config": {"beta": 1}}, "kasa_config"),
+        ({"invocation_string": "<a>"}, "invocation_string"),
         ({"peft_type": "IA3"}, "IA3"),
     ],
 )
 def test_an_adapter_that_would_run_wrongly_is_refused(cache, tmp_path, config, cause):
-    with pytest.raises(ModelError, match=f"{cause}.* is not supported; merge it"):
+    with pytest.raises(
+        ModelError, match=rf"{cause}.* in adapter_config\.json is not supported; merge it"
+    ):
         resolve_adapter(write_adapter(tmp_path / "adapter", **config))
 
 

@@ -65,9 +65,9 @@ async def test_an_encoders_pooling_matches_numpy(start, embedder):
 
 async def test_a_long_input_is_refused_or_cut_before_its_separator(start, embedder):
     runner = await start(embedder, nCtx=2048, nUbatch=64)
-    with pytest.raises(ContextOverflowError, match=r"600.*512"):
+    with pytest.raises(ContextOverflowError, match=r"600.*256"):
         await runner.embed({"inputs": ["word " * 598]})
-    cut, fitting = await runner.embed({"inputs": ["word " * 598, "word " * 510], "truncate": True})
+    cut, fitting = await runner.embed({"inputs": ["word " * 598, "word " * 254], "truncate": True})
     np.testing.assert_array_equal(cut, fitting)
     assert (await runner.embed({"inputs": [""]})).shape == (1, 384)
 

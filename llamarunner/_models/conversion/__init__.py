@@ -7,5 +7,13 @@ downloaded. It then goes to llama.cpp's converter, unless that would get it wron
 
 from ._adapter import AdapterConversion
 from ._conversion import DECODER_TYPE, ENCODER_TYPE, PROJECTOR_TYPE, Conversion
+from ._reading import MissingExtraError
 
-__all__ = ["DECODER_TYPE", "ENCODER_TYPE", "PROJECTOR_TYPE", "AdapterConversion", "Conversion"]
+__all__ = [
+    "DECODER_TYPE",
+    "ENCODER_TYPE",
+    "PROJECTOR_TYPE",
+    "AdapterConversion",
+    "Conversion",
+    "MissingExtraError",
+]

@@ -7,7 +7,6 @@ produce those tokens, and see an ordinary model.
 """
 
 from pathlib import Path
-from typing import Any
 
 import gguf
 from gguf import PoolingType, TokenType
@@ -18,23 +17,14 @@ from ._reading import (
     Count,
     DamagedError,
     Positive,
-    SentenceModule,
     Size,
     UnsupportedError,
     read_json,
-    read_optional_json,
 )
 from ._tokenizer import Tokenizer, token_id, write_tokens
 from ._unigram import write_unigram
 
 SECOND_SEGMENT_OFFSET_KEY = "llamarunner.second_segment_offset"
-
-_POOLING = {
-    "mean": PoolingType.MEAN,
-    "mean_tokens": PoolingType.MEAN,
-    "cls": PoolingType.CLS,
-    "cls_token": PoolingType.CLS,
-}
 
 
 class _Config(Struct):
@@ -56,23 +46,22 @@ class _Config(Struct):
     id2label: dict[str, str] = {}
 
 
-class _SentenceConfig(Struct):
-    do_lower_case: bool = False
-
-
 def describe(folder: Path, name: str) -> Blueprint:
     config = read_json(folder / "config.json", _Config)
     ranks = config.architectures == ["BertForSequenceClassification"]
     if not ranks and config.architectures != ["BertModel"]:
         raise UnsupportedError(f"the architecture {config.architectures}")
     if config.auto_map:
-        raise UnsupportedError("a model with code of its own")
+        raise UnsupportedError("a model with code of its own (auto_map in config.json)")
     if config.hidden_act != "gelu":
-        raise UnsupportedError(f"the activation '{config.hidden_act}'")
+        raise UnsupportedError(f"the activation '{config.hidden_act}' (hidden_act in config.json)")
     if config.position_embedding_type != "absolute" or config.is_decoder:
-        raise UnsupportedError("a BERT with relative positions or causal attention")
+        raise UnsupportedError(
+            "a BERT with relative positions or causal attention "
+            "(position_embedding_type or is_decoder in config.json)"
+        )
     if ranks and len(config.id2label) != 1:
-        raise UnsupportedError("a classifier with more than one label")
+        raise UnsupportedError("a classifier with more than one label (id2label in config.json)")
     if config.hidden_size % config.num_attention_heads:
         raise DamagedError("hidden_size in config.json is not a multiple of the head count")
 
@@ -86,7 +75,8 @@ def describe(folder: Path, name: str) -> Blueprint:
     writer.add_layer_norm_eps(config.layer_norm_eps)
     writer.add_causal_attention(False)
     writer.add_token_type_count(config.type_vocab_size)
-    writer.add_pooling_type(PoolingType.RANK if ranks else _pooling(folder))
+    # Mean is what sentence-transformers gives a bare encoder.
+    writer.add_pooling_type(PoolingType.RANK if ranks else PoolingType.MEAN)
     segmented = ranks and config.type_vocab_size == 2
     _write_vocabulary(writer, folder, config.vocab_size, segmented)
 
@@ -133,34 +123,15 @@ def _describe_encoder(blueprint: Blueprint, config: _Config, segmented: bool) ->
             )
 
 
-def _pooling(folder: Path) -> PoolingType:
-    if not (folder / "modules.json").is_file():
-        return PoolingType.MEAN  # What sentence-transformers gives a bare encoder.
-    for module in read_json(folder / "modules.json", list[SentenceModule]):
-        kind = module.kind
-        if (kind, module.path) not in (("Transformer", ""), ("Pooling", "1_Pooling")) and (
-            kind != "Normalize"
-        ):
-            raise UnsupportedError(f"the sentence-transformers module {kind} in '{module.path}'")
-    settings = read_json(folder / "1_Pooling" / "config.json", dict[str, Any])
-    flag = "pooling_mode_"
-    modes = [key.removeprefix(flag) for key, on in settings.items() if key.startswith(flag) and on]
-    mode = str(settings.get("pooling_mode") or " + ".join(modes))
-    if mode not in _POOLING:
-        raise UnsupportedError(f"'{mode}' pooling")
-    return _POOLING[mode]
-
-
 def _write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int, segmented: bool) -> None:
     tokenizer = Tokenizer.read(folder)
-    sentence = read_optional_json(folder / "sentence_bert_config.json", _SentenceConfig)
     is_unigram = tokenizer.model.type == "Unigram"
-    if is_unigram and (segmented or sentence.do_lower_case):
-        raise UnsupportedError("a unigram tokenizer in a cross-encoder, or one that lowercases")
+    if is_unigram and segmented:
+        raise UnsupportedError("a unigram tokenizer in a cross-encoder")
     if is_unigram:
         ids = write_unigram(writer, tokenizer, size)
     else:
-        ids = _write_word_piece(writer, tokenizer, size, segmented, sentence.do_lower_case)
+        ids = _write_word_piece(writer, tokenizer, size, segmented)
     first, last = tokenizer.wrapping()
     if not (first and last):
         raise UnsupportedError("a tokenizer that does not put a marker at each end of a text")
@@ -180,7 +151,7 @@ def _write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int, segmente
 
 
 def _write_word_piece(
-    writer: gguf.GGUFWriter, tokenizer: Tokenizer, size: int, segmented: bool, lowers: bool
+    writer: gguf.GGUFWriter, tokenizer: Tokenizer, size: int, segmented: bool
 ) -> dict[str, int]:
     model, normalizer, splitter = tokenizer.model, tokenizer.normalizer, tokenizer.pre_tokenizer
     if model.continuing_subword_prefix != "##" or model.merges or not model.unk_token:
@@ -190,7 +161,10 @@ def _write_word_piece(
         and (normalizer and normalizer.type == "BertNormalizer")
         and (normalizer.clean_text and normalizer.handle_chinese_chars)
     ):
-        raise UnsupportedError("a WordPiece tokenizer that treats text differently from BERT's")
+        raise UnsupportedError(
+            "a WordPiece tokenizer that treats text differently from BERT's "
+            "(normalizer or pre_tokenizer in tokenizer.json)"
+        )
 
     writer.add_tokenizer_model("bert")
     entries = [(_respell(text, kind), kind) for text, kind in tokenizer.entries(size)]
@@ -199,7 +173,7 @@ def _write_word_piece(
         writer.add_uint32(SECOND_SEGMENT_OFFSET_KEY, size)
     ids = write_tokens(writer, entries)
     strips = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents
-    writer.add_bool("tokenizer.ggml.normalizer.lowercase", normalizer.lowercase or lowers)
+    writer.add_bool("tokenizer.ggml.normalizer.lowercase", normalizer.lowercase)
     writer.add_bool("tokenizer.ggml.normalizer.strip_accents", strips)
     writer.add_unk_token_id(token_id(ids, model.unk_token))
     return ids

@@ -7,6 +7,7 @@ import gguf
 
 from ._reading import DamagedError, UnsupportedError
 from ._safetensors import Floats, StoredTensor
+from ._tied_head import HEAD, has_own_head
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Blueprint:
     """A pattern for the stored tensors that play no part in inference."""
     optional_prefix: str = ""
     tensors: list[TensorSpec] = field(default_factory=list)
+    tied: TensorSpec | None = None
+    """The head of a model with tied embeddings, which is written only if it has its own values."""
     computed: dict[str, Floats] = field(default_factory=dict)
 
     def add_weight(
@@ -61,8 +64,14 @@ class Blueprint:
     def bind(self, stored: list[StoredTensor]) -> list[tuple[TensorSpec, StoredTensor]]:
         """Pairs each expected tensor with its data. Missing, misshapen or extra ones are errors."""
         unused = {tensor.name.removeprefix(self.optional_prefix): tensor for tensor in stored}
+        specs = self.tensors
+        if self.tied and has_own_head(stored):
+            specs = [*specs, self.tied]
+        elif self.tied and HEAD in unused:  # Either name may be the one that was saved.
+            table = next(spec for spec in specs if spec.target == "token_embd.weight")
+            unused.setdefault(table.source, unused.pop(HEAD))
         pairs = []
-        for spec in self.tensors:
+        for spec in specs:
             tensor = unused.pop(spec.source, None)
             if tensor is None:
                 raise DamagedError(f"the weights lack {spec.source}")

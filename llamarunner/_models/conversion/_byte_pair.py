@@ -5,8 +5,9 @@ from pathlib import Path
 import gguf
 from msgspec import Struct
 
-from ._reading import DamagedError, NeedsEngineError, UnsupportedError, read_optional_json
+from ._reading import NeedsEngineError, UnsupportedError, read_optional_json
 from ._tokenizer import Step, Tokenizer, token_id, write_tokens
+from ._tokenizer_config import TokenizerConfig
 
 _LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -27,23 +28,6 @@ _VERIFIED = {
 }
 
 
-class _Token(Struct):
-    content: str
-
-
-class _Template(Struct):
-    name: str
-    template: str
-
-
-class _TokenizerConfig(Struct):
-    bos_token: str | _Token | None = None
-    eos_token: str | _Token | None = None
-    unk_token: str | _Token | None = None
-    pad_token: str | _Token | None = None
-    chat_template: str | list[_Template] | None = None
-
-
 class _SpecialIds(Struct):
     bos_token_id: int | None = None
     eos_token_id: int | list[int] | None = None
@@ -56,7 +40,7 @@ class _SpecialIds(Struct):
 
 def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     tokenizer = Tokenizer.read(folder)
-    config = read_optional_json(folder / "tokenizer_config.json", _TokenizerConfig)
+    config = TokenizerConfig(folder)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(_pre_tokenizer_name(tokenizer))
     ids = write_tokens(writer, tokenizer.entries(size))
@@ -64,17 +48,9 @@ def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     _write_special_tokens(writer, folder, tokenizer, config, ids)
 
-    template_file = folder / "chat_template.jinja"
-    if template_file.is_file():
-        try:
-            writer.add_chat_template(template_file.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError:
-            raise DamagedError(f"{template_file.name} is not UTF-8") from None
-    elif isinstance(config.chat_template, str):
-        writer.add_chat_template(config.chat_template)
-    elif config.chat_template:
+    if templates := config.chat_templates():
         writer.add_chat_template(
-            [{"name": each.name, "template": each.template} for each in config.chat_template]
+            [{"name": name, "template": text} for name, text in templates.items()]
         )
 
 
@@ -99,13 +75,11 @@ def _write_special_tokens(
     writer: gguf.GGUFWriter,
     folder: Path,
     tokenizer: Tokenizer,
-    config: _TokenizerConfig,
+    config: TokenizerConfig,
     ids: dict[str, int],
 ) -> None:
-    def find(token: str | _Token | None) -> list[int]:
-        if not token:
-            return []
-        return [token_id(ids, token if isinstance(token, str) else token.content)]
+    def find(text: str | None) -> list[int]:
+        return [token_id(ids, text)] if text else []
 
     def valid(candidates: list[int]) -> list[int]:
         return [id for id in dict.fromkeys(candidates) if 0 <= id < len(ids)]
@@ -116,16 +90,20 @@ def _write_special_tokens(
     writer.add_add_bos_token(before is not None)
     writer.add_add_eos_token(after is not None)
 
-    ends = valid(find(after) + find(config.eos_token) + (generation.ends or model.ends))
+    ends = valid(
+        find(after) + find(config.special.get("eos_token")) + (generation.ends or model.ends)
+    )
     if not ends:  # The engine would take token 11 for one.
         raise UnsupportedError("a model without an end-of-text token")
-    # GGUF has room for three tokens that end generation. The engine finds common others by text.
+    # GGUF has room for three tokens that end generation. The settings hold any others.
     adders = (writer.add_eos_token_id, writer.add_eot_token_id, writer.add_eom_token_id)
     for add, id in zip(adders, ends, strict=False):
         add(id)
     stated = [] if model.bos_token_id is None else [model.bos_token_id]
-    writer.add_bos_token_id(valid(find(before) + find(config.bos_token) + stated + ends)[0])
-    for id in find(config.unk_token):
+    writer.add_bos_token_id(
+        valid(find(before) + find(config.special.get("bos_token")) + stated + ends)[0]
+    )
+    for id in find(config.special.get("unk_token")):
         writer.add_unk_token_id(id)
-    for id in find(config.pad_token):
+    for id in find(config.special.get("pad_token")):
         writer.add_pad_token_id(id)

@@ -10,6 +10,7 @@ from .._sources import ModelFiles, fetch_required
 from ._engine_models import Config, EngineConverter, small_files
 from ._own_converter import MODEL_TYPES, OwnConverter
 from ._reading import NeedsEngineError, UnsupportedError, read_json, reporting, require_extra
+from ._settings import Settings
 
 _T = TypeVar("_T")
 
@@ -19,7 +20,7 @@ PROJECTOR_TYPE = "F16"
 
 
 class Conversion:
-    """Cheap to construct: it reads only config.json, to settle `type_name`."""
+    """Cheap to construct: it reads only config.json and modules.json."""
 
     def __init__(
         self, source: ModelFiles, type_name: str | None, job: Job, *, projector: bool = False
@@ -30,17 +31,26 @@ class Conversion:
         requested = type_name and check_type(type_name, "model")
         with reporting(source.label):
             config = read_json(fetch_required(source, ["config.json"]) / "config.json", Config)
+            self._settings = Settings(source)
         self._config = config
-        self._own = OwnConverter(source, config.model_type, job, projector=projector)
+        self._own = OwnConverter(
+            source, config.model_type, self._settings, job, projector=projector
+        )
         is_ours = config.model_type in MODEL_TYPES
         self.inputs = [] if is_ours else small_files(source)
-        """The files that it reads besides the weights and `DESCRIPTION_FILES`."""
+        """The files that version 1 read besides the weights and `DESCRIPTION_FILES`."""
+        self.later_inputs = self._settings.files
         is_encoder = "bert" in config.model_type or (not is_ours and "modules.json" in source.files)
         self.type_name = requested or (ENCODER_TYPE if is_encoder else DECODER_TYPE)
 
     @property
     def has_projector(self) -> bool:
         return bool(self._config.vision_config or self._config.audio_config)
+
+    def was_right_in_version_1(self) -> bool:
+        """Raises `ModelError` if the model has a setting that is now refused."""
+        with reporting(self._source.label):
+            return self._settings.are_known_to_version_1()
 
     def fetch_inputs(self) -> list[Path]:
         """Every file that `write` reads."""
@@ -64,7 +74,9 @@ class Conversion:
                 raise UnsupportedError(f"{part}the architecture {name}", by_engine=True)
             require_extra(what)
             return use(
-                EngineConverter(self._source, config, self._job, projector=self._is_projector)
+                EngineConverter(
+                    self._source, self._settings, self._job, projector=self._is_projector
+                )
             )
 
     def _require_ours(self) -> None:

@@ -1,6 +1,7 @@
 """llama.cpp's own converter, which the build installs beside the extension. It needs torch."""
 
 import ast
+import json
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ... import _native
 from ..._decoding import decode_text
@@ -47,10 +49,18 @@ def stage(source: Path, names: Iterable[str], folder: Path) -> Path:
     return folder
 
 
-def run_script(script: str, arguments: list[str | Path], destination: Path, job: Job) -> None:
-    """The destination's folder serves as scratch space."""
+def run_script(
+    script: str,
+    arguments: list[str | Path],
+    destination: Path,
+    job: Job,
+    metadata: dict[str, Any] | None = None,
+) -> None:
+    """Sets `metadata` in the GGUF. The destination's folder serves as scratch space."""
     report, log = destination.with_name("report.txt"), destination.with_name("log.txt")
-    command = [sys.executable, _DRIVER, report, _FOLDER / script, "--outfile", destination]
+    keys = destination.with_name("metadata.json")
+    keys.write_text(json.dumps(metadata or {}))
+    command = [sys.executable, _DRIVER, report, keys, _FOLDER / script, "--outfile", destination]
     with (
         log.open("wb") as written,
         log.open("rb") as read,

@@ -1,11 +1,13 @@
 """Runs one of llama.cpp's conversion scripts. It is a program, and imports nothing of ours.
 
-    python _engine_driver.py REPORT SCRIPT ARGUMENT...
+    python _engine_driver.py REPORT METADATA SCRIPT ARGUMENT...
 
-If the script fails, the reason is written to REPORT.
+METADATA is a JSON file of keys to set in the GGUF. If the script fails, the reason is written to
+REPORT.
 """
 
 import importlib
+import json
 import logging
 import os
 import runpy
@@ -43,6 +45,26 @@ def _forbid_repository_code() -> None:
         auto.from_pretrained = distrusting(auto.from_pretrained)
 
 
+def set_metadata(writer: Any, metadata: dict[str, Any]) -> None:
+    """Replaces what the `GGUFWriter` holds under these keys. Our own converter calls it too."""
+    adders = {bool: "bool", int: "uint32", float: "float32", str: "string", list: "array"}
+    for pattern, value in metadata.items():
+        key = pattern.format(arch=writer.arch)
+        writer.kv_data[0].pop(key, None)
+        getattr(writer, f"add_{adders[type(value)]}")(key, value)
+
+
+def _set_metadata_last(metadata: dict[str, Any]) -> None:
+    writer: Any = importlib.import_module("gguf").GGUFWriter
+    write_header = writer.write_header_to_file
+
+    def with_metadata(self: Any, *arguments: Any, **keywords: Any) -> None:
+        set_metadata(self, metadata)
+        write_header(self, *arguments, **keywords)
+
+    writer.write_header_to_file = with_metadata
+
+
 class _Errors(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
@@ -52,7 +74,7 @@ class _Errors(logging.Handler):
         self.lines.append(record.getMessage())
 
 
-def main(report: str, script: str, *arguments: str) -> None:
+def main(report: str, metadata: str, script: str, *arguments: str) -> None:
     _end_with_parent()
     sys.path[0] = os.path.dirname(script)  # with the engine's own version of gguf
     sys.argv = [script, *arguments]
@@ -60,6 +82,7 @@ def main(report: str, script: str, *arguments: str) -> None:
     logging.getLogger().addHandler(errors)
     try:
         _forbid_repository_code()
+        _set_metadata_last(json.loads(Path(metadata).read_bytes()))
         runpy.run_path(script, run_name="__main__")
     except SystemExit:
         Path(report).write_text("; ".join(errors.lines[:1]), "utf-8", "replace")

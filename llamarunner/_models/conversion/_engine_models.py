@@ -1,5 +1,6 @@
 """A model or its projector, through the engine's converter."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,10 @@ from .._job import Job
 from .._quantize import run_quantizer
 from .._sources import WEIGHTS, WEIGHTS_INDEX, ModelFiles, fetch_required
 from ._engine_converter import known_architectures, run_script, stage
-from ._reading import SentenceModule, UnsupportedError, read_json, weight_names
+from ._reading import UnsupportedError, weight_names
+from ._settings import Settings
+from ._tied_head import ALWAYS_TIED, HEAD, has_own_head, may_be_dropped
+from ._tokenizer_config import FILE as TOKENIZER_CONFIG
 
 _DIRECT_TYPES = ("F32", "F16", "BF16", "Q8_0")
 # Configurations, tokenizers and templates. Training leaves large JSON files that play no part.
@@ -44,27 +48,46 @@ def small_files(source: ModelFiles) -> list[str]:
 
 
 class EngineConverter:
-    def __init__(self, source: ModelFiles, config: Config, job: Job, *, projector: bool) -> None:
+    def __init__(
+        self, source: ModelFiles, settings: Settings, job: Job, *, projector: bool
+    ) -> None:
         self._source = source
-        self._config = config
+        self._settings = settings
         self._job = job
         self._is_projector = projector
 
-    def _flags(self, folder: Path) -> list[str]:
-        flags = ["--mmproj"] if self._is_projector else []
-        if "modules.json" not in self._source.files:
-            return flags
-        for module in read_json(folder / "modules.json", list[SentenceModule]):
-            # The converter takes these for one architecture, and for others leaves them out.
-            if module.kind == "Dense" and self._config.model_type == "gemma3_text":
-                flags.append("--sentence-transformers-dense-modules")
-            elif module.kind not in ("Transformer", "Pooling", "Normalize"):
-                raise UnsupportedError(f"the sentence-transformers module {module.kind}")
-        return flags
+    def _metadata(self) -> dict[str, Any]:
+        return {} if self._is_projector else self._settings.metadata
+
+    def _flags(self) -> list[str]:
+        if self._is_projector:
+            return ["--mmproj"]
+        has_layers = self._settings.engine_has_dense_layers
+        return ["--sentence-transformers-dense-modules"] if has_layers else []
+
+    def _amend(self, folder: Path) -> None:
+        """Edits the staged files, where the converter would misread them."""
+        settings = self._settings
+        if (tokenizer := settings.tokenizer).given:
+            (folder / TOKENIZER_CONFIG).write_text(json.dumps(tokenizer.given | tokenizer.special))
+        for module in settings.modules[1:2]:  # It refuses some poolings. Ours replaces this.
+            (folder / module.files[0]).write_text(json.dumps({"pooling_mode": "mean"}))
+        if may_be_dropped(settings.config) and self._has_own_head(folder):
+            if (kind := settings.config.get("model_type")) in ALWAYS_TIED:
+                raise UnsupportedError(
+                    f"a {kind} whose {HEAD} differs from its embeddings", by_engine=True
+                )
+            untied = settings.config | {"tie_word_embeddings": False}
+            (folder / "config.json").write_text(json.dumps(untied))
+
+    def _has_own_head(self, folder: Path) -> bool:
+        from ._safetensors import read_tensors
+
+        return has_own_head(read_tensors([folder / name for name in weight_names(self._source)]))
 
     def _fetch(self) -> tuple[Path, list[str]]:
-        names = small_files(self._source)
-        self._flags(self._source.fetch(names))  # Any refusal comes before the large download.
+        self._metadata()  # Any refusal comes before the large download.
+        names = sorted({*small_files(self._source), *self._settings.files})
         names += weight_names(self._source)
         return fetch_required(self._source, names), names
 
@@ -78,10 +101,14 @@ class EngineConverter:
             Path(self._source.label).name.strip(".") or "model"
         )
         folder = stage(*self._fetch(), named)
+        if not self._is_projector:
+            self._amend(folder)
         is_direct = type_name in _DIRECT_TYPES
         written = destination if is_direct else destination.with_name("unquantized.gguf")
-        arguments = ["--outtype", type_name.lower() if is_direct else "auto", *self._flags(folder)]
-        run_script("convert_hf_to_gguf.py", [*arguments, folder], written, self._job)
+        arguments = ["--outtype", type_name.lower() if is_direct else "auto", *self._flags()]
+        run_script(
+            "convert_hf_to_gguf.py", [*arguments, folder], written, self._job, self._metadata()
+        )
         if not is_direct:
             # Some experts are published in MXFP4, and stay so in the first file.
             run_quantizer(written, destination, type_name, allow_requantize=True)

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from . import _llama
 from ._blueprint import Blueprint
-from ._reading import Count, DamagedError, Positive, Size, UnsupportedError, read_json
+from ._reading import Count, DamagedError, Positive, Size, UnsupportedError, read_json, setting
 
 _TEXT_TENSORS = r"model\.text_model\..*|lm_head\.weight"
 _VISION_TENSORS = r"model\.(vision_model|connector)\..*"
@@ -51,6 +51,7 @@ class _Preprocessor(Struct):
     do_normalize: bool = True
     do_rescale: bool = True
     do_resize: bool = True
+    rescale_factor: float = 1 / 255
 
 
 def describe(folder: Path, name: str) -> Blueprint:
@@ -76,9 +77,15 @@ def describe_projector(folder: Path, name: str) -> Blueprint:
         raise DamagedError("it lacks preprocessor_config.json")
     images = read_json(folder / "preprocessor_config.json", _Preprocessor)
     if vision.hidden_act != "gelu_pytorch_tanh":
-        raise UnsupportedError(f"the activation '{vision.hidden_act}'")
+        raise UnsupportedError(f"the activation '{vision.hidden_act}' (hidden_act in config.json)")
     if not (images.do_image_splitting and images.do_normalize and images.do_rescale):
-        raise UnsupportedError("a preprocessor that does not split, rescale and normalize")
+        raise UnsupportedError(
+            "a preprocessor that does not split, rescale and normalize (preprocessor_config.json)"
+        )
+    if abs(images.rescale_factor * 255 - 1) > 1e-3:
+        raise UnsupportedError(
+            setting("preprocessor_config.json", "rescale_factor", images.rescale_factor)
+        )
     if not images.do_resize or images.max_image_size.longest_edge != vision.image_size:
         raise UnsupportedError("a preprocessor whose tiles are not the encoder's size")
     if (

@@ -7,7 +7,7 @@ import gguf
 import numpy as np
 from msgspec import Struct
 
-from ._blueprint import Blueprint
+from ._blueprint import Blueprint, TensorSpec
 from ._byte_pair import write_vocabulary
 from ._reading import (
     Count,
@@ -20,6 +20,7 @@ from ._reading import (
     read_optional_json,
 )
 from ._safetensors import Floats
+from ._tied_head import HEAD
 
 
 class _Rope(Struct):
@@ -77,9 +78,9 @@ def describe_config(config: Config, folder: Path, name: str, prefix: str) -> Blu
     if config.architectures not in (None, ["LlamaForCausalLM"]):
         raise NeedsEngineError(f"the architecture {config.architectures}")
     if config.auto_map:
-        raise UnsupportedError("a model with code of its own")
+        raise UnsupportedError("a model with code of its own (auto_map in config.json)")
     if config.hidden_act != "silu":
-        raise UnsupportedError(f"the activation '{config.hidden_act}'")
+        raise UnsupportedError(f"the activation '{config.hidden_act}' (hidden_act in config.json)")
     heads = config.num_attention_heads
     kv_heads = config.num_key_value_heads or heads
     head_size = config.head_dim or config.hidden_size // heads
@@ -101,8 +102,7 @@ def describe_config(config: Config, folder: Path, name: str, prefix: str) -> Blu
     writer.add_key_length(head_size)
     writer.add_value_length(head_size)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
-    # With tied embeddings a stored head is only a copy.
-    blueprint = Blueprint(writer, ignored=r".*\.rotary_emb\.inv_freq|lm_head\.weight")
+    blueprint = Blueprint(writer, ignored=r".*\.rotary_emb\.inv_freq")
     _describe_rope(blueprint, config, head_size)
     _describe_tensors(blueprint, config, prefix, head_size, kv_heads)
     write_vocabulary(writer, folder, config.vocab_size)
@@ -136,8 +136,11 @@ def _describe_tensors(
                 rotary_head_size=head_size if target in ("attn_q", "attn_k") else None,
             )
     blueprint.add_weight(f"{prefix}.norm", "output_norm", (width,))
-    if not config.tie_word_embeddings:
-        blueprint.add_weight("lm_head", "output", (config.vocab_size, width))
+    head = TensorSpec(HEAD, "output.weight", (config.vocab_size, width))
+    if config.tie_word_embeddings:
+        blueprint.tied = head
+    else:
+        blueprint.tensors.append(head)
 
 
 def _write_sampling(writer: gguf.GGUFWriter, folder: Path) -> None:
@@ -157,12 +160,14 @@ def _write_sampling(writer: gguf.GGUFWriter, folder: Path) -> None:
 def _describe_rope(blueprint: Blueprint, config: Config, head_size: int) -> None:
     rope = config.rope_scaling or config.rope_parameters or _Rope()
     if config.rope_interleaved or {config.partial_rotary_factor, rope.partial_rotary_factor} != {1}:
-        raise UnsupportedError("interleaved or partial RoPE")
+        raise UnsupportedError(
+            "interleaved or partial RoPE (rope_interleaved or partial_rotary_factor in config.json)"
+        )
     base = rope.rope_theta or config.rope_theta
     blueprint.writer.add_rope_dimension_count(head_size)
     blueprint.writer.add_rope_freq_base(base)
     match rope.rope_type or rope.type or "default":
-        case "default":
+        case "default" | "dynamic":  # They are the same within the trained length.
             pass
         case "linear":
             if rope.factor is None:
@@ -174,7 +179,7 @@ def _describe_rope(blueprint: Blueprint, config: Config, head_size: int) -> None
         case "yarn":
             raise NeedsEngineError("'yarn' RoPE scaling")
         case other:
-            raise UnsupportedError(f"'{other}' RoPE scaling")
+            raise UnsupportedError(f"'{other}' RoPE scaling (rope_type in config.json)")
 
 
 def _llama3_divisors(rope: _Rope, base: float, head_size: int) -> Floats:

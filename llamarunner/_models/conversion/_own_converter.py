@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from .._job import Job
 from .._quantize import run_quantizer
 from .._sources import DESCRIPTION_FILES, ModelFiles, fetch_required
+from ._engine_driver import set_metadata
 from ._reading import weight_names
+from ._settings import Settings
 
 if TYPE_CHECKING:
     from ._blueprint import Blueprint
@@ -16,12 +18,16 @@ MODEL_TYPES = ("llama", "bert", "idefics3")
 
 
 class OwnConverter:
-    def __init__(self, source: ModelFiles, model_type: str, job: Job, *, projector: bool) -> None:
+    def __init__(
+        self, source: ModelFiles, model_type: str, settings: Settings, job: Job, *, projector: bool
+    ) -> None:
+        self._settings = settings
         self._source = source
         self._model_type = model_type
         self._job = job
         self._is_projector = projector
         self._descriptions = [name for name in DESCRIPTION_FILES if name in source.files]
+        self._descriptions += settings.files
 
     def fetch_inputs(self) -> list[Path]:
         _ = self._blueprint  # Any refusal comes before the large download.
@@ -55,7 +61,10 @@ class OwnConverter:
             "bert": _bert.describe,
             "idefics3": _idefics3.describe_projector if self._is_projector else _idefics3.describe,
         }[self._model_type]
-        return describe(self._folder, Path(self._source.label).name)
+        blueprint = describe(self._folder, Path(self._source.label).name)
+        if not self._is_projector:
+            set_metadata(blueprint.writer, self._settings.metadata)
+        return blueprint
 
     @cached_property
     def _weight_files(self) -> list[Path]:

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -37,19 +37,25 @@ class DamagedError(Exception):
     """The model's files are malformed or contradict each other."""
 
 
-class SentenceModule(msgspec.Struct):
-    """An entry of sentence-transformers' modules.json."""
+class MissingExtraError(ModelError):
+    """The model would convert if the convert extra were installed."""
 
-    type: str
-    path: str = ""
 
-    @property
-    def kind(self) -> str:
-        return self.type.rpartition(".")[2]
+class Metadata(msgspec.Struct):
+    """What a repository's settings add to a GGUF."""
+
+    keys: dict[str, Any] = {}
+    ours: dict[str, Any] = {}
+    """Those that GGUF has no keys for."""
 
 
 class _Index(msgspec.Struct):
     weight_map: dict[str, str]
+
+
+def setting(file: str, key: str, value: object) -> str:
+    """Names a setting in a message."""
+    return f"{key}: {json.dumps(value)[:80]} in {file}"
 
 
 def require_extra(what: str) -> None:
@@ -62,10 +68,10 @@ def reporting(label: str, advice: str = "use a GGUF of this model") -> Iterator[
     try:
         yield
     except NeedsEngineError as error:
-        reason = (
-            f"{error} needs the convert extra; "
+        raise MissingExtraError(
+            f"cannot convert {label}: {error} needs the convert extra; "
             "run `pip install 'llamarunner[convert]'`, or use a GGUF of it"
-        )
+        ) from None
     except UnsupportedError as error:
         reason = f"{error} is not supported" + (
             " by llama.cpp" if error.by_engine else f"; {advice}"
@@ -78,10 +84,12 @@ def reporting(label: str, advice: str = "use a GGUF of this model") -> Iterator[
 
 
 def weight_names(source: ModelFiles) -> list[str]:
-    if WEIGHTS in source.files:
-        return [WEIGHTS]
-    index = read_json(source.fetch([WEIGHTS_INDEX]) / WEIGHTS_INDEX, _Index)
-    return sorted(set(index.weight_map.values()))
+    return [WEIGHTS] if WEIGHTS in source.files else sorted(set(weight_map(source).values()))
+
+
+def weight_map(source: ModelFiles) -> dict[str, str]:
+    """The file of each tensor of a sharded model."""
+    return read_json(source.fetch([WEIGHTS_INDEX]) / WEIGHTS_INDEX, _Index).weight_map
 
 
 def read_json(path: Path, shape: type[_T]) -> _T:
@@ -94,8 +102,18 @@ def read_optional_json(path: Path, shape: type[_T]) -> _T:
 
 
 def parse_json(data: bytes, shape: type[_T], name: str) -> _T:
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+        return msgspec.json.decode(data, type=shape)  # It skips what the shape leaves out.
     try:
-        # The standard parser, because it takes a BOM, UTF-16 and the Infinity that Python writes.
-        return msgspec.convert(json.loads(data), shape, strict=False)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        # The standard parser takes a BOM, UTF-16 and the Infinity that Python writes.
+        return checked(json.loads(data), shape, name)
+    except (ValueError, RecursionError) as error:
+        raise DamagedError(f"{name} is malformed: {error}") from None
+
+
+def checked(value: object, shape: type[_T], name: str) -> _T:
+    """`value` is a part of the file `name`."""
+    try:
+        return msgspec.convert(value, shape, strict=False, str_keys=True)
+    except msgspec.ValidationError as error:
         raise DamagedError(f"{name} is malformed: {error}") from None

@@ -41,8 +41,12 @@ class StoredTensor:
     offset: int
     size: int
 
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in _STORAGE
+
     def check(self) -> None:
-        if self.dtype not in _STORAGE:
+        if not self.is_float:
             raise UnsupportedError(f"the type {self.dtype} of {self.name}")
         if self.size != math.prod(self.shape) * _STORAGE[self.dtype].itemsize:
             raise DamagedError(f"the size of {self.name} in {self.path.name} is not its shape's")

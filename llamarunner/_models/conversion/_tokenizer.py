@@ -9,15 +9,7 @@ from gguf import TokenType
 from msgspec import Struct
 
 from ._reading import DamagedError, UnsupportedError, read_json
-
-
-class AddedToken(Struct):
-    id: int
-    content: str
-    special: bool = False
-    lstrip: bool = False
-    rstrip: bool = False
-    single_word: bool = False
+from ._tokenizer_config import FILE, Token, TokenizerConfig
 
 
 class Step(Struct):
@@ -66,14 +58,24 @@ class _Model(Struct):
 
 class Tokenizer(Struct):
     model: _Model
-    added_tokens: list[AddedToken] = []
+    added_tokens: list[Token] = []
     normalizer: Step | None = None
     pre_tokenizer: Step | None = None
     post_processor: Step | None = None
 
     @staticmethod
     def read(folder: Path) -> "Tokenizer":
-        return read_json(folder / "tokenizer.json", Tokenizer)
+        tokenizer = read_json(folder / "tokenizer.json", Tokenizer)
+        vocab = tokenizer.model.vocab
+        texts = {id: text for text, id in vocab.items()} if isinstance(vocab, dict) else {}
+        texts |= {token.id: token.content for token in tokenizer.added_tokens}
+        for token in TokenizerConfig(folder).more_tokens:
+            if texts.get(token.id, token.content) != token.content:
+                raise DamagedError(
+                    f"added_tokens_decoder in {FILE} and tokenizer.json differ on token {token.id}"
+                )
+            tokenizer.added_tokens.append(token)
+        return tokenizer
 
     def entries(self, size: int) -> list[tuple[str, TokenType]]:
         """The text and type of each of the `size` rows of the embedding matrix."""
@@ -82,7 +84,9 @@ class Tokenizer(Struct):
         known = {id: (text, TokenType.NORMAL) for text, id in self.model.vocab.items()}
         for token in self.added_tokens:
             if token.lstrip or token.rstrip or token.single_word:
-                raise UnsupportedError(f"the space handling of the token {token.content!r}")
+                raise UnsupportedError(
+                    f"the space handling of the token {token.content!r} in tokenizer.json"
+                )
             # Some publishers forget to mark their turn markers as special.
             marker = token.content.startswith("<|") and token.content.endswith("|>")
             kind = TokenType.CONTROL if token.special or marker else TokenType.USER_DEFINED
@@ -114,7 +118,7 @@ class Tokenizer(Struct):
                     return None, after
                 case [str(before), None, str(after)]:
                     return before, after
-        raise UnsupportedError(f"the tokenizer's {step.type} post-processor")
+        raise UnsupportedError(f"the tokenizer's {step.type} post-processor in tokenizer.json")
 
 
 def write_tokens(writer: gguf.GGUFWriter, entries: list[tuple[str, TokenType]]) -> dict[str, int]:

@@ -20,7 +20,10 @@ def write_unigram(writer: gguf.GGUFWriter, tokenizer: Tokenizer, size: int) -> d
         and (steps[1].add_prefix_space or steps[1].prepend_scheme == "always")
         and not model.byte_fallback
     ):
-        raise UnsupportedError("a unigram tokenizer that treats text differently from XLM-R's")
+        raise UnsupportedError(
+            "a unigram tokenizer that treats text differently from XLM-R's "
+            "(normalizer or pre_tokenizer in tokenizer.json)"
+        )
     try:
         scored = msgspec.convert(model.vocab, list[tuple[str, float]])
         character_map = base64.b64decode(normalizer.precompiled_charsmap)
