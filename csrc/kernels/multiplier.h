@@ -12,7 +12,11 @@ class Multiplier {
   static constexpr BlockShape kShape = blockShapeOf(Format::kType);
   static constexpr int64_t kChunkBlocks = Tile::kColumns / kShape.columns;
   static constexpr size_t kChunkBytes = kChunkBlocks * kShape.bytes * kPanelRows;  // of one panel
-  static constexpr size_t kLookaheadBytes = 6144;
+  // How far ahead each sequential run is fetched. Two runs do best with less, unless a block's
+  // scale is at its end, so that all of it is needed at once.
+  static constexpr size_t kLookaheadBytes = kStripPanels == 1 || kShape.endsWithScale ? 6144 : 4096;
+  // Up to this many tokens, memory sets the pace.
+  static constexpr int kMostStreamed = std::min(4, Tile::kMostUndecoded);
 
  public:
   static size_t scratchBytes(const Product& product, int workers) {
@@ -42,13 +46,14 @@ class Multiplier {
       WorkShare& share = plan_.shares[(worker_.index + turn) % worker_.count];
       while (const auto run = share.take(/*isOwner=*/turn == 0)) {
         for (int64_t task = run->first; task < run->end; ++task) {
-          if (isNarrowed && !isWanted(task % strips * kStripPanels)) continue;
           if (band.index != task / strips) open(task / strips, band);
+          const Strip strip = stripOf(band, task % strips, strips);
+          if (isNarrowed && !isWanted(strip)) continue;
           const bool goesOn = !isNarrowed && (task + 1 < run->end || run->goesOn);
           if (band.count > Tile::kMostUndecoded) {
-            multiplyStrip<true>(band, task % strips * kStripPanels, goesOn);
+            multiplyStrip<true>(band, strip, goesOn);
           } else {
-            multiplyStrip<false>(band, task % strips * kStripPanels, goesOn);
+            multiplyStrip<false>(band, strip, goesOn);
           }
         }
       }
@@ -64,10 +69,27 @@ class Multiplier {
     const Inputs* inputs[kBandOutputs];  // of the first chunk
   };
 
-  bool isWanted(int64_t firstPanel) const {
-    const int64_t last = std::min(firstPanel + kStripPanels, product_.matrix.panelCount()) - 1;
+  struct Strip {
+    int64_t firstPanel;
+    int64_t panelsApart;
+  };
+
+  // Memory delivers two sequential runs faster than one, so for a few tokens a strip of two panels
+  // takes one from each half of the matrix. For more it takes neighbours, whose outputs lie
+  // together.
+  static Strip stripOf(const BandView& band, int64_t index, int64_t strips) {
+    if (kStripPanels > 1 && band.count <= kMostStreamed) return {index, strips};
+    return {index * kStripPanels, 1};
+  }
+
+  // A short strip repeats the matrix's last panel.
+  int64_t panelOf(Strip strip, int at) const {
+    return std::min(strip.firstPanel + (at * strip.panelsApart), product_.matrix.panelCount() - 1);
+  }
+
+  bool isWanted(Strip strip) const {
     static_assert(kStripPanels <= 2);
-    return plan_.isWanted[firstPanel] || plan_.isWanted[last];
+    return plan_.isWanted[strip.firstPanel] || plan_.isWanted[panelOf(strip, kStripPanels - 1)];
   }
 
   int64_t blocksIn(int64_t chunk) const {
@@ -99,29 +121,30 @@ class Multiplier {
   }
 
   template <bool IsDecoded>
-  __attribute__((noinline)) void multiplyStrip(const BandView& band, int64_t firstPanel,
+  __attribute__((noinline)) void multiplyStrip(const BandView& band, Strip strip,
                                                bool goesOn) const {
     const size_t rowBytes = blocks_ * kShape.bytes;
-    const size_t stripBytes = kStripPanels * kPanelRows * rowBytes;
-    const int64_t panels =
-        std::min<int64_t>(kStripPanels, product_.matrix.panelCount() - firstPanel);
+    const size_t panelBytes = kPanelRows * rowBytes;
     const std::byte* starts[kStripPanels];
     for (int at = 0; at < kStripPanels; ++at) {
-      // A short strip repeats its last panel.
-      const int64_t panel = firstPanel + std::min<int64_t>(at, panels - 1);
+      const int64_t panel = panelOf(strip, at);
       const int64_t row =
           product_.isInterleaved ? panel * kPanelRows : product_.matrix.firstRowOf(panel);
       starts[at] = band.weights + (row * rowBytes);
     }
-    // Unless its chunks follow each other in memory, the whole next strip is fetched.
-    const size_t distance =
-        product_.isInterleaved && kStripPanels == 1 ? kLookaheadBytes : stripBytes;
     constexpr int kTokens =
         IsDecoded ? Tile::kDecodedTokens : std::min(Tile::kTokens, Tile::kMostUndecoded);
     const int64_t passes = divideUp(band.count, kTokens);
+    // Either each panel continues a run of its own, or the strip is one run. Unless a run's chunks
+    // are used in the order that they lie in, the whole next strip is fetched.
+    const bool isRunEach = kStripPanels == 1 || (!IsDecoded && strip.panelsApart > 1);
+    const int64_t runPanels = isRunEach ? 1 : kStripPanels;
+    const size_t distance =
+        product_.isInterleaved && isRunEach ? kLookaheadBytes : runPanels * panelBytes;
+    const size_t toSecondRun = isRunEach ? strip.panelsApart * panelBytes : 0;
     // Decoding counts as one more pass.
     const size_t bytesEachPart =
-        divideUp(kStripPanels * kChunkBytes, kChunkParts * (passes + (IsDecoded ? 1 : 0)));
+        divideUp(runPanels * kChunkBytes, kChunkParts * (passes + (IsDecoded ? 1 : 0)));
 
     alignas(kCacheLine) Tile tile;
     alignas(kCacheLine) std::byte interleaved[kStripPanels][kChunkBytes];
@@ -132,16 +155,16 @@ class Multiplier {
       LLAMARUNNER_UNROLL for (int at = 0; at < kStripPanels; ++at) {
         chunk.panels[at] = interleavedChunk(starts[at], index, interleaved[at]);
       }
-      const size_t offset = (index * kStripPanels * kChunkBytes) + distance;
+      const size_t offset = (index * runPanels * kChunkBytes) + distance;
       Lookahead ahead{reinterpret_cast<uintptr_t>(starts[0]) + offset,
-                      goesOn || offset < stripBytes ? bytesEachPart : 0};
+                      goesOn || offset < runPanels * panelBytes ? bytesEachPart : 0, toSecondRun};
       const bool writes = IsDecoded && index + 1 == chunks_;
-      const Operands operands{tile, chunk, band, index * product_.inputs, firstPanel, writes};
+      const Operands operands{tile, chunk, band, index * product_.inputs, strip, writes};
       tile.decodeScales(chunk);
       if constexpr (IsDecoded) tile.decodeWeights(chunk, ahead);
       multiplyBand<kTokens, IsDecoded>(operands, 0, passes, sums, ahead);
     }
-    if constexpr (!IsDecoded) write(sums, firstPanel, band, {0, band.count});
+    if constexpr (!IsDecoded) write(sums, strip, band, {0, band.count});
   }
 
   LLAMARUNNER_INLINE const std::byte* interleavedChunk(const std::byte* panel, int64_t chunk,
@@ -162,7 +185,7 @@ class Multiplier {
     const Chunk<Format>& chunk;
     const BandView& band;
     int64_t inputOffset;
-    int64_t firstPanel;
+    Strip strip;
     // Writing misses the cache, so each pass over a tile of the last chunk writes its own outputs
     // while the next one multiplies.
     bool writes;
@@ -178,37 +201,43 @@ class Multiplier {
       LLAMARUNNER_UNROLL for (int at = 0; at < Tokens; ++at) {
         inputs[at] = in.band.inputs[first + at] + in.inputOffset;
       }
+      // So many tokens never have a second run. Saying so frees a register.
+      if constexpr (Tokens > kMostStreamed) ahead.toSecondRun = 0;
       in.tile.template multiply<Tokens, IsDecoded>(in.chunk, inputs, sums + first, ahead);
-      if (in.writes) write(sums, in.firstPanel, in.band, {first, first + Tokens});
+      if (in.writes) write(sums, in.strip, in.band, {first, first + Tokens});
     }
     if constexpr (Tokens > 1) multiplyBand<Tokens - 1, IsDecoded>(in, first, passes, sums, ahead);
   }
 
-  LLAMARUNNER_INLINE void write(const StripFloats* sums, int64_t firstPanel, const BandView& band,
+  LLAMARUNNER_INLINE void write(const StripFloats* sums, Strip strip, const BandView& band,
                                 Range tokens) const {
     const int64_t rows = product_.matrix.rows;
-    const int64_t firstRow = firstPanel * kPanelRows;
-    if (firstRow + (kSides * kLanes) > rows) return writeLast(sums, firstPanel, band, tokens);
+    const int64_t firstRow = strip.firstPanel * kPanelRows;
+    const int64_t rowsApart = strip.panelsApart * kPanelRows;
+    if (firstRow + ((kStripPanels - 1) * rowsApart) + kPanelRows > rows)
+      return writeLast(sums, strip, band, tokens);
     float* const start = product_.output + firstRow;
     LLAMARUNNER_KEEP_LOOP for (int64_t at = tokens.first; at < tokens.end; ++at) {
       float* output = start + (band.outputs[at] * rows);
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
-        store(sums[at][side], output + (side * kLanes));
+        store(sums[at][side],
+              output + (side / kPanelSides * rowsApart) + (side % kPanelSides * kLanes));
       }
     }
   }
 
   // For a strip that lacks a panel, or whose last panel repeats rows.
-  __attribute__((noinline)) void writeLast(const StripFloats* sums, int64_t firstPanel,
+  __attribute__((noinline)) void writeLast(const StripFloats* sums, Strip strip,
                                            const BandView& band, Range tokens) const {
     const Matrix& matrix = product_.matrix;
-    for (int64_t panel = firstPanel; panel < matrix.panelCount(); ++panel) {
+    for (int side = 0; side < kSides; side += kPanelSides) {
+      const int64_t panel = strip.firstPanel + (side / kPanelSides * strip.panelsApart);
+      if (panel >= matrix.panelCount()) return;
       const int64_t row = panel * kPanelRows;
       const int64_t repeated = row - matrix.firstRowOf(panel);
       for (int64_t at = tokens.first; at < tokens.end; ++at) {
-        const auto* values =
-            reinterpret_cast<const float*>(sums[at] + ((panel - firstPanel) * kPanelSides));
-        std::memcpy(product_.output + (band.outputs[at] * matrix.rows) + row, values + repeated,
+        std::memcpy(product_.output + (band.outputs[at] * matrix.rows) + row,
+                    reinterpret_cast<const float*>(sums[at] + side) + repeated,
                     (kPanelRows - repeated) * sizeof(float));
       }
     }

@@ -56,11 +56,17 @@ struct Chunk {
 struct Lookahead {
   uintptr_t address;  // not a pointer, because it runs past the end of the weights
   size_t bytesEachPart;
+  size_t toSecondRun;  // 0 if there is only one
 
   LLAMARUNNER_INLINE void advance() {
     for (const uintptr_t end = address + bytesEachPart; address < end; address += kCacheLine) {
-      __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(*-no-int-to-ptr)
+      fetch(address);
+      if (kStripPanels > 1 && toSecondRun != 0) fetch(address + toSecondRun);
     }
+  }
+
+  LLAMARUNNER_INLINE static void fetch(uintptr_t line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(*-no-int-to-ptr)
   }
 };
 

@@ -134,6 +134,16 @@ struct Case {
     require(ours.compute(product, threads) == result, "the product changed after a view");
   }
 
+  void checkNarrowed(const Build& product, const Floats& whole) const {
+    const std::array wanted{static_cast<int32_t>(between(0, matrix.rows - 1))};
+    const NarrowedProduct narrowed(&ours.tensor(), wanted);
+    const Floats result = ours.compute(product, threads);
+    for (int64_t at = 0; at < std::ssize(whole); ++at) {
+      require(result[at] == whole[at] || (result[at] == -INFINITY && at % matrix.rows != wanted[0]),
+              "narrowing changed a row");
+    }
+  }
+
   void checkDense() const {
     const int64_t planes = seed % 4 == 0 ? 2 : 1;
     const int64_t stride = matrix.columns + between(0, 3);
@@ -152,10 +162,15 @@ struct Case {
     };
     const Floats result = checkProduct(product(0, tokens, planes));
 
-    const int64_t one = between(0, tokens - 1);
-    const Floats alone = ours.compute(product(one, 1, 1), 1);
-    require(std::equal(alone.begin(), alone.end(), result.begin() + (one * matrix.rows)),
-            "the batch changed a token's result");
+    // A few tokens, and each number of passes, take their own ways through the kernel.
+    for (const int64_t most : {1, 4, 20}) {
+      const int64_t count = between(1, std::min(most, tokens));
+      const int64_t first = between(0, tokens - count);
+      const Floats part = ours.compute(product(first, count, 1), 1);
+      require(std::equal(part.begin(), part.end(), result.begin() + (first * matrix.rows)),
+              "the batch changed a token's result");
+      checkNarrowed(product(first, count, 1), part);
+    }
 
     std::vector<int32_t> ids{0, static_cast<int32_t>(matrix.rows - 1),
                              static_cast<int32_t>(between(0, matrix.rows - 1))};
