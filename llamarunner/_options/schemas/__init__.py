@@ -18,10 +18,10 @@ import msgspec
 from ..._errors import OptionError, refusal
 from ..._preparation import foresee, warn_at_caller
 from ..rules import COMPILED_KEY
-from .automata import matching
 from .budget import MOST_STEPS, Budget
 from .compiler import compile_schema, text_form
 from .document import Document
+from .matching import matching
 from .regex import Pattern, in_turn, read_pattern, sequence
 from .shape import Derived, Node
 from .strings import Strings
@@ -34,6 +34,8 @@ _UNITS_PER_TOOL = 600  # for one with a few plain parameters
 _MOST_STEPS_FOR_TOOLS = 20 * MOST_STEPS
 _MOST_CHOICE_CHARACTERS = 1_000_000
 _MOST_WARNINGS = 3  # for one schema
+# How the table of a schema starts if some of it was skipped. The core passes over this key.
+_PARTIAL = '{"isPartial":true,'
 
 
 class _Compiled(NamedTuple):
@@ -41,7 +43,7 @@ class _Compiled(NamedTuple):
     skipped: dict[str, str]
 
     def attach(self, schema: dict[str, Any]) -> None:
-        schema[COMPILED_KEY] = self.table
+        schema[COMPILED_KEY] = _PARTIAL + self.table[1:] if self.skipped else self.table
         for path, reason in list(self.skipped.items())[:_MOST_WARNINGS]:
             warn_at_caller(f"{path}: {reason}; it is skipped, as the schema is not strict")
 
@@ -124,6 +126,11 @@ def _compiled_regex(text: str) -> dict[str, Any]:
 def compile_answer(options: dict[str, Any]) -> None:
     given = options["jsonSchema"], options.get("jsonLayout", "fixed")
     _compiled_answer((*given, options.get("strictSchema", True))).attach(options["jsonSchema"])
+
+
+def is_partial(schema: dict[str, Any]) -> bool:
+    """Whether the grammar of a compiled schema may allow what the schema does not."""
+    return bool(schema[COMPILED_KEY].startswith(_PARTIAL))
 
 
 def compile_text(options: dict[str, Any]) -> None:

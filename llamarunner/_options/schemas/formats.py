@@ -3,8 +3,9 @@
 import functools
 import math
 
-from .automata import Automaton, spelling
+from .automata import Automaton
 from .budget import Budget
+from .matching import spelling
 
 # RFC 3339. There is no year 0, which Python refuses, and a leap second is written in UTC.
 _LEAP_YEAR = r"\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00"

@@ -8,8 +8,9 @@ from datetime import date, datetime, time, timedelta, timezone
 
 import msgspec
 
-from .automata import ANYTHING, Automaton, both, either, matching, spelling
+from .automata import ANYTHING, Automaton, both, either
 from .budget import Budget
+from .matching import matching, spelling
 from .regex import counting, read_pattern
 
 Bounds = list[tuple[str, str]]  # each is ge, gt, le or lt, and a text

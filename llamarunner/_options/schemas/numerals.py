@@ -4,8 +4,9 @@ import functools
 import re
 from typing import Any
 
-from .automata import Automaton, either, followed_by, read_as, spelling, unfolded
+from .automata import Automaton, either, followed_by, read_as
 from .budget import Budget
+from .matching import spelling, unfolded
 from .numbers import Numbers
 from .shape import Shape
 

@@ -10,9 +10,10 @@ import string
 import zoneinfo
 from collections.abc import Callable
 
-from .automata import Automaton, both, either, listing, matching, spelling
+from .automata import Automaton, both, either, listing
 from .budget import MOST_STEPS, Budget
 from .formats import CLOCK, DATE, GROUP, HEX, IPV4, IPV6, OCTET, OFFSET, WIDE
+from .matching import matching, spelling
 from .regex import counting, read_pattern
 
 _HOURS = r"T(#H(#M)?|#M|(#H)?(#M)?#(\.#)?S)"

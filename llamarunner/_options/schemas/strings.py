@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._errors import OptionError
-from .automata import ANYTHING, Automaton, all_but, both, listing, matching
+from .automata import ANYTHING, Automaton, all_but, both, listing
 from .document import Document
 from .formats import FORMATS, in_format, longest_in_format
+from .matching import matching
 from .moments import within_bounds
 from .numerals import NUMERALS, numerals
 from .python_formats import in_python_format, longest_in_python_format
