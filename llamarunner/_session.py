@@ -11,6 +11,7 @@ import anyio
 import anyio.to_thread
 import msgspec
 
+from ._answer_check import AnswerCheck, CheckedCall
 from ._backends.call import Call, require_process
 from ._backends.deferred import DeferredChannel, OptionsCopy, free_in_blocks
 from ._backends.gpus import warn_of_no_gpu
@@ -41,12 +42,16 @@ async def read_source(given: object) -> OpenedSource:
     return await anyio.to_thread.run_sync(open_source, given, abandon_on_cancel=True)
 
 
-def _checked(method: str, params: object, private: Mapping[str, Any]) -> bytes:
-    return _encode({**validate(method, params), **private})
+def _canonical(
+    method: str, private: Mapping[str, Any], answer: AnswerCheck, given: object
+) -> dict[str, Any]:
+    params = {**validate(method, given), **private}
+    answer.learn(params)
+    return params
 
 
-def _checked_on_thread(method: str, copied: OptionsCopy, private: Mapping[str, Any]) -> bytes:
-    params = {**validate(method, copied.restore()), **private}
+def _checked_on_thread(canonical: Callable[[object], dict[str, Any]], copied: OptionsCopy) -> bytes:
+    params = canonical(copied.restore())
     # These are the lists that can be so long that encoding them whole would keep the GIL too long.
     for holder in (params, *params.get("samplers", ())):
         for key in holder.keys() & {"messages", "logitBias"}:
@@ -163,8 +168,10 @@ class Session:
         IDL's members that callers may not give.
         """
         self._require_open()
+        answer = AnswerCheck()
+        canonical = partial(_canonical, method, private, answer)
         try:
-            encoded: bytes | None = run_here(partial(_checked, method, params, private))
+            encoded: bytes | None = run_here(lambda: _encode(canonical(params)))
         except TooLargeForLoop:
             encoded = None
         self._require_idle()
@@ -177,11 +184,14 @@ class Session:
             return backend.submit(method, encoded, source)
 
         if encoded is None:
-            check = partial(_checked_on_thread, method, OptionsCopy(params), private)
-            call = Call(DeferredChannel(check, submit, self._closed.is_set), backend)
+            check = partial(_checked_on_thread, canonical, OptionsCopy(params))
+            channel: Channel = DeferredChannel(check, submit, self._closed.is_set)
         else:
-            call = Call(submit(encoded), backend)
-        self._calls[call] = METHODS[method].streams
+            channel = submit(encoded)
+        streams = METHODS[method].streams
+        may_need_check = streams and (encoded is None or answer.is_needed)
+        call = CheckedCall(channel, backend, answer) if may_need_check else Call(channel, backend)
+        self._calls[call] = streams
         return call
 
     def _require_room(self) -> None:

@@ -3,9 +3,10 @@
 from typing import Any
 
 from .._options import python_types
-from .._options.python_types import Codec
+from .._options.python_types import READ_BY_CALLER, Codec
 
 
 def codec_for(kind: Any) -> Codec:
     """Slow the first time, so call it on a thread. Raises `TypeError`."""
-    return python_types.codec_for(kind, takes_amounts=True)
+    schema, read = python_types.codec_for(kind, takes_amounts=True)
+    return Codec(schema | {READ_BY_CALLER: True}, read)

@@ -102,9 +102,9 @@ async def test_a_schema_that_is_not_strict_is_enforced_as_far_as_it_can_be(stage
     schema = record({"a": text(r"(.)\1"), "n": INTEGER | {"maximum": 5}})
     with pytest.warns(UserWarning, match="jsonSchema.properties.a.pattern: has a backreference"):
         result, _ = await stage.play(
-            Family(), '{"a": "xy", "n": 42}', jsonSchema=schema, strictSchema=False
+            Family(), '{"a": "xx", "n": 42}', jsonSchema=schema, strictSchema=False
         )
-    assert result.text == '{"a": "xy", "n": 4}'
+    assert result.text == '{"a": "xx", "n": 4}'
 
 
 def instances(schema, count):

@@ -17,8 +17,10 @@ import msgspec
 from typing_extensions import is_typeddict
 
 from ..._preparation import LOOP_ALLOWANCE, foresee, spend
+from .keywords import Schema
 
-Schema = dict[str, Any]
+# In a schema, it says that the caller checks the answer with the codec, so nothing else need.
+READ_BY_CALLER = "$readByCaller"
 
 
 class Codec(NamedTuple):
