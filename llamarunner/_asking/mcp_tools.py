@@ -1,8 +1,10 @@
 """The tools of a client of the Model Context Protocol (MCP), from the `mcp` package."""
 
+import base64
 import inspect
+from contextlib import suppress
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 import msgspec
 
@@ -27,16 +29,58 @@ def _on_the_wire(result: Any) -> dict[str, Any]:
     return dumped
 
 
+def _text_of_resource(resource: dict[str, Any]) -> str:
+    if "text" in resource:
+        return str(resource["text"])
+    kind = resource.get("mimeType", "data")
+    if kind.startswith("text/") or kind.partition(";")[0].endswith(("json", "xml")):
+        with suppress(ValueError):
+            return base64.b64decode(resource["blob"]).decode()
+    return f"[{kind} that cannot be shown: {resource['uri']}]"
+
+
 def _text_of(block: dict[str, Any]) -> str:
-    source = block.get("resource", block)
-    return str(source.get("text", source.get("uri", f"[{block['type']} that cannot be shown]")))
+    if block["type"] == "resource":
+        return _text_of_resource(block["resource"])
+    if block["type"] == "resource_link":
+        link = f"[{block.get('title') or block['name']}]({block['uri']})"
+        return f"{link}: {block['description']}" if block.get("description") else link
+    return str(block.get("text", f"[{block['type']} that cannot be shown]"))
+
+
+def _is_for_model(block: dict[str, Any]) -> bool:
+    return "assistant" in (block.get("annotations", {}).get("audience") or ["assistant"])
+
+
+def _spells(text: str, value: object) -> bool:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return bool(text == value or msgspec.json.decode(text) == value)
+    return False
+
+
+def _repeats(texts: list[str], data: object) -> bool:
+    """Servers send their data as text too: whole, or a block for each item of a list.
+
+    Python's servers put what is not an object under "result", but not in the text.
+    """
+    is_wrapped = isinstance(data, dict) and data.keys() == {"result"}
+    return (
+        any(_spells(text, data) for text in texts)
+        or (
+            isinstance(data, list)
+            and 0 < len(data) == len(texts)
+            and all(map(_spells, texts, data))
+        )
+        or (is_wrapped and _repeats(texts, cast(dict[str, Any], data)["result"]))
+    )
 
 
 async def _call(session: McpSession, name: str, arguments: str) -> str:
     result = _on_the_wire(await session.call_tool(name, msgspec.json.decode(arguments)))
-    text = "\n".join(map(_text_of, result.get("content", ())))
-    if not text and "structuredContent" in result:
-        text = msgspec.json.encode(result["structuredContent"]).decode()
+    texts = [_text_of(block) for block in result.get("content", ()) if _is_for_model(block)]
+    if "structuredContent" in result and not _repeats(texts, data := result["structuredContent"]):
+        texts.append(msgspec.json.format(msgspec.json.encode(data), indent=0).decode())
+    text = "\n".join(filter(None, texts))
     return f"Error: {text}" if result.get("isError") else text
 
 
@@ -49,14 +93,19 @@ def _page_at(session: McpSession, cursor: str) -> dict[str, Any]:
 
 
 async def mcp_tools(session: McpSession, path: str) -> list[Tool]:
-    tools: list[Tool] = []
+    tools: dict[str, Tool] = {}
+    cursors: set[str] = set()
     page: dict[str, Any] = {}
     for _ in range(_MOST_PAGES):
         listing = _on_the_wire(await session.list_tools(**page))
         for each in listing["tools"]:
             run = partial(_call, session, each["name"])
-            tools.append(Tool(each["name"], each.get("description", ""), each["inputSchema"], run))
-        if not (cursor := listing.get("nextCursor")):
-            return tools
+            meaning = each.get("description") or each.get("title", "")
+            tools[each["name"]] = Tool(each["name"], meaning, each["inputSchema"], run)
+        # A cursor is opaque, so an empty one counts. A server that means the end by it starts over.
+        cursor = listing.get("nextCursor")
+        if cursor is None or cursor in cursors:
+            return list(tools.values())
+        cursors.add(cursor)
         page = _page_at(session, cursor)
     raise refusal(path, f"the MCP server lists more than {_MOST_PAGES} pages of tools")
