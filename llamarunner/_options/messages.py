@@ -53,6 +53,10 @@ def _shown(value: Any) -> Any:
 
 def _call(given: Any) -> Any:
     call = _shown(given)
+    match call:
+        case {"type": "custom", "custom": {"name": name, "input": text}}:
+            function = {"name": name, "arguments": {"input": text}}
+            return {"id": call.get("id"), "function": function}
     has_function = isinstance(call, Mapping) and "function" in call
     return {**call, "function": _shown(call["function"])} if has_function else call
 

@@ -54,7 +54,7 @@ def test_codex_knows_a_full_context(program, tiny, tmp_path):
 
 
 def test_pings_keep_codex_waiting(program, recurrent, tmp_path):
-    server = [*serve_script(recurrent, tmp_path / "prompts.json", ANSWER), "--delay", 16]
+    server = [*serve_script(recurrent, tmp_path / "prompts.json", ANSWER), "--delay", "16"]
     *_, said, end = run_codex(program, server, tmp_path, "stream_idle_timeout_ms = 13000\n")
     assert (said["item"]["text"], end["type"]) == (ANSWER, "turn.completed")
 

@@ -10,6 +10,7 @@ from tests.chat.scripted import Stage
 from tests.server.process import HELLO
 from tests.server.recording import recording
 from tests.support import tiny_projectors
+from tests.waiting.work import longest_hold
 
 CHAT, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
 PNG = b64encode(tiny_projectors.png(tiny_projectors.noise(1))).decode()
@@ -71,7 +72,7 @@ async def test_a_picture_for_a_text_model_becomes_a_note(app, caplog):
         (RESPONSES, {"input": [{"type": "computer_call_output", "output": screenshot}]}),
     ):
         assert (await app.answer(path, **body))["replaced_parts"] == 1
-        assert "[An image is left out here: this model takes no image input.]" in app.prompt
+        assert "[An image is left out here: this model takes no image input. If asked" in app.prompt
     assert caplog.text.count("got a note") == 1
     assert "replaced_parts" not in await app.answer(CHAT, messages=HELLO)
 
@@ -93,7 +94,7 @@ async def test_a_model_with_eyes_gets_the_newest_pictures_that_it_can(start, sli
     ("data", "shown"),
     [
         ("Grüße".encode(), "a.x\nGrüße"),
-        (b"%PDF-1.4 plain", "[A file (a.x) is left out here: it is not plain text.]"),
+        (b"%PDF-1.4 plain", "[A file (a.x) is left out here: it is not plain text."),
         (b"\xff\xfe\x01", "it is not plain text"),
     ],
 )
@@ -107,7 +108,7 @@ async def test_other_servers_parts_and_kinds_yet_to_come(app):
     sound = {"type": "audio_url", "audio_url": {"url": "data:audio/wav;base64,AAAA"}}
     novel = {"type": "hologram", "id": "h_1", "caption": "A pelican", "sizes": [{"width": 3}]}
     prompt = await app.shown(CHAT, messages=[user(sound, novel)])
-    assert "takes no audio input.]\n[hologram]\ncaption: A pelican\nwidth: 3<|im_end|>" in prompt
+    assert "cannot read it.]\n[hologram]\ncaption: A pelican\nwidth: 3<|im_end|>" in prompt
     assert "A pelican" in await app.shown(RESPONSES, input=[novel])
     assert "Be brief" in await app.shown(MESSAGES, system=[{"text": "Be brief"}], messages=HELLO)
 
@@ -130,6 +131,15 @@ async def test_a_hosted_tools_work_is_a_call_and_its_result(app):
         call = '<tool_call>{"name": "web_search"'
         assert in_order(prompt, call, "Ely", "<|im_start|>tool", "A city", "assistant\nSo.")
         assert "SECRET" not in prompt
+
+
+async def test_a_custom_tools_call_is_read_by_the_runner_as_by_the_server(app, twin):
+    call = {"id": "a", "type": "custom", "custom": {"name": "run", "input": "ls"}}
+    messages = [*HELLO, {"role": "assistant", "tool_calls": [call]}]
+    messages.append({"role": "tool", "tool_call_id": "a", "content": "a.txt"})
+    prompt = await app.shown(CHAT, messages=messages)
+    assert '{"name": "run", "arguments": {"input": "ls"}}' in prompt
+    assert await (await twin()).formatChat({"messages": messages}) == prompt
 
 
 async def test_a_forgotten_item_does_not_end_the_conversation(app):
@@ -191,7 +201,7 @@ async def test_speakers_verbosity_and_a_formats_description_are_passed_on(app):
     prompt = await app.shown(
         RESPONSES, input="a", instructions="Be kind.", text={"verbosity": "low"}
     )
-    assert "system\nBe kind.\nKeep your answers short.<" in prompt
+    assert "system\nBe kind.\nAnswer in as few words as you can.<" in prompt
     form = {"name": "a", "description": "In Kelvin", "schema": {"type": "number"}}
     for path, body in (
         (
@@ -202,3 +212,18 @@ async def test_speakers_verbosity_and_a_formats_description_are_passed_on(app):
     ):
         await app.answer(path, **body)
         assert app.options["jsonSchema"]["description"] == "In Kelvin"
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda: {"type": "input_file", "file_data": "QUJD" * 1_500_000},
+        lambda: {"type": "novel", "k" * 100_000: list(range(100_000))},
+    ],
+    ids=["file", "values"],
+)
+async def test_a_large_part_barely_holds_the_event_loop(app, part):
+    body = {"input": [user(part())]}
+    async with longest_hold() as held:
+        response = await app.send(RESPONSES, **body)
+    assert (response.status_code, "too long" in response.text, held[0] < 0.1) == (400, True, True)

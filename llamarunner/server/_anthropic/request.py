@@ -19,7 +19,7 @@ _THINKING = OneOf("enabled", "adaptive", "between_tools", "disabled")
 _WITHOUT_EFFECT = (
     *("billing_policy", "cache_control", "diagnostics", "fallback_credit_token"),
     *("fallbacks", "inference_geo", "server_timeout_minutes", "speed", "user_profile_id"),
-    "workspace_id",
+    *("workspace_id", "metadata", "service_tier"),
 )
 
 

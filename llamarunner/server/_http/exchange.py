@@ -38,8 +38,8 @@ class Exchange:
         self.streams = False
         self.arrived = time.monotonic()
         self.load_seconds = 0.0
-        self.replaced_parts: set[str] = set()
-        """The paths of those for which the model gets a note."""
+        self.replaced_parts: set[int] = set()
+        """Those for which the model gets a note, by their paths' hashes, as a path can be long."""
         self._stack = stack
 
     async def read(self, reader: Callable[["Exchange"], T]) -> T:

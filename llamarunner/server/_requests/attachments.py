@@ -31,9 +31,11 @@ def text_part(text: str) -> Json:
 
 def note(exchange: Exchange, path: str, what: str, reason: str) -> Json:
     """Stands for the part at `path`. The owner is told each `reason` once, so they must be few."""
-    exchange.replaced_parts.add(path)
+    exchange.replaced_parts.add(hash(path))
     exchange.service.warn_once(f"the model got a note in place of part of a request: {reason}")
-    return text_part(f"[{what} is left out here: {reason}.]")
+    # Without the last sentence, small models describe a picture that they never saw.
+    advice = "If asked about it, say that you cannot read it."
+    return text_part(f"[{what} is left out here: {reason}. {advice}]")
 
 
 def named(what: str, name: str | None) -> str:

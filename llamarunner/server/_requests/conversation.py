@@ -17,7 +17,7 @@ Json = dict[str, Any]
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _VERBOSITIES = {
-    "low": "Keep your answers short.",
+    "low": "Answer in as few words as you can.",
     "medium": "",
     "high": "Give long, detailed answers.",
 }

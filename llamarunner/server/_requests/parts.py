@@ -61,7 +61,7 @@ def _lines(exchange: Exchange, path: str, name: str, value: Any) -> Iterator[Jso
         yield from inline_file(exchange, path, value)
     else:
         shown = value if isinstance(value, str) else json.dumps(value)
-        yield text_part(shown if name in _UNLABELLED else f"{name}: {shown}")
+        yield text_part(shown if name in _UNLABELLED else f"{name[:40]}: {shown}")
 
 
 def described(exchange: Exchange, path: str, name: str, value: Any) -> list[Json]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..._errors import ContextOverflowError, refusal, reworded
 from ..._options.rules import Integer
 from .._http.exchange import Exchange
-from .._http.fields import FLAG
+from .._http.fields import FLAG, TEXT
 
 MAX_INPUTS = 2048
 
@@ -44,6 +44,7 @@ async def vectors(
     size = body.get("dimensions", Integer(0, exchange.info.nEmbd))
     options = {"inputs": inputs, "pooling": pooling, "normalize": norm == 2 and pooling != "none"}
     options["truncate"] = truncates(exchange, by_default=truncate)
+    options["promptName"] = body.get("prompt_name", TEXT)
     try:
         array, blob = await exchange.runner.call("embed", options)
     except ContextOverflowError as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...._errors import refusal
 from ...._options.rules import OneOf
+from ...._preparation import spend
 from ..._http.exchange import Exchange
 from ..._http.fields import TEXT, Fields
 from ..._requests.offers import LeftOut, allowed_only, description_of, is_called_directly
@@ -90,6 +91,7 @@ class Tools:
             kind, name = reference.get("type"), flat_name(reference) if "name" in reference else ""
             reference.pick_unread()
             if kind == "namespace":
+                spend(len(known) // 4)
                 return [each for each in known if self.named(each).get("namespace") == name]
             return [name] if kind in _KINDS else []
 
