@@ -128,9 +128,12 @@ async def test_the_engines_converter_embeds_as_sentence_transformers(library, sa
     await assert_same_embeddings(library, add_modules(saved(kind), *modules, **settings))
 
 
-@pytest.mark.parametrize("activation", ["Identity", "Tanh"])
-async def test_embedding_gemmas_dense_layers_are_applied_once(library, saved, activation):
-    config = {"use_bidirectional_attention": True, "query_pre_attn_scalar": 16}
+@pytest.mark.parametrize(
+    ("activation", "both_ways"), [("Identity", True), ("Tanh", True), ("Identity", False)]
+)
+async def test_a_gemma_embeds_as_sentence_transformers(library, saved, activation, both_ways):
+    config = {"use_bidirectional_attention": both_ways, "query_pre_attn_scalar": 16}
+    config |= {"num_hidden_layers": 6}  # The sixth is the first without a window.
     layers = [dense(*sizes, activation, bias=False) for sizes in ((WIDTH, 96), (96, WIDTH))]
     folder = add_modules(saved("Gemma3TextModel", **config), pooling(), *layers)
     await assert_same_embeddings(library, folder)

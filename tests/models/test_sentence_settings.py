@@ -1,12 +1,13 @@
 """sentence-transformers' settings, on tiny models. test_peers.py compares with that library."""
 
+import json
 import re
 
 import gguf
 import numpy as np
 import pytest
 
-from llamarunner import ContextOverflowError, ModelError, OptionError, load
+from llamarunner import ContextOverflowError, ModelError, OptionError, load, sync
 from llamarunner._models import resolve_model
 from tests.models.checkpoints import edit_json, write_checkpoint, write_json
 from tests.models.sentence_checkpoints import (
@@ -18,6 +19,7 @@ from tests.models.sentence_checkpoints import (
     pooling,
     write_bert,
 )
+from tests.server.process import serving
 from tests.support import tiny_models
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -123,6 +125,18 @@ async def test_the_default_prompt_is_applied_unless_another_is_named(either):
             assert_close(await vector(runner, promptName=name), await vector(runner, tokens))
         with pytest.raises(OptionError, match=r"promptName: .* are document, query"):
             await vector(runner, promptName="passage")
+
+
+def test_the_server_and_the_command_line_take_a_prompts_name(bert, cli):
+    model = resolve_model(add_modules(bert, pooling(), dense(WIDTH, 96), **PROMPTS))
+    with sync.load(model) as runner:
+        [expected] = runner.embed({"inputs": [TEXT], "promptName": "document"})
+    printed = cli("embed", "-m", model, "-p", TEXT, "--prompt-name", "document").ok()
+    assert_close(json.loads(printed)["embedding"], expected)
+    with serving(model) as server:
+        reply = server.post("/v1/embeddings", input=TEXT, prompt_name="document", dimensions=96)
+        assert_close(reply["data"][0]["embedding"], expected)
+        assert "document, query" in server.refusal("/v1/embeddings", input=TEXT, prompt_name="x")
 
 
 async def test_markers_count_in_a_prompt_and_not_in_the_text(bert):

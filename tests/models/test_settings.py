@@ -135,6 +135,17 @@ async def test_dynamic_rope_scaling_changes_nothing_within_the_trained_length(fo
     np.testing.assert_array_equal(await logits(folder), plain)
 
 
+@pytest.mark.parametrize("model_type", ["llama", "mistral", "qwen2", "xlm-roberta"])
+def test_settings_that_change_no_answer_are_not_refused(folder, model_type):
+    unused = {"id2label": None, "max_window_layers": None, "sliding_window": None}
+    edit_json(folder / "config.json", model_type=model_type, pretraining_tp=2, **unused)
+    unused = {"do_lower_case": None, "padding_side": "left", "model_max_length": int(1e30)}
+    edit_json(folder / "tokenizer_config.json", **unused)
+    unused = {"num_beams": 1, "min_length": 0, "guidance_scale": 1.0, "suppress_tokens": None}
+    write_json(folder / "generation_config.json", unused | {"max_length": 20, "use_cache": False})
+    assert Settings(Folder(folder)).metadata == {}
+
+
 YARN = {"rope_type": "yarn", "factor": 2}
 
 

@@ -11,6 +11,7 @@ from .._job import Job
 from .._quantize import run_quantizer
 from .._sources import WEIGHTS, WEIGHTS_INDEX, ModelFiles, fetch_required
 from ._engine_converter import known_architectures, run_script, stage
+from ._families import is_causal_gemma_embedder
 from ._reading import UnsupportedError, weight_names
 from ._settings import Settings
 from ._tied_head import ALWAYS_TIED, HEAD, has_own_head, may_be_dropped
@@ -72,13 +73,16 @@ class EngineConverter:
             (folder / TOKENIZER_CONFIG).write_text(json.dumps(tokenizer.given | tokenizer.special))
         for module in settings.modules[1:2]:  # It refuses some poolings. Ours replaces this.
             (folder / module.files[0]).write_text(json.dumps({"pooling_mode": "mean"}))
+        config = dict(settings.config)
+        if is_causal_gemma_embedder(config):
+            config["architectures"] = ["Gemma3ForCausalLM"]
         if may_be_dropped(settings.config) and self._has_own_head(folder):
             if (kind := settings.config.get("model_type")) in ALWAYS_TIED:
                 raise UnsupportedError(
                     f"a {kind} whose {HEAD} differs from its embeddings", by_engine=True
                 )
-            untied = settings.config | {"tie_word_embeddings": False}
-            (folder / "config.json").write_text(json.dumps(untied))
+            config["tie_word_embeddings"] = False
+        (folder / "config.json").write_text(json.dumps(config))
 
     def _has_own_head(self, folder: Path) -> bool:
         from ._safetensors import read_tensors

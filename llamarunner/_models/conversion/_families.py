@@ -49,7 +49,7 @@ class _Window(Struct):
     num_hidden_layers: int = 0
     sliding_window: int | None = None
     use_sliding_window: bool | None = None
-    max_window_layers: int = 0
+    max_window_layers: int | None = None
     layer_types: list[str] | None = None
 
 
@@ -57,10 +57,21 @@ def is_encoder(config: dict[str, Any]) -> bool:
     return "bert" in str(config.get("model_type"))
 
 
+def is_causal_gemma_embedder(config: dict[str, Any]) -> bool:
+    """llama.cpp's converter takes this class for EmbeddingGemma, which attends both ways."""
+    is_bare = config.get("architectures") == ["Gemma3TextModel"]
+    return is_bare and not config.get("use_bidirectional_attention")
+
+
 def describe(found: Metadata, config: dict[str, Any]) -> None:
     kind = str(config.get("model_type"))
     if config.get("is_causal") is False:
         found.keys["{arch}.attention.causal"] = False
+    elif is_causal_gemma_embedder(config):
+        found.keys["{arch}.attention.causal"] = True
+    if kind == "modernbert":  # The converter looks for a name that transformers does not use.
+        epsilon = checked(config.get("norm_eps", 1e-5), float, _FILE)
+        found.keys["{arch}.attention.layer_norm_epsilon"] = epsilon
     if (family := _FAMILIES.get(kind)) is None:
         return
     for key in ("hidden_act", "hidden_activation", "activation"):
@@ -106,7 +117,7 @@ def _stay_within_window(found: Metadata, config: _Window, kind: str) -> None:
             some_slide = "sliding_attention" in config.layer_types
         else:
             some_slide = kind.endswith("_moe")
-            some_slide |= config.max_window_layers < config.num_hidden_layers
+            some_slide |= (config.max_window_layers or 0) < config.num_hidden_layers
         if not (config.use_sliding_window and some_slide):
             return
     if 0 < (window := config.sliding_window or 0) < (config.max_position_embeddings or 0):

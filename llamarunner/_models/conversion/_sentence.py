@@ -97,7 +97,7 @@ class Dense(Struct):
 
 class _Classifier(Struct):
     architectures: list[str] | None = None
-    id2label: dict[str, str] = {}
+    id2label: dict[str, Any] | None = None
     sentence_transformers: dict[str, Any] = {}
     sbert_ce_default_activation_function: str | None = None
 
@@ -129,7 +129,7 @@ class Pipeline:
         classifier = checked(config, _Classifier, "config.json")
         architecture = (classifier.architectures or [""])[0]
         ranks = architecture.endswith("ForSequenceClassification")
-        ranks &= len(classifier.id2label) == 1 and len(self._modules) < 2
+        ranks &= len(classifier.id2label or ()) == 1 and len(self._modules) < 2
         self._check_modules(ranks)
         self._describe_input(found, config, tokenizer)
         if ranks:

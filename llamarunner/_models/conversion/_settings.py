@@ -51,7 +51,10 @@ class Settings:
     def engine_has_dense_layers(self) -> bool:
         """EmbeddingGemma's are tensors of the engine's, so that other programs apply them too."""
         kinds = [module.kind for module in self.modules[1:4]]
-        if self.config.get("model_type") != "gemma3_text" or kinds != ["Pooling", "Dense", "Dense"]:
+        is_gemma = self.config.get("model_type") == "gemma3_text"
+        if not (is_gemma and self.config.get("use_bidirectional_attention")):
+            return False
+        if kinds != ["Pooling", "Dense", "Dense"]:
             return False
         layers = self.pipeline.dense_layers()
         return (

@@ -54,9 +54,9 @@ class _Options(_Templates):
     split_special_tokens: bool | None = None
     model_max_length: float | None = None
     truncation_side: str | None = None
-    do_lower_case: bool = True
+    do_lower_case: bool | None = True
     strip_accents: bool | None = None
-    tokenize_chinese_chars: bool = True
+    tokenize_chinese_chars: bool | None = True
 
 
 class _Normalizer(Struct):
@@ -154,9 +154,9 @@ class TokenizerConfig:
         saved = _casing(normalizer.lowercase, normalizer.strip_accents) if normalizer else None
         lowercases, strips = saved or (True, True)
         if kind.startswith(_BERT_CLASSES):
-            if not options.tokenize_chinese_chars:
+            if options.tokenize_chinese_chars is False:
                 raise UnsupportedError(setting(FILE, "tokenize_chinese_chars", False))
-            lowercases, strips = _casing(options.do_lower_case, options.strip_accents)
+            lowercases, strips = _casing(bool(options.do_lower_case), options.strip_accents)
         if (lowercases or lowers, strips) != saved:
             found.keys["tokenizer.ggml.normalizer.lowercase"] = lowercases or lowers
             found.keys["tokenizer.ggml.normalizer.strip_accents"] = strips
