@@ -37,6 +37,14 @@ def embed(
             "model's own method. `none` works only in Python."
         ),
     ] = None,
+    prompt_name: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Which of the model's own prompts to put before each text, such as `query`. The "
+            "default is the model's default prompt, if it has one. An empty name means none.",
+        ),
+    ] = None,
     no_normalize: Annotated[
         bool, typer.Option("--no-normalize", help="Do not scale vectors to length 1.")
     ] = False,
@@ -56,6 +64,7 @@ def embed(
     if pooling == "none":
         raise OptionError("--pooling: none gives no vector for a text; use Python's embed")
     options: Any = {"pooling": pooling, "normalize": not no_normalize, "truncate": truncate}
+    options["promptName"] = prompt_name
     with model.load_blocking([]) as runner:
         for first in range(0, len(texts), _AT_ONCE):
             batch = texts[first : first + _AT_ONCE]
