@@ -15,8 +15,7 @@ from anyio.lowlevel import RunVar
 from .._backends.call import Call, Reply
 from .._backends.interface import Backend, Channel
 from .._errors import LlamaError, OptionError, refusal
-from .._options.python_types import READ_BY_CALLER
-from .._options.rules import COMPILED_KEY
+from .._options.private_keys import COMPILED_KEY, READ_BY_CALLER
 from ..types import LlamaChatResponse
 
 _PROGRAM = str(Path(__file__).with_name("validator.py"))

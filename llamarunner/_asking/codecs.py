@@ -3,7 +3,8 @@
 from typing import Any
 
 from .._options import python_types
-from .._options.python_types import READ_BY_CALLER, Codec
+from .._options.private_keys import READ_BY_CALLER
+from .._options.python_types import Codec
 
 
 def codec_for(kind: Any) -> Codec:

@@ -15,14 +15,13 @@ from typing import Any
 from .._errors import OptionError, refusal
 from .._native import measure_plain_json
 from .._preparation import foresee, spend
+from .private_keys import COMPILED_KEY
 from .python_types import schema_of
 
 MAX_JSON_DEPTH = 64
 MAX_JSON_VALUES = 200_000
 MAX_JSON_TEXT = 8 * 2**20
 _LIST_BLOCK = 1024
-# Where a canonical schema keeps its grammar.
-COMPILED_KEY = "$compiled"
 _FAMILIAR_NAMES = {
     **dict.fromkeys(
         ("max_tokens", "maxTokens", "max_completion_tokens", "max_new_tokens", "n_predict"),

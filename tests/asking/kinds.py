@@ -8,7 +8,7 @@ import pathlib
 import re
 import uuid
 import zoneinfo
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
@@ -158,6 +158,12 @@ PYDANTICS = [
     pydantic.constr(to_lower=True, pattern=r"^\b[A-Z]\B\w$"),
     having(set[having(float, ge=0, le=1, multiple_of=0.5)], min_length=2),
     having(set[having(Decimal, ge=0, le=3, decimal_places=0)], min_length=2),
+    having(set[having(int, ge=0, le=3) | bool], min_length=2),
+    having(pydantic.Base64Bytes, min_length=2, max_length=4),
+    having(datetime, gt=NOON.date()),
+    having(str, pattern=re.compile("^ab$", re.IGNORECASE)),
+    Hashable,
+    pydantic.KafkaDsn,
     having(frozenset[uuid.UUID], min_length=2),
     having(dict[having(Decimal, ge=0, le=3, decimal_places=0), int], min_length=2),
 ]

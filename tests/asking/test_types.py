@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -13,7 +14,7 @@ import msgspec
 import pydantic
 import pytest
 
-from llamarunner import OptionError
+from llamarunner import OptionError, load
 from llamarunner._asking.codecs import codec_for
 from llamarunner._asking.functions import function_tool
 from llamarunner._options import validate
@@ -118,6 +119,7 @@ SOON = datetime.now(timezone.utc).replace(microsecond=0) + timedelta(hours=5)
         (IPv4Network, '"172.16.0.0/12"', IPv4Network("172.16.0.0/12")),
         (IPv6Network, '"fe80::/10"', IPv6Network("fe80::/10")),
         (pydantic.EmailStr, '"o.n+x@mail.example.org"', "o.n+x@mail.example.org"),
+        (having(str, pattern=re.compile("^ab$", re.IGNORECASE)), '"aB"', "aB"),
         (kinds.Access, "3", kinds.Access.READ | kinds.Access.WRITE),
         (dict[int, bool], '{"-12": true}', {-12: True}),
     ],
@@ -191,3 +193,26 @@ def test_many_decimals_with_their_own_limits_are_all_enforced():
 async def test_a_type_that_json_cannot_hold_is_refused(runner, kind, reason):
     with pytest.raises(OptionError, match=reason):
         await runner.ask("Hi", output=kind)
+
+
+TOTALS = [
+    "Total due: ${:,}",
+    "Invoice 7 from Acme. Amount payable: {:,} EUR",
+    "Please pay £{:,} by Friday.",
+    "TOTAL {}",
+    "We owe them USD {:,} in total.",
+    "Grand total ....... €{:,}",
+]
+
+
+@pytest.mark.heavy
+async def test_a_real_model_gets_amounts_right():
+    rng, output = random.Random(7), pydantic.create_model("Invoice", total=(Decimal, ...))
+    amounts = [Decimal(rng.randint(100, 10 ** rng.randint(3, 9))).scaleb(-2) for _ in range(47)]
+    amounts, got = [Decimal("3802.94"), *amounts], []
+    async with load("HuggingFaceTB/SmolLM2-360M-Instruct", {"context": {"nThreads": 1}}) as runner:
+        for at, amount in enumerate(amounts):
+            prompt = f"Extract the total as JSON.\n\n{TOTALS[at % len(TOTALS)].format(amount)}"
+            got.append((await runner.ask(prompt, output=output, temperature=0)).value.total)
+    assert got[0] == amounts[0]
+    assert sum(map(Decimal.__eq__, got, amounts)) >= 45

@@ -107,6 +107,15 @@ async def test_a_schema_that_is_not_strict_is_enforced_as_far_as_it_can_be(stage
     assert result.text == '{"a": "xx", "n": 4}'
 
 
+async def test_a_pattern_that_is_too_intricate_is_all_that_is_skipped(stage):
+    schema = record({"a": text(r"(?<!a.{30})$"), "n": INTEGER | {"maximum": 5}})
+    with pytest.warns(UserWarning, match="properties.a.pattern: is too large or too intricate"):
+        result, _ = await stage.play(
+            Family(), '{"a": "b", "n": 42}', jsonSchema=schema, strictSchema=False
+        )
+    assert result.text == '{"a": "b", "n": 4}'
+
+
 def instances(schema, count):
     found = []
 

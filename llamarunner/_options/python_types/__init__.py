@@ -17,14 +17,10 @@ import msgspec
 from typing_extensions import is_typeddict
 
 from ..._preparation import LOOP_ALLOWANCE, foresee, spend
-from .keywords import Schema
-
-# In a schema, it says that the caller checks the answer with the codec, so nothing else need.
-READ_BY_CALLER = "$readByCaller"
 
 
 class Codec(NamedTuple):
-    schema: Schema
+    schema: dict[str, Any]
     read: Callable[[str], Any]
     """Validates and converts. Raises `ValueError`."""
 
@@ -115,7 +111,7 @@ def codec_for(kind: Any, *, takes_amounts: bool = False) -> Codec:
         raise TypeError(str(error).partition("\n")[0]) from error
 
 
-def schema_of(cls: type) -> Schema:
+def schema_of(cls: type) -> dict[str, Any]:
     """For a class that is given in place of a schema. Raises `TypeError`."""
     is_record = dataclasses.is_dataclass(cls) or issubclass(cls, msgspec.Struct)
     if not is_record and not hasattr(cls, "__pydantic_core_schema__"):

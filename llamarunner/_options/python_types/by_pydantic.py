@@ -19,6 +19,7 @@ from ..schemas.shape import FORMAT_BOUNDS
 from .keywords import (
     BOUNDS,
     NUMBER_KEYWORDS,
+    SCALARS,
     Schema,
     base64_length,
     clock_format,
@@ -63,12 +64,20 @@ def _temporal(core: Core, name: str) -> Schema:
 def _url(core: Core, name: str) -> Schema:
     schema: Schema = {"type": "string", "format": name}
     schemes = "|".join(map(re.escape, core.get("allowed_schemes") or ()))
-    needs_host = bool(core.get("host_required")) or core["type"] == "multi-host-url"
+    needs_host = name == "multi-host-uri" or any(map(core.get, ("host_required", "default_host")))
     if schemes or needs_host:
         schema["pattern"] = f"^({schemes or '[^:]+'}):" + "//[^/]" * needs_host
     if core.get("max_length"):
         schema["maxLength"] = core["max_length"]
     return schema
+
+
+def _base64(core: Core, schema: Schema) -> Schema:
+    while "schema" in core:
+        core = core["schema"]
+    name = f"{schema['format']}-{'text' if core['type'] == 'str' else 'bytes'}"
+    length = base64_length(schema.pop("minLength", None), schema.pop("maxLength", None))
+    return schema | {"format": name} | length
 
 
 def _readable(core: Core, schema: Schema) -> Schema:
@@ -152,21 +161,22 @@ class _Generator(GenerateJsonSchema):
         if name := _FORMAT_OF_FUNCTION.get(getattr(function, "__qualname__", "")):
             return made | {"format": name}
         if made.get("format") in ("base64", "base64url") and function:
-            inner = schema.get("schema", {})
-            is_text = inner.get("type") == "str" or "str" in function.__name__
-            return made | {"format": f"{made['format']}-{'text' if is_text else 'bytes'}"}
+            return _base64(schema, made)
         if kind == "lax-or-strict" and made.get("format") == "fraction":
             return self.fraction_schema({})
         if kind in ("model-fields", "typed-dict", "dataclass-args") and "properties" in made:
             return _with_alias_paths(schema, made)
         if kind in ("enum", "literal") and not self._converters:
-            listing = self.resolve_ref_schema(made)
+            target = "$ref" in made and self.get_schema_from_definitions(made["$ref"])
+            listing = target or made
             if "enum" in listing or "const" in listing:
                 listing.update(_readable(schema, listing))
         if "keys_schema" in schema and made.get("type") == "object":
             if patterns := made.pop("patternProperties", None):
                 [made["additionalProperties"]] = patterns.values()
             made["propertyNames"] = self.generate_inner(schema["keys_schema"])
+        if schema.get("custom_error_type") == "is_hashable":
+            return made | SCALARS
         if schema.get("custom_error_type") == "byte_size":
             text = {"type": "string", "format": "byte-size"}
             return {"anyOf": [{"type": "integer", "minimum": 0}, text]}
@@ -210,6 +220,9 @@ class _Generator(GenerateJsonSchema):
 
     def str_schema(self, schema: Core) -> Schema:
         made = super().str_schema(schema)
+        if isinstance(pattern := schema.get("pattern"), re.Pattern):
+            flags = "".join(each.lower() for each in "IMSX" if pattern.flags & re.RegexFlag[each])
+            made["pattern"] = f"(?{flags})" * bool(flags) + pattern.pattern
         is_stripped = schema.get("strip_whitespace", self._config.str_strip_whitespace)
         if is_stripped and (made.get("minLength") or "pattern" in made):
             made = with_pattern(made, r"^(\S([\s\S]*\S)?)?$")

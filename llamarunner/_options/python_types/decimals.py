@@ -10,7 +10,12 @@ from .finishing import resolved
 from .keywords import Schema
 
 _KEEPING_DIGITS = msgspec.json.Decoder(float_hook=msgspec.Raw)
-_TYPE_OF_CLASS = {dict: "object", list: "array", str: "string", msgspec.Raw: "number"}
+_TYPE_OF_CLASS: dict[type, str] = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    msgspec.Raw: "number",
+}
 
 
 def _options(schema: Any, root: Schema) -> Iterator[Schema]:

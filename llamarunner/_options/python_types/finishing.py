@@ -6,9 +6,7 @@ from typing import Any
 
 import msgspec
 
-from .keywords import NUMBER_KEYWORDS, Schema, with_pattern
-
-_SCALARS = {"anyOf": [{"type": name} for name in ("string", "number", "boolean", "null")]}
+from .keywords import NUMBER_KEYWORDS, SCALARS, Schema, with_pattern
 
 
 def _inner(schema: Schema) -> Iterator[Any]:
@@ -63,9 +61,13 @@ def _is_decimal(schema: Schema) -> bool:
 def _spelled_one_way(schema: Schema) -> Schema:
     """For what is counted after it is read, where two spellings of a value would count once."""
     if _is_decimal(schema):  # the grammar compares numbers by their value
-        return {key: schema[key] for key in schema if key != "anyOf"} | schema["anyOf"][0]
+        return {key: schema[key] for key in schema if key != "anyOf"} | dict(schema["anyOf"][0])
     if "anyOf" in schema:
-        return schema | {"anyOf": list(map(_spelled_one_way, schema["anyOf"]))}
+        options = list(map(_spelled_one_way, schema["anyOf"]))
+        if any(each.get("type") == "boolean" for each in options):  # to Python, True is 1
+            other = {"not": {"enum": [0, 1]}}
+            options = [o | other if o.get("type") in ("integer", "number") else o for o in options]
+        return schema | {"anyOf": options}
     name = schema.get("format", "")
     if name.startswith("uuid"):
         return with_pattern(schema, "^[^A-F]*$")
@@ -93,7 +95,7 @@ def finished(root: Schema, *, takes_amounts: bool) -> Schema:
             is_counted = schema.get("minProperties", 0) > 1
             schema["propertyNames"] = _spelled_one_way(keys) if is_counted else keys
         if schema.get("uniqueItems"):
-            items = schema.get("items") or _SCALARS  # a list or a dict cannot be in a set
+            items = schema.get("items") or SCALARS  # a list or a dict cannot be in a set
             schema["items"] = _spelled_one_way(items) if schema.get("minItems", 0) > 1 else items
         # A string keeps each digit, whoever reads it. But where `null` or `]` could come instead,
         # a model that is denied a number often takes that.

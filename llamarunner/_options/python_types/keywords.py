@@ -15,9 +15,10 @@ _COUNTS = {
     "decimal_places": "decimalPlaces",
 }
 NUMBER_KEYWORDS = BOUNDS | _COUNTS
+SCALARS = {"anyOf": [{"type": name} for name in ("string", "number", "boolean", "null")]}
 
 
-def _in_json(value: float | Decimal | Fraction, inwards: float) -> float:
+def _in_json(value: float | Decimal | Fraction | str, inwards: float) -> float:
     """A number that options can hold. If that must be rounded, it gives a tighter bound."""
     exact = Fraction(repr(value)) if isinstance(value, float) else Fraction(value)
     if exact.denominator == 1 and abs(exact) < 2**63:
@@ -32,7 +33,7 @@ def number_keywords(constraints: Mapping[str, Any]) -> Schema:
     return {
         keyword: _in_json(value, {"g": 1, "l": -1}.get(name[0], 0))
         for name, keyword in NUMBER_KEYWORDS.items()
-        if (value := constraints.get(name)) is not None and abs(value) != math.inf
+        if (value := constraints.get(name)) is not None and value not in (math.inf, -math.inf)
     }
 
 

@@ -17,7 +17,7 @@ import msgspec
 
 from ..._errors import OptionError, refusal
 from ..._preparation import foresee, warn_at_caller
-from ..rules import COMPILED_KEY
+from ..private_keys import COMPILED_KEY
 from .budget import MOST_STEPS, Budget
 from .compiler import compile_schema, text_form
 from .document import Document

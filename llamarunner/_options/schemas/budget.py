@@ -29,3 +29,12 @@ class Budget:
             yield inner
         finally:
             self.left = inner.left // factor
+
+    @contextmanager
+    def sparing(self, steps: int) -> Iterator["Budget"]:
+        """For work that may be given up, after which this many steps are still left."""
+        inner = Budget(self._path, self.left - steps)
+        try:
+            yield inner
+        finally:
+            self.left = max(inner.left, 0) + steps

@@ -114,7 +114,7 @@ class Document:
         self.budget = budget
         self.layout = layout
         self.skipped: dict[str, str] = {}  # by path, the reason
-        self._strict = strict
+        self.is_strict = strict
         self._known_keys = _OUTLINE if is_outline else _FORMS.keys() | _UNSUPPORTED
         self._entries: dict[int, _Entry] = {}  # by the schema's id
         self._kept: list[object] = []  # so that no other schema takes one of those ids
@@ -124,7 +124,7 @@ class Document:
 
     def skip(self, path: str, reason: str) -> None:
         """Go on without a constraint, if best effort is enough."""
-        if self._strict:
+        if self.is_strict:
             raise refusal(path, reason)
         self.skipped[path] = reason
 

@@ -42,7 +42,9 @@ def _read(text: str, kind: type, word: str) -> datetime:
     if text == "now":
         now = datetime.now().astimezone() + _SOON * word.startswith("g")
         return datetime.combine(now.date(), time()) if kind is date else now
-    value = msgspec.convert(text, kind)
+    value: date | time = msgspec.convert(
+        text, date if kind is datetime and len(text) == len("2000-01-01") else kind
+    )
     if isinstance(value, time):
         return datetime.combine(date(2000, 1, 2), value)
     return value if isinstance(value, datetime) else datetime.combine(value, time())
@@ -64,7 +66,8 @@ def _endings(moment: datetime, kind: type, *, is_upper: bool) -> Iterator[tuple[
     if kind is datetime or in_utc.date() == moment.date():
         yield in_utc, r".*(Z|\+00:00)"
     if kind is datetime:  # any other offset is allowed where none could cross the bound
-        yield in_utc + (-_DAY if is_upper else _DAY), r".*[+-]\d\d:\d\d"
+        with suppress(OverflowError):
+            yield in_utc + (-_DAY if is_upper else _DAY), r".*[+-]\d\d:\d\d"
 
 
 def _moments(name: str, word: str, text: str, budget: Budget) -> Automaton:

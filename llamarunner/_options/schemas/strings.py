@@ -54,10 +54,12 @@ class Patterns:
             try:
                 pattern = read_pattern(text, is_wide=is_wide)
                 pattern, least, most = (pattern, 0, math.inf) if is_wide else _counted(pattern)
-                automaton = matching(pattern, self._document.budget, is_wide=is_wide)
+                spare = 0 if self._document.is_strict else self._document.budget.left // 2
+                with self._document.budget.sparing(spare) as budget:
+                    automaton = matching(pattern, budget, is_wide=is_wide)
                 self._read[text, is_wide] = Strings(automaton, least, most)
             except OptionError:
-                raise
+                self._document.skip(path, "is too large or too intricate to enforce")
             except ValueError as error:
                 self._document.skip(path, str(error))
         return self._read[text, is_wide]
