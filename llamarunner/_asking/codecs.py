@@ -9,5 +9,5 @@ from .._options.python_types import Codec
 
 def codec_for(kind: Any) -> Codec:
     """Slow the first time, so call it on a thread. Raises `TypeError`."""
-    schema, read = python_types.codec_for(kind, takes_amounts=True)
+    schema, read = python_types.codec_for(kind, as_written=True)
     return Codec(schema | {READ_BY_CALLER: True}, read)

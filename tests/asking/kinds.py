@@ -109,6 +109,7 @@ PYDANTICS = [
     *(collections.defaultdict[int, list[int]], dict[bool, int], dict[int | date, int]),
     *(dict[having(int, ge=-3, lt=40), int], dict[having(str, pattern="^a.$"), Decimal]),
     *(Odd, Aliased, Strict, Derived, Decimal | str, Decimal | int),
+    *(date | datetime | time | timedelta | Decimal, having(set[date], min_length=2)),
     having(Card | Gift, discriminator="kind"),
     *(
         getattr(ipaddress, f"IPv{version}{name}")

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import uuid
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -56,7 +57,7 @@ def compiled_answer(schema):
 def test_what_a_class_allows_its_library_reads(kind, library):
     cls, read = holder(kind, library)
     check_draws(compiled_answer(cls), read, 40)
-    if "amount" in str((codec := codec_for(cls)).schema):
+    if re.search("amount|written", str((codec := codec_for(cls)).schema)):
         check_draws(compiled_answer(codec.schema), codec.read, 40)
 
 
@@ -109,6 +110,19 @@ SOON = datetime.now(timezone.utc).replace(microsecond=0) + timedelta(hours=5)
         (Fraction, '"-1/3"', Fraction(-1, 3)),
         (datetime, '"2024-02-29T10:30:00"', datetime(2024, 2, 29, 10, 30)),
         (datetime, '"2024-02-29 10:30:00Z"', datetime(2024, 2, 29, 10, 30, tzinfo=timezone.utc)),
+        (date, '"3 May 2024"', date(2024, 5, 3)),
+        (date, '"Sept. 3rd, 2021"', date(2021, 9, 3)),
+        (date, '"03/15/2024"', date(2024, 3, 15)),
+        (date, '"15/3/2024"', date(2024, 3, 15)),
+        (date, '"29-FEB-2024"', date(2024, 2, 29)),
+        (date | uuid.UUID, '"03.05.2024"', date(2024, 5, 3)),
+        (date | str, '"3 May 2024"', "3 May 2024"),
+        (having(date, gt=date(2024, 5, 2)), '"May 3, 2024"', date(2024, 5, 3)),
+        (datetime, '"3 May 2024 at 7:30 PM"', datetime(2024, 5, 3, 19, 30)),
+        (datetime, '"2024/05/03 00:30"', datetime(2024, 5, 3, 0, 30)),
+        (time, '"12 a.m."', time(0)),
+        (timedelta, '"1.5 hours"', timedelta(minutes=90)),
+        (having(timedelta, gt=timedelta(0)), '"2 days, 3h and 5 min"', timedelta(2, 11_100)),
         (time, '"10:30:00"', time(10, 30)),
         (pydantic.PastDate, '"1999-12-31"', date(1999, 12, 31)),
         (pydantic.FutureDatetime, f'"{SOON.isoformat()}"', SOON),
@@ -205,14 +219,36 @@ TOTALS = [
 ]
 
 
+DAYS = ["%-d %B %Y", "%B %-d, %Y", "%d %b %Y", "%Y-%m-%d", "%b %-d %Y", "%Y/%m/%d"]
+
+
+def an_amount(rng, at):
+    amount = Decimal(rng.randint(100, 10 ** rng.randint(3, 9))).scaleb(-2)
+    amount = amount if at else Decimal("3802.94")
+    return amount, TOTALS[at % len(TOTALS)].format(amount)
+
+
+def a_date(rng, at):
+    day = date(1990, 1, 1) + timedelta(rng.randrange(14_000))
+    return day, f"The invoice from Acme is due on {day:{DAYS[at % len(DAYS)]}}."
+
+
+def a_duration(rng, at):
+    count, unit = rng.randint(2, 90), ("minutes", "hours", "days", "seconds", "weeks")[at % 5]
+    return timedelta(**{unit: count}), f"The job takes {count} {unit}."
+
+
 @pytest.mark.heavy
-async def test_a_real_model_gets_amounts_right():
-    rng, output = random.Random(7), pydantic.create_model("Invoice", total=(Decimal, ...))
-    amounts = [Decimal(rng.randint(100, 10 ** rng.randint(3, 9))).scaleb(-2) for _ in range(47)]
-    amounts, got = [Decimal("3802.94"), *amounts], []
+@pytest.mark.parametrize(
+    ("name", "draw"), [("total", an_amount), ("date", a_date), ("duration", a_duration)]
+)
+async def test_a_real_model_gets_values_right(name, draw):
+    rng, right = random.Random(7), []
     async with load("HuggingFaceTB/SmolLM2-360M-Instruct", {"context": {"nThreads": 1}}) as runner:
-        for at, amount in enumerate(amounts):
-            prompt = f"Extract the total as JSON.\n\n{TOTALS[at % len(TOTALS)].format(amount)}"
-            got.append((await runner.ask(prompt, output=output, temperature=0)).value.total)
-    assert got[0] == amounts[0]
-    assert sum(map(Decimal.__eq__, got, amounts)) >= 45
+        for value, text in (draw(rng, at) for at in range(36)):
+            output = pydantic.create_model("Record", **{name: (type(value), ...)})
+            prompt = f"Extract the {name} as JSON.\n\n{text}"
+            reply = await runner.ask(prompt, output=output, temperature=0)
+            right.append(getattr(reply.value, name) == value)
+    assert right[0]
+    assert sum(right) >= 33

@@ -98,22 +98,17 @@ async def test_the_free_layout(stage, schema, valid, invalid):
         )
 
 
-async def test_a_schema_that_is_not_strict_is_enforced_as_far_as_it_can_be(stage):
-    schema = record({"a": text(r"(.)\1"), "n": INTEGER | {"maximum": 5}})
-    with pytest.warns(UserWarning, match="jsonSchema.properties.a.pattern: has a backreference"):
+@pytest.mark.parametrize(
+    ("pattern", "reason"),
+    [(r"(.)\1", "has a backreference"), (r"(?<!a.{30})$", "is too large or too intricate")],
+)
+async def test_a_schema_that_is_not_strict_is_enforced_as_far_as_it_can_be(stage, pattern, reason):
+    schema = record({"a": text(pattern), "n": INTEGER | {"maximum": 5}})
+    with pytest.warns(UserWarning, match=f"jsonSchema.properties.a.pattern: {reason}"):
         result, _ = await stage.play(
             Family(), '{"a": "xx", "n": 42}', jsonSchema=schema, strictSchema=False
         )
     assert result.text == '{"a": "xx", "n": 4}'
-
-
-async def test_a_pattern_that_is_too_intricate_is_all_that_is_skipped(stage):
-    schema = record({"a": text(r"(?<!a.{30})$"), "n": INTEGER | {"maximum": 5}})
-    with pytest.warns(UserWarning, match="properties.a.pattern: is too large or too intricate"):
-        result, _ = await stage.play(
-            Family(), '{"a": "b", "n": 42}', jsonSchema=schema, strictSchema=False
-        )
-    assert result.text == '{"a": "b", "n": 4}'
 
 
 def instances(schema, count):

@@ -79,26 +79,26 @@ def _by_its_library(kind: object) -> Codec:
         raise
 
 
-def _made(kind: object, takes_amounts: bool) -> Codec:
-    from .decimals import exact_reader
+def _made(kind: object, as_written: bool) -> Codec:
     from .finishing import finished
+    from .reading import exact_reader
 
     spend(1000)
     schema, read = _by_its_library(kind)
-    schema = finished(schema, takes_amounts=takes_amounts)
+    schema = finished(schema, as_written=as_written)
     return Codec(schema, exact_reader(schema, read))
 
 
 @functools.lru_cache(maxsize=1024)
-def _cached(kind: object, spelling: str, takes_amounts: bool) -> Codec:
+def _cached(kind: object, spelling: str, as_written: bool) -> Codec:
     """Unions that differ only in their order are equal, so the key has the spelling too."""
-    return _made(kind, takes_amounts)
+    return _made(kind, as_written)
 
 
-def codec_for(kind: Any, *, takes_amounts: bool = False) -> Codec:
+def codec_for(kind: Any, *, as_written: bool = False) -> Codec:
     """Slow the first time, so call it on a thread. Raises `TypeError`. Do not edit the schema.
 
-    If it `takes_amounts`, a Decimal may be written as "$3,802.94", which only this reader reads.
+    `as_written` also allows "$3,802.94", "3 May 2024" and "90 minutes". Only `read` takes those.
     """
     try:
         hash(kind)
@@ -106,7 +106,7 @@ def codec_for(kind: Any, *, takes_amounts: bool = False) -> Codec:
     except TypeError:
         make = functools.partial(_made, kind)
     try:
-        return make(takes_amounts)
+        return make(as_written)
     except Exception as error:  # the libraries run the type's own hooks
         raise TypeError(str(error).partition("\n")[0]) from error
 

@@ -6,7 +6,10 @@ from typing import Any
 
 import msgspec
 
+from ..schemas.written import WRITTEN
 from .keywords import NUMBER_KEYWORDS, SCALARS, Schema, with_pattern
+
+_AS_WRITTEN = {"decimal": "amount"} | {plain: name for name, plain in WRITTEN.items()}
 
 
 def _inner(schema: Schema) -> Iterator[Any]:
@@ -69,6 +72,8 @@ def _spelled_one_way(schema: Schema) -> Schema:
             options = [o | other if o.get("type") in ("integer", "number") else o for o in options]
         return schema | {"anyOf": options}
     name = schema.get("format", "")
+    if name == "date":
+        return with_pattern(schema, r"^\d{4}-")
     if name.startswith("uuid"):
         return with_pattern(schema, "^[^A-F]*$")
     if name == "decimal" and schema.get("type") != "number":
@@ -88,7 +93,7 @@ def _with_root_at_top(schema: Schema) -> Schema:
     return own | {"$defs": definitions} if definitions else own
 
 
-def finished(root: Schema, *, takes_amounts: bool) -> Schema:
+def finished(root: Schema, *, as_written: bool) -> Schema:
     root = json.loads(json.dumps(root))  # a user's hook may have given its own dictionaries
     for schema in _all_in(root):
         if keys := _as_key(schema.pop("propertyNames", {}), root):
@@ -102,6 +107,7 @@ def finished(root: Schema, *, takes_amounts: bool) -> Schema:
         for field in schema.get("properties", {}).values():
             if isinstance(field, dict) and _is_decimal(field):
                 field |= field.pop("anyOf")[1] | field
-        if takes_amounts and (schema.get("type"), schema.get("format")) == ("string", "decimal"):
-            schema["format"] = "amount"
+        is_plain = schema.get("type") == "string" and "pattern" not in schema
+        if as_written and is_plain and schema.get("format") in _AS_WRITTEN:
+            schema["format"] = _AS_WRITTEN[schema["format"]]
     return _with_root_at_top(root)

@@ -8,17 +8,16 @@ from .budget import Budget
 from .matching import spelling
 
 # RFC 3339. There is no year 0, which Python refuses, and a leap second is written in UTC.
-_LEAP_YEAR = r"\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00"
+LEAP_YEAR = r"\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00"
 _YEAR = r"([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
 _DAY = r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
-DATE = rf"({_YEAR}-({_DAY})|({_LEAP_YEAR})-02-29)"
+DATE = rf"({_YEAR}-({_DAY})|({LEAP_YEAR})-02-29)"
 HOUR = r"([01]\d|2[0-3]):[0-5]\d"
-CLOCK = rf"{HOUR}:[0-5]\d(\.\d+)?"
 OFFSET = rf"([Zz]|[+-]{HOUR})"
-_TIME = rf"({CLOCK}{OFFSET}|23:59:60(\.\d+)?([Zz]|[+-]00:00))"
-_HOURS = "T(#H(#M(#S)?)?|#M(#S)?|#S)"
+_TIME = rf"({HOUR}:[0-5]\d(\.\d+)?{OFFSET}|23:59:60(\.\d+)?([Zz]|[+-]00:00))"
+_CLOCK = "T(#H(#M(#S)?)?|#M(#S)?|#S)"
 # More digits would overflow a reader's type for spans of time.
-_DURATION = f"P((#Y(#M(#D)?)?|#M(#D)?|#D)({_HOURS})?|{_HOURS}|#W)".replace("#", r"\d{1,6}")
+_DURATION = f"P((#Y(#M(#D)?)?|#M(#D)?|#D)({_CLOCK})?|{_CLOCK}|#W)".replace("#", r"\d{1,6}")
 
 HEX = "[0-9a-fA-F]"
 OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"

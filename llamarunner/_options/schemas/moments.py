@@ -99,15 +99,37 @@ def _parts(low: int, high: int, at: int) -> str:
     return f"({'|'.join(options)})"
 
 
-def _durations(bounds: Bounds, budget: Budget) -> Automaton:
+def days_within(name: str, bounds: Bounds) -> tuple[date, date]:
+    """The first and the last day that is wholly within the bounds, as a local clock shows them."""
+    kind, first, last = _WRITTEN_AS[name][0], date.min, date.max
+    for word, text in bounds:
+        with suppress(msgspec.ValidationError, OverflowError):
+            is_closed = kind is date and word.endswith("e")
+            day = _read(text, kind, word).date()
+            if word.startswith("g"):
+                first = max(first, day + _DAY * (not is_closed))
+            else:
+                last = min(last, day - _DAY * (not is_closed))
+    return first, last
+
+
+def seconds_within(bounds: Bounds) -> tuple[int, int]:
     high = _MOST_OF_A_UNIT * _UNITS[0][1]
     low = -high
     for word, text in bounds:
-        seconds = msgspec.convert(text, timedelta).total_seconds()
+        try:
+            seconds = msgspec.convert(text, timedelta).total_seconds()
+        except msgspec.ValidationError:
+            continue
         if word.startswith("g"):
             low = max(low, math.floor(seconds) + 1 if word == "gt" else math.ceil(seconds))
         else:
             high = min(high, math.ceil(seconds) - 1 if word == "lt" else math.floor(seconds))
+    return low, high
+
+
+def _durations(bounds: Bounds, budget: Budget) -> Automaton:
+    low, high = seconds_within(bounds)
     options, week = [], 7 * _UNITS[0][1]
     for sign, least, most in (("", max(low, 0), high), ("-", max(-high, 1), -low)):
         # The first unit may exceed the next larger one, as in PT90M.
@@ -124,8 +146,7 @@ def within_bounds(name: str, bounds: Bounds, budget: Budget) -> Automaton:
     """To be combined with the format. What cannot be read as its bound is an annotation."""
     found = ANYTHING
     if name.endswith("duration"):
-        with suppress(msgspec.ValidationError):
-            return _durations(bounds, budget)
+        return _durations(bounds, budget)
     for word, text in bounds if name in _WRITTEN_AS else ():
         with suppress(msgspec.ValidationError, OverflowError):
             found = both(found, _moments(name, word, text, budget), budget)

@@ -43,12 +43,12 @@ def numerals(name: str, shape: Shape, budget: Budget) -> Automaton:
     return followed_by(either(styled, budget), _spelled(_AFTER), budget)
 
 
-def plain_amount(text: str) -> str:
-    """An amount as a decimal. Any other text stays as it is."""
+def plain_amount(text: str) -> str | None:
+    """An amount as a decimal. None for any other text."""
     for style, kept in _STYLES.items():
         if re.fullmatch(_BEFORE + style + _AFTER, text, re.ASCII):
             return "".join(kept.get(each, "") for each in text)
-    return text
+    return None
 
 
 def decimal_keywords(pattern: object) -> dict[str, Any]:

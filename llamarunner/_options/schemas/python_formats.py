@@ -12,11 +12,12 @@ from collections.abc import Callable
 
 from .automata import Automaton, both, either, listing
 from .budget import MOST_STEPS, Budget
-from .formats import CLOCK, DATE, GROUP, HEX, IPV4, IPV6, OCTET, OFFSET, WIDE
+from .formats import DATE, GROUP, HEX, HOUR, IPV4, IPV6, OCTET, OFFSET, WIDE
 from .matching import matching, spelling
 from .regex import counting, read_pattern
 
 _HOURS = r"T(#H(#M)?|#M|(#H)?(#M)?#(\.#)?S)"
+_CLOCK = rf"{HOUR}:[0-5]\d(\.\d{{1,9}})?"  # or a model might write zeros for ever
 _REAL = r"(0|[1-9]\d{0,18})(\.\d{1,20})?"
 
 
@@ -115,12 +116,12 @@ _IPV6_INTERFACE = f"{IPV6}(/{counting(0, 128)})?"
 # Made only when they are needed.
 _PATTERNS: dict[str, Callable[[], str]] = {
     # Python has no leap second.
-    "time": lambda: f"{CLOCK}{OFFSET}",
-    "date-time": lambda: f"{DATE}[Tt]{CLOCK}{OFFSET}",
-    "iso-time": lambda: f"{CLOCK}{OFFSET}?",
-    "iso-date-time": lambda: f"{DATE}[T ]{CLOCK}{OFFSET}?",
-    "time-local": lambda: CLOCK,
-    "date-time-local": lambda: f"{DATE}[T ]{CLOCK}",
+    "time": lambda: f"{_CLOCK}{OFFSET}",
+    "date-time": lambda: f"{DATE}[Tt]{_CLOCK}{OFFSET}",
+    "iso-time": lambda: f"{_CLOCK}{OFFSET}?",
+    "iso-date-time": lambda: f"{DATE}[T ]{_CLOCK}{OFFSET}?",
+    "time-local": lambda: _CLOCK,
+    "date-time-local": lambda: f"{DATE}[T ]{_CLOCK}",
     "iso-duration": lambda: _duration("#Y(#M)?(#D)?|#M(#D)?|#W|#D"),
     "day-time-duration": lambda: _duration("#D"),
     "fraction": lambda: rf"-?({_REAL}|(0|[1-9]\d{{0,18}})/[1-9]\d{{0,18}})",

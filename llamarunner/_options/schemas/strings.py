@@ -1,11 +1,13 @@
 """The strings that a shape allows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import NamedTuple
 
 from ..._errors import OptionError
-from .automata import ANYTHING, Automaton, all_but, both, listing
+from .automata import ANYTHING, Automaton, all_but, both, either, listing
+from .budget import Budget
 from .document import Document
 from .formats import FORMATS, in_format, longest_in_format
 from .matching import matching
@@ -14,6 +16,7 @@ from .numerals import NUMERALS, numerals
 from .python_formats import in_python_format, longest_in_python_format
 from .regex import Pattern, read_pattern, repeats, sequence
 from .shape import EXCLUDED, FORMAT_BOUNDS, UNFORMATTED, UNMATCHED, Shape
+from .written import WRITTEN, as_written
 
 _LONGEST = 2**31
 _DISCOUNT = 5
@@ -44,7 +47,7 @@ class Patterns:
         self._document = document
         self._read: dict[tuple[str, bool], Strings | None] = {}
         self._combined: dict[object, Automaton] = {}
-        self._bounded: dict[object, Automaton] = {}
+        self._made: dict[object, Automaton] = {}
 
     def matched_by(self, text: str, path: str, *, is_wide: bool = False) -> Strings | None:
         """None for a pattern that is skipped."""
@@ -74,27 +77,34 @@ class Patterns:
             self._combined[key] = combined
         return self._combined[key]
 
+    def _made_once(self, key: object, make: Callable[[Budget], Automaton]) -> Automaton:
+        if key not in self._made:
+            with self._document.budget.discounted(_DISCOUNT) as budget:
+                self._made[key] = make(budget)
+        return self._made[key]
+
     def _in_format(self, name: str, shape: Shape) -> Iterator[Strings]:
         """The conditions that a format sets, with the keywords that go with it."""
-        budget, is_free = self._document.budget, self._document.layout == "free"
-        if not (is_free and name in FORMATS) and (automaton := in_python_format(name)):
+        is_standard = self._document.layout == "free" and name in FORMATS
+        if not is_standard and (automaton := in_python_format(name)):
             yield Strings(automaton, 0, longest_in_python_format(name))
         elif name in FORMATS:
             yield Strings(in_format(name), 0, longest_in_format(name))
-        if name in NUMERALS:
-            counts = (
-                tuple(shape.each(key)) for key in ("multipleOf", "maxDigits", "decimalPlaces")
-            )
-            if (key := (name, shape.bounds(), *counts)) not in self._bounded:
-                with budget.discounted(_DISCOUNT) as cheap:
-                    self._bounded[key] = numerals(name, shape, cheap)
-            yield Strings(self._bounded[key])
         bounds = [(word, text) for key, word in FORMAT_BOUNDS.items() for text in shape.each(key)]
-        if bounds:
-            if (dated := (name, *bounds)) not in self._bounded:
-                with budget.discounted(_DISCOUNT) as cheap:
-                    self._bounded[dated] = within_bounds(name, bounds, cheap)
-            yield Strings(self._bounded[dated])
+        if name in NUMERALS:
+            counts = [tuple(shape.each(k)) for k in ("multipleOf", "maxDigits", "decimalPlaces")]
+            key = (name, shape.bounds(), *counts)
+            yield Strings(self._made_once(key, partial(numerals, name, shape)))
+        elif name in WRITTEN:
+            plain = [each.automaton for each in self._in_format(WRITTEN[name], shape)]
+
+            def make(budget: Budget) -> Automaton:
+                iso = reduce(partial(both, budget=budget), plain)
+                return either([iso, as_written(WRITTEN[name], bounds, budget)], budget)
+
+            yield Strings(self._made_once((name, *bounds), make))
+        elif bounds:
+            yield Strings(self._made_once((name, *bounds), partial(within_bounds, name, bounds)))
 
     def allowed_by(self, shape: Shape) -> Strings | None:
         budget = self._document.budget

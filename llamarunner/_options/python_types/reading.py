@@ -1,15 +1,23 @@
-"""Hands Decimals to a library as plain strings. Pydantic would read a number through a float."""
+"""Makes values plain before a library reads them.
 
+What was copied as written takes its standard form, and a Decimal's number becomes a string, since
+pydantic would read it through a float.
+"""
+
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
 from ..schemas.numerals import plain_amount
+from ..schemas.written import WRITTEN, in_iso
 from .finishing import resolved
 from .keywords import Schema
 
 _KEEPING_DIGITS = msgspec.json.Decoder(float_hook=msgspec.Raw)
+# A string that has none of these is read as it is.
+_NARROWING = frozenset(("format", "pattern", "minLength", "maxLength"))
 _TYPE_OF_CLASS: dict[type, str] = {
     dict: "object",
     list: "array",
@@ -44,6 +52,12 @@ def _may_be(value: Any, schema: Schema) -> bool:
     )
 
 
+def _plain(text: str, name: str) -> str | None:
+    if name in WRITTEN:
+        return in_iso(WRITTEN[name], text)
+    return plain_amount(text) if name == "amount" else None
+
+
 def _exact(value: Any, schemas: list[Any], root: Schema) -> Any:
     options = [one for each in schemas for one in _options(each, root) if _may_be(value, one)]
     if isinstance(value, dict):
@@ -56,16 +70,17 @@ def _exact(value: Any, schemas: list[Any], root: Schema) -> Any:
         for at, inner in enumerate(value):
             found = [[*o.get("prefixItems", ())[at:], o.get("items")][0] for o in options]
             value[at] = _exact(inner, found, root)
-    elif options and all(each.get("format") in ("decimal", "amount") for each in options):
-        if isinstance(value, str):
-            return plain_amount(value)
-        return bytes(value).decode() if isinstance(value, msgspec.Raw) else value
+    elif isinstance(value, str) and not any(_NARROWING.isdisjoint(each) for each in options):
+        return next(
+            filter(None, (_plain(value, each.get("format", "")) for each in options)), value
+        )
+    elif isinstance(value, msgspec.Raw) and {o.get("format") for o in options} == {"decimal"}:
+        return bytes(value).decode()
     return value
 
 
 def exact_reader(schema: Schema, read: Callable[[str], Any]) -> Callable[[str], Any]:
-    encoded = msgspec.json.encode(schema)
-    if b'"format":"decimal"' not in encoded and b'"format":"amount"' not in encoded:
+    if not re.search(rb'"format":"(decimal|amount|written-)', msgspec.json.encode(schema)):
         return read
 
     def read_exactly(text: str) -> Any:
