@@ -10,6 +10,7 @@ import string
 import zoneinfo
 from collections.abc import Callable
 
+from ..._preparation import LOOP_ALLOWANCE, foresee
 from .automata import Automaton, both, either, listing
 from .budget import MOST_STEPS, Budget
 from .formats import DATE, GROUP, HEX, HOUR, IPV4, IPV6, OCTET, OFFSET, WIDE
@@ -151,6 +152,7 @@ _EMAILS = {"email-address": "#", "name-email": "#|[a-zA-Z]+( [a-zA-Z]+)* <#>"}
 def _automaton(name: str) -> Automaton | None:
     budget = Budget(name, 4 * MOST_STEPS)
     if name == "zoneinfo":
+        foresee(LOOP_ALLOWANCE + 1)  # it reads hundreds of files
         zones = zoneinfo.available_timezones()
         return listing(zones, budget) if zones else None
     if name in _EMAILS:
