@@ -28,7 +28,7 @@ struct Container {
   uint32_t separator = 0;
   uint32_t least = 0;
   uint32_t most = UINT32_MAX;
-  bool isOrdered = false;  // members come in their order, and before the others
+  bool isOrdered = false;  // required members come in their order, and before the others
 };
 
 struct GrammarRules {

@@ -19,20 +19,16 @@ class Choices {
  public:
   Choices(const Container& container, const std::vector<bool>& marks, uint32_t count)
       : container_(container), marks_(marks), count_(count), owed_(marks.size()) {
-    size_t marked = 0;
     for (size_t at = 0; at < marks.size(); ++at) {
       owed_[at] = owed_[at] || container.members[at].isRequired;
       if (!marks[at]) continue;
-      ++marked;
       for (const uint32_t other : container.members[at].needs) owed_[other] = true;
-      if (container.isOrdered) next_ = at + 1;
     }
-    if (container.isOrdered && count > marked) next_ = marks.size();
     for (size_t at = marks.size(); at-- > 0;) {
       owed_[at] = owed_[at] && !marks[at];
       if (!owed_[at]) continue;
       ++owedCount_;
-      if (container.isOrdered) firstOwed_ = at;
+      if (container.members[at].isRequired) nextRequired_ = at;
     }
   }
 
@@ -42,18 +38,14 @@ class Choices {
   }
 
   bool takesMember(size_t member) const {
-    if (marks_[member] || member < next_ || member > firstOwed_) return false;
+    if (marks_[member]) return false;
+    if (container_.isOrdered && container_.members[member].isRequired && member != nextRequired_)
+      return false;
     size_t more = owedCount_ + static_cast<size_t>(!owed_[member]);
     for (const uint32_t other : container_.members[member].needs) {
-      if (marks_[other] || owed_[other] || other == member) continue;
-      if (container_.isOrdered && other < member) return false;
-      ++more;
+      if (!marks_[other] && !owed_[other] && other != member) ++more;
     }
-    if (!container_.isOrdered) return fits(more);
-    // Skipped members cannot come later.
-    const bool leavesEnough =
-        !container_.others.empty() || count_ + marks_.size() - member >= container_.least;
-    return fits(more) && leavesEnough;
+    return fits(more);
   }
 
  private:
@@ -64,8 +56,7 @@ class Choices {
   size_t count_;
   std::vector<bool> owed_;
   size_t owedCount_ = 0;
-  size_t next_ = 0;
-  size_t firstOwed_ = SIZE_MAX;
+  size_t nextRequired_ = 0;
 };
 
 }  // namespace
