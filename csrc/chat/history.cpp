@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <utility>
 
 #include "base/cancellation.h"
 
@@ -42,6 +43,33 @@ void forEachTurnWithCalls(History& history, const Visit& visit) {
     if (turn->tool_calls.empty()) continue;
     visit(*turn, std::span(turn + 1, std::find_if_not(turn + 1, history.end(), isResult)));
   }
+}
+
+// The result of each call, or null. Ids decide first, then names, and the order last.
+std::vector<Message*> answersTo(const std::vector<common_chat_tool_call>& calls,
+                                std::span<Message> results) {
+  enum Evidence : uint8_t { IdAndName, Id, Name, Order };
+  const auto fits = [](Evidence evidence, const common_chat_tool_call& call,
+                       const Message& result) {
+    const bool hasIds = !call.id.empty() && !result.tool_call_id.empty();
+    if (evidence <= Id ? !hasIds || call.id != result.tool_call_id : hasIds) return false;
+    return evidence == Id || evidence == Order || call.name == result.tool_name;
+  };
+  std::vector<Message*> answers(calls.size());
+  std::vector<Message*> left;
+  for (Message& result : results) left.push_back(&result);
+  for (const Evidence evidence : {IdAndName, Id, Name, Order}) {
+    for (size_t at = 0; at < calls.size(); ++at) {
+      if (answers[at]) continue;
+      throwIfCancelled();
+      const auto found = std::ranges::find_if(
+          left, [&](const Message* result) { return fits(evidence, calls[at], *result); });
+      if (found == left.end()) continue;
+      answers[at] = *found;
+      left.erase(found);
+    }
+  }
+  return answers;
 }
 
 template <class Belongs>
@@ -173,24 +201,21 @@ constexpr std::array<Repair, 10> kRepairs{{{shortenIds, 1},
 
 void linkResults(History& history) {
   size_t count = 0;
-  forEachTurnWithCalls(history, [&](Message& turn, auto results) {
-    auto next = results.begin();
-    for (common_chat_tool_call& call : turn.tool_calls) {
-      auto result = std::ranges::find(next, results.end(), call.id, &Message::tool_call_id);
-      if (result == results.end())
-        result = call.id.empty()
-                     ? next
-                     : std::ranges::find(next, results.end(), "", &Message::tool_call_id);
-      const bool isAnswered = result != results.end();
+  forEachTurnWithCalls(history, [&](Message& turn, std::span<Message> results) {
+    const std::vector<Message*> answers = answersTo(turn.tool_calls, results);
+    History ordered;
+    for (size_t at = 0; at < answers.size(); ++at, ++count) {
+      common_chat_tool_call& call = turn.tool_calls[at];
+      Message* answer = answers[at];
       if (call.id.empty())
-        call.id =
-            isAnswered && !result->tool_call_id.empty() ? result->tool_call_id : shortId(count);
-      ++count;
-      if (!isAnswered) continue;
-      result->tool_call_id = call.id;
-      if (result->tool_name.empty()) result->tool_name = call.name;
-      std::rotate(next++, result, result + 1);
+        call.id = answer && !answer->tool_call_id.empty() ? answer->tool_call_id : shortId(count);
+      if (!answer) continue;
+      answer->tool_call_id = call.id;
+      if (answer->tool_name.empty()) answer->tool_name = call.name;
+      ordered.push_back(std::exchange(*answer, {}));
     }
+    std::ranges::copy_if(results, std::back_inserter(ordered), isResult);
+    std::ranges::move(ordered, results.begin());
   });
 }
 

@@ -120,6 +120,22 @@ async def test_results_are_shown_in_the_order_of_their_calls(stage, template):
     assert prompt.index("word4.") < prompt.index("word3.")
 
 
+@pytest.mark.parametrize("ids", [("", ""), ("a1", "b2"), ("same", "same")])
+async def test_results_without_ids_of_their_own_are_matched_by_name(stage, ids):
+    names = ("balance", "debt")
+    calls = [
+        {"id": id, "function": {"name": n, "arguments": {}}}
+        for id, n in zip(ids, names, strict=True)
+    ]
+    shared = {"toolCallId": "same"} if "same" in ids else {}
+    results = [{"role": "tool", "name": n, "content": f"My {n}."} | shared for n in reversed(names)]
+    messages = [ASKED, {"role": "assistant", "toolCalls": calls}, *results]
+    runner = await stage.runner(Family("Qwen-Qwen3-0.6B"))
+    for last in (results[1], results[1] | {"name": ""}):
+        prompt = await runner.formatChat({"messages": [*messages[:-1], last], "tools": TOOLS})
+        assert prompt.index("My balance.") < prompt.index("My debt.")
+
+
 async def test_tools_are_shown_however_sparse_their_schemas(stage, template):
     runner = await stage.runner(Family(template))
     prompt = await runner.formatChat({"messages": [ASKED], "tools": [*TOOLS, ODD_TOOL]})
