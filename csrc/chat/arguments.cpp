@@ -19,6 +19,8 @@ std::string ArgumentReader::end() {
 std::string ArgumentReader::read(std::string_view text, bool isAll) {
   // What the next argument starts with in JSON, before the text shows that there is one.
   constexpr std::string_view kNextKey = ", \"";
+  // A closing tag inside a string is its end if the call's own tag comes this soon after.
+  constexpr size_t kLongestTag = 32;
   std::string json;
   for (std::string_view rest = text.substr(read_); !rest.empty();) {
     table_.renew();
@@ -27,7 +29,9 @@ std::string ArgumentReader::read(std::string_view text, bool isAll) {
     if (readings_.isEmpty()) return json + end();
     if (auto whole = readings_.finished()) ending_ = {read_, std::move(*whole)};
     std::string agreed = readings_.agreed();
-    if (ending_ && agreed.size() >= ending_->json.size() + kNextKey.size()) ending_.reset();
+    if (ending_ && agreed.size() >= ending_->json.size() + kNextKey.size() &&
+        (ending_->json == "}" || read_ > ending_->length + kLongestTag))
+      ending_.reset();
     if (ending_) {
       agreed.erase(std::ranges::mismatch(agreed, ending_->json).in1, agreed.end());
       ending_->json.erase(0, agreed.size());

@@ -12,6 +12,8 @@ using Id = common_peg_parser_id;
 using Tags = common_chat_peg_builder;
 
 constexpr std::string_view kKeyStart = "k7305918264x";
+// How the engine's pattern for the start of a bare call begins.
+constexpr std::string_view kBrace = R"(\{\s*)";
 
 std::string keyOf(size_t tool) { return std::string(kKeyStart) + std::to_string(tool); }
 
@@ -126,7 +128,17 @@ class Surgeon {
       return Syntax::gemma();
     }
     const auto argument = above(key, Tags::TOOL_ARG);
-    return argument ? tagSyntaxOf(parser_, *argument, text) : std::nullopt;
+    return argument ? tagSyntaxOf(parser_, *argument, text, callEnd()) : std::nullopt;
+  }
+
+  std::string callEnd() const {
+    for (const Id id : order_) {
+      if (!hasTag(id, Tags::TOOL_CLOSE)) continue;
+      const auto& inner = parser_.get(childrenOf(parser_, id)[0]);
+      if (const auto* literal = std::get_if<common_peg_literal_parser>(&inner))
+        return string_strip(literal->literal);
+    }
+    return "";
   }
 
   // All the arguments: with no tag for them, the repetition that takes nothing but blanks besides.
@@ -232,6 +244,22 @@ void makeCallsOptional(common_chat_params& format) {
   const std::string root = text.substr(start, text.find('\n', start) - start);
   format.grammar.insert(0, "\n");
   format.grammar.insert(format.grammar.find(kRoot) + kRoot.size(), root + " | ");
+}
+
+bool hasBareCalls(const common_chat_params& format) {
+  return !format.grammar_triggers.empty() && format.grammar_triggers[0].value.starts_with(kBrace);
+}
+
+void triggerOnNames(common_chat_params& format, const std::vector<std::string>& names) {
+  if (!hasBareCalls(format)) return;
+  auto& triggers = format.grammar_triggers;
+  std::vector<std::string> patterns(names.size());
+  std::ranges::transform(names, patterns.begin(), regex_escape);
+  // The second trigger, if there is one, is OpenAI's wrapper around the same call.
+  const std::string wrapper = triggers.size() > 1 ? R"((?:"type"\s*:\s*"function"\s*,\s*)?)" : "";
+  triggers.resize(1);
+  triggers[0].value.insert(kBrace.size(), wrapper);
+  triggers[0].value += R"(\s*"(?:)" + string_join(patterns, "|") + ")\"";
 }
 
 bool takeOverAnswer(common_chat_params& format) {

@@ -19,6 +19,10 @@ std::string standInAnswer();
 std::optional<Syntax> takeOverArguments(common_chat_params& format, size_t tools, bool onlyCalls);
 // For a format whose root is all else that a reply may hold, followed by required calls.
 void makeCallsOptional(common_chat_params& format);
+// Whether a call is JSON with no tag before it, as Llama 3's is.
+bool hasBareCalls(const common_chat_params& format);
+// An answer may start like a bare call, so the grammar must wait for the name of a tool.
+void triggerOnNames(common_chat_params& format, const std::vector<std::string>& names);
 // False if the format has no place for a schema.
 bool takeOverAnswer(common_chat_params& format);
 

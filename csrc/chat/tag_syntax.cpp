@@ -78,6 +78,18 @@ void flatten(const common_peg_arena& parser, Id id, std::vector<Way>& ways) {
   }
 }
 
+// Models leave out the line feeds around a value. Without them, its closing tag may also be part
+// of its text, so it only counts before a tag that can follow.
+Quoting onOwnLines(const std::string& tag, const std::vector<std::string>& followers) {
+  Quoting quoting{.close = charactersOf("\n" + tag), .hasOwnLines = true};
+  quoting.endings = {charactersOf("\n" + tag + "\n")};
+  for (const std::string& follower : followers) {
+    for (const char* gap : {"", " ", "\n", "\n\n"})
+      if (!follower.empty()) quoting.endings.push_back(charactersOf(tag + gap + follower));
+  }
+  return quoting;
+}
+
 }  // namespace
 
 std::vector<Id> childrenOf(const common_peg_arena& parser, Id id) {
@@ -108,7 +120,7 @@ bool isBlank(const common_peg_arena& parser, Id id) {
 }
 
 std::optional<Syntax> tagSyntaxOf(const common_peg_arena& parser, Id argument,
-                                  const std::string& key) {
+                                  const std::string& key, const std::string& callEnd) {
   std::vector<Way> ways(1);
   flatten(parser, argument, ways);
   Syntax::Tags tags;
@@ -124,6 +136,16 @@ std::optional<Syntax> tagSyntaxOf(const common_peg_arena& parser, Id argument,
     name[1].text = std::string(rest);
     const bool isClosed = value + 1 != way.end() && value[1].kind == Piece::Literal;
     const std::string close = isClosed ? value[1].text : "";
+    if (value->kind == Piece::BareString && value == name + 2 && name[1].text == "\n" &&
+        close.starts_with('\n')) {
+      const std::string tag = string_strip(close);
+      const bool opensPlainly = name != way.begin() && way[0].kind == Piece::Literal;
+      tags.strings.push_back(
+          {R"("")", onOwnLines(tag, {opensPlainly ? way[0].text : "", callEnd})});
+      tags.valueOpen = R"("\n"?)";
+      tags.valueClose = R"("\n"? )" + gbnf_format_literal(tag);
+      continue;
+    }
     if (value->kind == Piece::BareString) {
       if (!isClosed) return std::nullopt;
       tags.strings.push_back({gbnfOf({name + 1, value}), {charactersOf(close)}});

@@ -11,8 +11,8 @@ std::vector<common_peg_parser_id> childrenOf(const common_peg_arena& parser,
 // Whether the node matches nothing but blanks.
 bool isBlank(const common_peg_arena& parser, common_peg_parser_id id);
 
-// `argument` parses a string argument named `key`.
+// `argument` parses a string argument named `key`. `callEnd` is the tag after the last argument.
 std::optional<Syntax> tagSyntaxOf(const common_peg_arena& parser, common_peg_parser_id argument,
-                                  const std::string& key);
+                                  const std::string& key, const std::string& callEnd);
 
 }  // namespace llamarunner

@@ -17,6 +17,7 @@ void append(const std::vector<Syntax::Quoted>& ways, std::string& key) {
     key += open + static_cast<char>(quoting.escapes);
     append(quoting.close, key);
     append(quoting.forbidden, key);
+    for (const std::u32string& ending : quoting.endings) append(ending, key);
   }
   key += '\0';
 }

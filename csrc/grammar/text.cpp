@@ -1,6 +1,7 @@
 #include "grammar/text.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/utf8.h"
 #include "grammar/rules.h"
@@ -20,15 +21,6 @@ constexpr uint8_t kSecondHalfEnd = 12;
 
 char32_t joined(char32_t high, char32_t low) {
   return 0x10000 + ((high - kHighHalves) << 10U) + (low - kLowHalves);
-}
-
-// How many characters of `word` the text ends with, if it ended with `matched` before `code`.
-uint8_t matchedAfter(std::u32string_view word, size_t matched, char32_t code) {
-  for (size_t length = std::min(matched + 1, word.size()); length > 0; --length) {
-    if (word[length - 1] == code && word.substr(0, matched).ends_with(word.substr(0, length - 1)))
-      return static_cast<uint8_t>(length);
-  }
-  return 0;
 }
 
 }  // namespace
@@ -54,6 +46,7 @@ Language Language::of(std::vector<std::string> words) {
 
 Text::Text(std::shared_ptr<const Language> language, uint32_t least, uint32_t most, Quoting quoting)
     : language_(std::move(language)), least_(least), most_(most), quoting_(std::move(quoting)) {
+  if (quoting_.endings.empty()) quoting_.endings = {quoting_.close};
   measure();
 }
 
@@ -111,8 +104,9 @@ bool Text::takesAnyIn(Cursor at, char32_t first, char32_t last) const {
 }
 
 void Text::addBoundaries(std::vector<uint32_t>& boundaries) const {
-  for (const char32_t code : quoting_.close + quoting_.forbidden)
-    boundaries.insert(boundaries.end(), {code, code + 1});
+  std::u32string codes = quoting_.close + quoting_.forbidden;
+  for (const std::u32string& ending : quoting_.endings) codes += ending;
+  for (const char32_t code : codes) boundaries.insert(boundaries.end(), {code, code + 1});
 }
 
 void Text::take(Cursor at, char32_t character, std::vector<Move>& moves) const {
@@ -120,24 +114,51 @@ void Text::take(Cursor at, char32_t character, std::vector<Move>& moves) const {
   const uint32_t length = most_ == kUnbounded ? std::min(at.length + 1, least_) : at.length + 1;
   for (const auto& [first, last, target] : language_->states[at.state].edges) {
     if (character < first || character > last || !canFinish(target, at.length + 1)) continue;
-    moves.push_back({Cursor{.state = target, .length = length, .matched = at.matched}, character});
+    const Cursor next{.state = target,
+                      .length = length,
+                      .ending = at.ending,
+                      .matched = at.matched,
+                      .isStarted = at.isStarted};
+    moves.push_back({next, character});
   }
+}
+
+// Finds the longest start of an ending that the text ends with. True if that is all of one.
+bool Text::followEndings(Cursor& at, char32_t code) const {
+  const auto& endings = quoting_.endings;
+  const auto before = std::u32string_view(endings[at.ending]).substr(0, at.matched);
+  for (size_t kept = before.size() + 1; kept-- > 0;) {
+    for (size_t index = 0; index < endings.size(); ++index) {
+      const std::u32string_view ending = endings[index];
+      if (kept >= ending.size() || ending[kept] != code ||
+          !before.ends_with(ending.substr(0, kept)))
+        continue;
+      at.ending = static_cast<uint8_t>(index);
+      at.matched = static_cast<uint8_t>(kept + 1);
+      return at.matched == ending.size();
+    }
+  }
+  at.ending = at.matched = 0;
+  return false;
 }
 
 void Text::step(Cursor at, char32_t code, std::vector<Move>& moves) const {
   if (at.escape > 0) return stepEscape(at, code, moves);
   const std::u32string& close = quoting_.close;
-  at.matched = matchedAfter(close, at.matched, code);
-  const bool spellsClose = !close.empty() && at.matched == close.size();
-  if (!close.empty() && code == close[at.closed] && isWhole(at)) {
-    Cursor closing = at;
+  const bool spellsEnding = followEndings(at, code);
+  if (quoting_.hasOwnLines && !std::exchange(at.isStarted, true) && code == '\n')
+    return moves.push_back({at});
+  Cursor closing = at;
+  if (quoting_.hasOwnLines && at.closed == 0 && code != '\n') closing.closed = 1;
+  if (!close.empty() && code == close[closing.closed] && isWhole(at)) {
     if (++closing.closed == close.size()) {
       moves.emplace_back();
-    } else if (!spellsClose) {
+    } else if (!spellsEnding) {
       moves.push_back({closing});
     }
   }
-  if (at.closed > 0 || spellsClose || quoting_.forbidden.find(code) != std::u32string::npos) return;
+  if (at.closed > 0 || spellsEnding || quoting_.forbidden.find(code) != std::u32string::npos)
+    return;
   if (quoting_.escapes == Escapes::None) return take(at, code, moves);
   if (code == '\\') {
     const bool isNeeded = holdsAny(at, '"', '"') || holdsAny(at, '\\', '\\');

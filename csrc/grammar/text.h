@@ -40,6 +40,10 @@ struct Quoting {
   std::u32string close;
   Escapes escapes = Escapes::None;
   std::u32string forbidden;
+  // If there are any, the string may hold `close`, and cannot hold these instead.
+  std::vector<std::u32string> endings;
+  // A line feed at its start is not part of it, and the one that `close` starts with is optional.
+  bool hasOwnLines = false;
 };
 
 class Text {
@@ -47,10 +51,12 @@ class Text {
   struct Cursor {
     uint32_t state = 0;
     uint32_t length = 0;
-    uint32_t escaped = 0;  // the digits so far of `\u`
-    uint8_t escape = 0;    // how many characters of an escape have been read
-    uint8_t matched = 0;   // how many of `close` the last characters spell
-    uint8_t closed = 0;    // how many of those are taken to be the end
+    uint32_t escaped = 0;    // the digits so far of `\u`
+    uint8_t escape = 0;      // how many characters of an escape have been read
+    uint8_t ending = 0;      // the one that the last characters spell the start of
+    uint8_t matched = 0;     // how many of its characters they spell
+    uint8_t closed = 0;      // how many of `close` are taken to have come
+    bool isStarted = false;  // only with `hasOwnLines`
     auto operator<=>(const Cursor&) const = default;
   };
   struct Move {
@@ -73,6 +79,7 @@ class Text {
 
  private:
   void measure();
+  bool followEndings(Cursor& at, char32_t code) const;
   bool isWhole(Cursor at) const;
   bool canFinish(uint32_t state, uint32_t length) const;
   bool holdsAny(Cursor at, char32_t first, char32_t last) const;

@@ -116,6 +116,31 @@ async def test_a_line_feed_before_the_closing_tag(stage):
     assert calls_of(message) == [("f", {"word": "tide"})] * 2
 
 
+@pytest.mark.parametrize("template", ["Qwen3-Coder", "Qwen3.5-4B"])
+@pytest.mark.parametrize(
+    ("before", "after", "between"),
+    [("\n", "", "\n"), ("", "", "\n"), ("", "", ""), ("\n", "\n", "")],
+)
+@pytest.mark.parametrize(
+    "city", ["Oslo", "", "End with </parameter> here", "<a>1</parameter>\n</parameters>"]
+)
+async def test_a_value_may_share_a_line_with_its_tags(
+    stage, template, before, after, between, city
+):
+    made = [("f", {"days": 3, "city": city}), ("f", {"city": "Bergen", "days": 14})]
+    script = FAMILIES["qwen3-coder"].write(made)
+    for key, value in (pair for _, arguments in made for pair in arguments.items()):
+        written = f"<parameter={key}>{before}{value}{after}</parameter>{between}"
+        script = script.replace(f"<parameter={key}>\n{value}\n</parameter>\n", written)
+    _, message = await stage.play(
+        Family(template, user=FAMILIES["qwen3"].user),
+        script,
+        tools=[tool("f", {"city": STRING, "days": INTEGER})],
+        templateArgs={"enable_thinking": False},
+    )
+    assert calls_of(message) == made
+
+
 async def test_an_intricate_tool_costs_the_next_one_nothing(stage):
     choices = [{"anyOf": [{"required": [f"a{n}"]}, {"required": [f"b{n}"]}]} for n in range(20)]
     tools = [{"function": {"name": "g", "parameters": {"allOf": choices}}}]
