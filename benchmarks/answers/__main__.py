@@ -52,7 +52,11 @@ def _tool_scores(questions: list[Question], answers: list[Any]) -> dict[str, str
         marks.setdefault(question.group, []).append(question.is_right(outcome))
     marks["all of BFCL"] = [mark for group in bfcl.GROUPS for mark in marks.get(group, ())]
     marks["markup shown"] = [outcome.shows_markup for outcome in outcomes]
-    return {group.capitalize(): f"{sum(own)}/{len(own)}" for group, own in marks.items() if own}
+    return {
+        group[0].upper() + group[1:]: f"{sum(own)}/{len(own)}"
+        for group, own in marks.items()
+        if own
+    }
 
 
 def _record_scores(records: list[Record], answers: list[Any]) -> dict[str, str]:

@@ -73,6 +73,8 @@ async def use_tools(runner: LlamaRunner, question: Question) -> Outcome:
     messages = [_in_words(message, knows_tools) for message in question.messages]
     if not knows_tools:
         system = _JINJA.from_string(_card_prompt()).render(tools=json.dumps(question.tools))
+        if messages[0]["role"] == "system":
+            system = f"{messages.pop(0)['content']}\n\n{system}"
         messages.insert(0, {"role": "system", "content": system})
     text = await _reply(runner, messages, tools=question.tools)
     items = [item for v in _json_values(text) for item in (v if isinstance(v, list) else [v])]

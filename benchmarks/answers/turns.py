@@ -1,13 +1,16 @@
-"""What BFCL leaves out: the turn after a tool's result, and questions that need no tool."""
+"""What BFCL leaves out: everyday calls, the turn after a result, and talk that needs no tool."""
 
 import json
 import random
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from benchmarks.answers.bfcl import makes_calls
 from benchmarks.answers.questions import Outcome, Question
 
-AFTER_A_RESULT, NO_TOOL_NEEDED = "after a result", "no tool needed"
+EVERYDAY, AFTER_A_RESULT, NO_TOOL_NEEDED = "everyday call", "after a result", "no tool needed"
+_SYSTEM = [{"role": "system", "content": "You are the polite assistant of a small business."}]
 _CITIES = ["Lisbon", "Tromso", "Nairobi", "Quito", "Osaka", "Tallinn", "Perth", "Halifax"]
 _COLOURS = ["green", "orange", "purple", "silver", "yellow", "brown"]
 _GOODS = ["kettle", "ladder", "lantern", "hammock", "tripod", "blanket"]
@@ -77,21 +80,20 @@ def _says(word: str, outcome: Outcome) -> bool:
     return not outcome.calls and is_prose and word.lower() in outcome.text.lower()
 
 
-def _after_a_result(errand: _Errand, draw: random.Random) -> tuple[list[dict[str, Any]], str]:
+def _about(errand: _Errand, draw: random.Random) -> Iterator[tuple[str, list[Any], Callable]]:
     argument, value = draw.choice(errand.arguments), draw.choice(errand.values)
+    asked = {"role": "user", "content": errand.question.format(argument)}
+    yield EVERYDAY, [asked], partial(makes_calls, [{errand.name: {errand.parameter: [argument]}}])
     function = {"name": errand.name, "arguments": json.dumps({errand.parameter: argument})}
     call = {"id": "call00001", "type": "function", "function": function}
     result = json.dumps({errand.parameter: argument, errand.result: value})
-    messages: list[dict[str, Any]] = [
-        {"role": "user", "content": errand.question.format(argument)},
-        {"role": "assistant", "content": "", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": call["id"], "content": result},
-    ]
-    return messages, str(value)
+    said = {"role": "assistant", "content": "", "tool_calls": [call]}
+    answered = {"role": "tool", "tool_call_id": call["id"], "content": result}
+    yield AFTER_A_RESULT, [asked, said, answered], partial(_says, str(value))
 
 
 def questions(count: int, *, tuning: bool) -> list[Question]:
-    """`count` of each group."""
+    """`count` of each group. Half have a system message."""
     half = slice(0 if tuning else 1, None, 2)
     errands, knowledge = _ERRANDS[half], _KNOWLEDGE[half]
     drawn = []
@@ -99,10 +101,9 @@ def questions(count: int, *, tuning: bool) -> list[Question]:
         draw, errand = random.Random(at), errands[at % len(errands)]
         offered = [errand, *draw.sample([e for e in errands if e is not errand], at % 3)]
         tools = [each.tool() for each in draw.sample(offered, len(offered))]
-        asked, word = knowledge[at % len(knowledge)]
-        for group, (messages, wanted) in (
-            (AFTER_A_RESULT, _after_a_result(errand, draw)),
-            (NO_TOOL_NEEDED, ([{"role": "user", "content": asked}], word)),
-        ):
-            drawn.append(Question(f"{group} {at}", group, messages, tools, partial(_says, wanted)))
+        text, word = knowledge[at % len(knowledge)]
+        talk = NO_TOOL_NEEDED, [{"role": "user", "content": text}], partial(_says, word)
+        system = _SYSTEM if (at + at // len(knowledge)) % 2 else []
+        for group, messages, is_right in (*_about(errand, draw), talk):
+            drawn.append(Question(f"{group} {at}", group, system + messages, tools, is_right))
     return drawn

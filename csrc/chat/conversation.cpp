@@ -1,8 +1,10 @@
 #include "chat/conversation.h"
 
 #include "base/error.h"
+#include "base/random_id.h"
 #include "base/utf8.h"
 #include "chat/parser_surgery.h"
+#include "chat/reply_format.h"
 #include "chat/shown_values.h"
 #include "chat/skeleton.h"
 
@@ -42,6 +44,17 @@ bool holdsInOrder(const std::string& prompt, const History& history) {
   });
 }
 
+// The tags that start a call. A grammar that looks for them itself names them only as tokens.
+std::vector<std::string> openingsOf(const common_chat_params& format) {
+  if (hasBareCalls(format)) return {};
+  std::vector<std::string> tags = triggerWordsOf(format);
+  if (!tags.empty()) return tags;
+  std::ranges::copy_if(format.preserved_tokens, std::back_inserter(tags), [](const auto& tag) {
+    return tag.ends_with("tool_call>") && !tag.starts_with("</");
+  });
+  return tags;
+}
+
 History oneQuestion() {
   History history(1);
   history[0].role = "user";
@@ -74,12 +87,14 @@ Conversation::Conversation(const common_chat_templates* templates, const Vocabul
               common_chat_templates_source(templates, "tool_use")),
       capabilities_(common_chat_templates_get_caps(templates)),
       shield_(vocabulary, source_ + kGenericToolTags),
-      style_(CallStyle::of(source_)) {
+      style_(CallStyle::of(source_)),
+      followsResult_(!options.messages.empty() && options.messages.back().role == "tool") {
   const bool readsReasoning = source_.find("reasoning_content") != std::string::npos ||
                               source_.find(".thinking") != std::string::npos;
   for (const ChatMessage& message : options.messages) {
     const bool isPast = &message != &options.messages.back();
-    history_.push_back(shownMessage(message, shield_, readsReasoning && isPast));
+    const auto moved = readsReasoning && isPast ? moveThoughts(message) : std::nullopt;
+    history_.push_back(shownMessage(moved && moved->isClosed ? moved->message : message, shield_));
   }
   ignoresMessages_ = options.chatTemplate && source_.find("messages") == std::string::npos;
   size_ = sizeOf(options, history_);
@@ -148,6 +163,8 @@ void Conversation::learnToolSupport() {
     }
     showsTools_ = format.prompt.str().find("function_name") != std::string::npos &&
                   (hasOwnCalls_ || style_.isOwn);
+    ownOpenings_ = openingsOf(format);
+    if (showsTools_ && !hasOwnCalls_) usualSystem_ = usualSystem(probe);
     if (hasOwnCalls_ && !showsTools_ && showsCalls_ && !format.grammar_triggers.empty())
       exampleCall_ = exampleCall(probe, format.grammar_triggers[0].value);
   } catch (const TemplateFailure&) {
@@ -157,6 +174,19 @@ void Conversation::learnToolSupport() {
   hasOwnCalls_ &= showsTools_ || !exampleCall_.empty();
   showsCalls_ &= hasOwnCalls_;
   if (!showsTools_) style_ = CallStyle();
+}
+
+// What the template writes where a system message would go.
+std::string Conversation::usualSystem(Inputs probe) const {
+  const std::string without = applyTemplate(probe).prompt.str();
+  common_chat_msg& system = *probe.messages.emplace(probe.messages.begin());
+  system.role = "system";
+  const std::string word = system.content = randomId(16);
+  const std::vector<std::string> around = string_split(applyTemplate(probe).prompt.str(), word);
+  if (around.size() != 2 || !without.starts_with(around[0])) return "";
+  const std::string rest = without.substr(around[0].size());
+  if (!rest.ends_with(around[1])) return "";
+  return shield_.protect(rest.substr(0, rest.size() - around[1].size()));
 }
 
 std::string Conversation::exampleCall(Inputs probe, const std::string& start) const {
@@ -179,13 +209,47 @@ std::vector<std::string> Conversation::toolNames() const {
   return names;
 }
 
-void Conversation::continueLastMessage() {
-  const common_chat_msg& last = history_.back();
+std::vector<std::string> Conversation::callOpenings() const {
+  return hasOwnCalls_ ? ownOpenings_ : style_.openings();
+}
+
+FalseStarts Conversation::falseStarts(bool hasSchema) const {
+  FalseStarts starts =
+      falseStartsOf({callOpenings(), toolNames(), !hasOwnCalls_, followsResult_, hasSchema});
+  // After a prefill, nothing that the model writes is first.
+  if (inputs_.continue_final_message != COMMON_CHAT_CONTINUATION_NONE)
+    std::erase_if(starts.all, [](const FalseStart& start) { return start.isOnlyFirst; });
+  return starts;
+}
+
+void Conversation::addToQuestion(const std::string& text) {
+  if (text.empty()) return;
+  const auto question = std::find_if(history_.rbegin(), history_.rend(),
+                                     [](const auto& message) { return message.role == "user"; });
+  std::string& content = (question == history_.rend() ? history_.front() : *question).content;
+  content += "\n\n" + shield_.hide(text);
+  size_.bytes += text.size();
+}
+
+bool Conversation::hasThoughts() const {
+  Inputs probe = inputs_;
+  probe.add_generation_prompt = true;
+  return string_strip(render(oneQuestion(), probe).thinking_start_tag) == kThoughtsStart;
+}
+
+void Conversation::continueLastMessage(const ChatMessage& given) {
+  common_chat_msg& last = history_.back();
   if (last.role != "assistant" || !last.tool_calls.empty()) return;
   if (history_.size() == 1) {
     throw optionError("messages", "a prefilled assistant message needs a message before it");
   }
-  if (last.content.empty() && last.reasoning_content.empty()) {
+  // The engine writes a block of its own before the content, so the caller's must become that.
+  if (const auto moved = moveThoughts(given); moved && hasThoughts()) {
+    last = shownMessage(moved->message, shield_);
+    last.tool_name = "assistant";  // the engine passes over a message with no field set
+    inputs_.continue_final_message =
+        moved->isClosed ? COMMON_CHAT_CONTINUATION_CONTENT : COMMON_CHAT_CONTINUATION_REASONING;
+  } else if (last.content.empty() && last.reasoning_content.empty()) {
     history_.pop_back();
   } else {
     inputs_.continue_final_message = COMMON_CHAT_CONTINUATION_AUTO;
@@ -208,6 +272,8 @@ common_chat_params Conversation::applyTemplate(Inputs inputs) const {
 
 common_chat_params Conversation::render(History history, Inputs inputs) const {
   if (mayCallTools() && !showsTools_) describeTools(history, shownTools_, exampleCall_);
+  if (mayCallTools() && showsTools_ && !hasOwnCalls_)
+    adviseOnCalls(history, usualSystem_, shield_.protect(style_.start));
   inputs.messages = std::move(history);
   if (showsTools_) inputs.chat_template_kwargs["tools"] = shownTools_.dump();
   if (!showsTools_ && !tables_.empty()) inputs.chat_template_kwargs.erase("tools");
@@ -306,6 +372,7 @@ Syntax Conversation::takeOverCalls(common_chat_params& format) const {
   auto syntax = takeOverArguments(format, tables_.size(), onlyCalls);
   if (!syntax) throw optionError("tools", "the chat template has no format for these calls");
   if (hasOwnCalls_ && knowsOnlyRequiredCalls_ && !mustCallTools()) makeCallsOptional(format);
+  triggerOnNames(format, toolNames());
   return std::move(*syntax);
 }
 

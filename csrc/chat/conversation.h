@@ -1,5 +1,6 @@
 #pragma once
 
+#include "chat/false_starts.h"
 #include "chat/generic_tools.h"
 #include "grammar/compiled_schema.h"
 #include "grammar/syntax.h"
@@ -13,7 +14,9 @@ class Conversation {
   Conversation(const common_chat_templates* templates, const Vocabulary& vocabulary,
                const FormatChatOptions& options);
 
-  void continueLastMessage();
+  // After the last thing that the user said, which keeps its place through rounds of calls.
+  void addToQuestion(const std::string& text);
+  void continueLastMessage(const ChatMessage& given);
   bool mayCallTools() const {
     return !tables_.empty() && inputs_.tool_choice != COMMON_CHAT_TOOL_CHOICE_NONE;
   }
@@ -28,6 +31,10 @@ class Conversation {
   // Cuts the stand-ins out of what `apply` gave: see parser_surgery.h.
   Syntax takeOverCalls(common_chat_params& format) const;
 
+  // After `apply`.
+  std::vector<std::string> callOpenings() const;
+  FalseStarts falseStarts(bool hasSchema) const;
+
   FormattedChat reveal(const common_chat_prompt& prompt) const { return shield_.reveal(prompt); }
   std::vector<std::string> toolNames() const;
   const std::vector<std::string>& toolTables() const { return tables_; }
@@ -40,6 +47,8 @@ class Conversation {
   void addArguments(const JsonText& json);
   void addTools(const FormatChatOptions& options);
   void learnToolSupport();
+  bool hasThoughts() const;
+  std::string usualSystem(Inputs probe) const;
   std::string exampleCall(Inputs probe, const std::string& start) const;
   common_chat_params applyTemplate(Inputs inputs) const;
   common_chat_params render(History history, Inputs inputs) const;
@@ -64,7 +73,10 @@ class Conversation {
   bool showsCalls_ = false;
   bool hasOwnCalls_ = false;  // the engine knows how the model writes them
   bool knowsOnlyRequiredCalls_ = false;
+  bool followsResult_;
   std::string exampleCall_;
+  std::string usualSystem_;
+  std::vector<std::string> ownOpenings_;
 };
 
 // Runs work that may fail in the engine's Jinja, and makes that an OptionError at `path`.

@@ -1,6 +1,7 @@
 #include "chat/formatter.h"
 
 #include "base/error.h"
+#include "chat/answer_note.h"
 #include "chat/conversation.h"
 #include "chat/named_templates.h"
 #include "chat/parser_surgery.h"
@@ -68,8 +69,13 @@ PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
   const Vocabulary& vocabulary = model_.vocabulary();
   const auto templates = templatesFor(options);
   Conversation conversation(templates->get(), vocabulary, options);
-  conversation.continueLastMessage();
+  if (options.jsonSchema) {
+    const CompiledSchema answer(options.jsonSchema->text);
+    conversation.addToQuestion(answerNote(answer.schema, conversation.mayCallTools()));
+  }
+  conversation.continueLastMessage(options.messages.back());
   const bool hasSchema = options.jsonSchema && !conversation.mustCallTools();
+  const bool mayDecline = conversation.mayCallTools() && !conversation.mustCallTools();
   // The reply is then calls or else an answer, and never free text.
   if (hasSchema && conversation.mayCallTools()) conversation.requireCalls();
   common_chat_params format = conversation.apply();
@@ -77,6 +83,11 @@ PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
   PreparedChat chat{.prompt = conversation.reveal(format.prompt),
                     .turnMarkers = format.message_delimiters,
                     .reasoningBudget = options.reasoningBudget};
+  if (mayDecline) {
+    chat.falseStarts = conversation.falseStarts(hasSchema);
+  } else if (!options.tools.empty() && !conversation.mayCallTools() && !hasConstraint(options)) {
+    chat.falseStarts = falseStartsWithoutCalls(conversation.callOpenings());
+  }
   const auto answer = hasSchema ? answerFormat(conversation, format) : std::nullopt;
   GrammarSpec spec{.path = "tools"};
   if (conversation.mayCallTools()) {
@@ -91,7 +102,7 @@ PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
     addToGrammar(*answer, true, spec);
   }
   // The caller's constraint then covers the whole output, which has no parts to tell apart.
-  if (spec.texts.empty() && (options.grammar || options.jsonSchema)) return chat;
+  if (spec.texts.empty() && hasConstraint(options)) return chat;
 
   auto reply = std::make_shared<ReplyFormat>(answer && spec.tools.empty() ? *answer : format);
   if (answer && !spec.tools.empty()) reply->answerParser = answer->parser;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/content_cache.h"
+#include "chat/false_starts.h"
 #include "chat/reply_format.h"
 #include "chat/turns.h"
 #include "grammar/grammar.h"
@@ -15,6 +16,7 @@ struct PreparedChat {
   std::optional<GrammarSpec> grammar;  // for tool calls, or for a schema after reasoning
   // Takes the grammar's place if the model would rather talk than call: see GenerationJob.
   std::optional<GrammarSpec> answerGrammar;
+  FalseStarts falseStarts;
   std::vector<std::string> stops;
   common_chat_msg_delimiters turnMarkers;
   std::shared_ptr<const ReplyFormat> format;  // null if the reply is plain text

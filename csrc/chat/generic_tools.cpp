@@ -19,19 +19,34 @@ std::string spaced(const common_json& value) {
   return text;
 }
 
-constexpr const char* kExample =
-    R"(<tool_call>[{"name": "function_name", "arguments": {"argument_name": "value"}}])"
-    "</tool_call>";
+// Small models are swayed by every word here, and copy any tag that is named. Check a change with
+// `python -m benchmarks.answers --tuning`.
+std::string instructions(const common_json& tools, const std::string& ownExample) {
+  // Shown room for more calls, the smallest models write them for ever.
+  const std::string example = R"(<tool_call>[{"name": ")" + std::string(kExampleName) +
+                              R"(", "arguments": {"argument_name": "value"}}]</tool_call>)";
+  return "You are an expert in calling functions. You are given a question, and some functions "
+         "that may or may not suit it.\nMake one or more function calls if they achieve the "
+         "purpose of the question.\nIf none of the functions suits it, " +
+         std::string(ownExample.empty() ? "point that out and refuse to call any"
+                                        : "answer in plain text") +
+         ".\n\nYou have access to these tools:\n<tools>" + spaced(tools) + "</tools>\n\n" +
+         (ownExample.empty() ? "Your output" : "A call") +
+         " MUST follow the format below, with NO other text, and each argument must have the right "
+         "type." +
+         (ownExample.empty() ? " If no call is needed, leave the list empty: '[]'.\n" + example
+                             : "\n" + ownExample);
+}
 
-std::string instructions(const common_json& tools, const std::string& example) {
-  return "You can call functions to answer the user. These tools are available:\n<tools>" +
-         spaced(tools) +
-         "</tools>\n\nTo call one or more of them, reply in exactly this format, with arguments "
-         "of the right types and no other text:\n" +
-         (example.empty() ? kExample : example) + "\n\n" +
-         (example.empty() ? "Results come back inside <tool_response> tags. Once you have them"
-                          : "Once you have the results") +
-         ", or if no tool is needed, answer in plain text.";
+// With the results alone, a small model echoes them, or makes its call again.
+constexpr const char* kBeforeResults = "The tool returned this:\n";
+constexpr const char* kAfterResults =
+    "\nIf that is all you need, answer my question from it in plain words.";
+
+std::string& systemText(History& history) {
+  if (history.empty() || (history[0].role != "system" && history[0].role != "developer"))
+    history.emplace(history.begin())->role = "system";
+  return history[0].content;
 }
 
 std::string callText(const common_chat_tool_call& call, const CallStyle& style) {
@@ -54,14 +69,23 @@ CallStyle CallStyle::of(const std::string& source) {
   return {};
 }
 
+std::vector<std::string> CallStyle::openings() const {
+  return isOwn ? std::vector{start, CallStyle().start} : std::vector{start};
+}
+
 void writeCallsAsText(History& history, const CallStyle& style, const MarkerShield& shield) {
   History plain;
   bool followsResult = false;
-  for (common_chat_msg& message : history) {
+  for (auto at = history.begin(); at != history.end(); ++at) {
+    common_chat_msg& message = *at;
     const bool isResult = message.role == "tool" && !style.isOwn;
     if (isResult) {
+      const bool isLast = at + 1 == history.end() || at[1].role != "tool";
+      const bool isFollowedUp = at + 1 != history.end() && at[1].role == "user";
       message.role = "user";
-      message.content = "<tool_response>\n" + message.content + "\n</tool_response>";
+      message.content = std::string(followsResult ? "" : kBeforeResults) + "<tool_response>\n" +
+                        message.content + "\n</tool_response>" +
+                        (isLast && !isFollowedUp ? kAfterResults : "");
     }
     std::vector<std::string> calls;
     for (const auto& call : std::exchange(message.tool_calls, {}))
@@ -81,18 +105,28 @@ void writeCallsAsText(History& history, const CallStyle& style, const MarkerShie
 }
 
 void describeTools(History& history, const common_json& tools, const std::string& example) {
-  if (history.empty() || (history[0].role != "system" && history[0].role != "developer")) {
-    history.emplace(history.begin())->role = "system";
+  std::string& system = systemText(history);
+  system += (system.empty() ? "" : "\n\n") + instructions(tools, example);
+}
+
+void adviseOnCalls(History& history, const std::string& usualSystem, const std::string& opening) {
+  std::string& system = systemText(history);
+  if (system.empty() && !usualSystem.empty()) {
+    system = usualSystem;
+  } else {
+    system += system.empty() ? "" : "\n\n";
+    system +=
+        "You are a helpful assistant with access to the following tools. When a tool can help "
+        "with the user's request, respond with " +
+        opening + " and a JSON list of calls.";
   }
-  history[0].content += (history[0].content.empty() ? "" : "\n\n") + instructions(tools, example);
+  system += " If no tool does what is asked, respond with an empty list: " + opening + "[]";
 }
 
 void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallStyle& style,
                         common_chat_params& format) {
   const bool isRequired = inputs.tool_choice == COMMON_CHAT_TOOL_CHOICE_REQUIRED;
-  // Granite 3.1 writes the generic tag, although its template has a token for that.
-  std::vector<std::string> starts{style.start};
-  if (style.isOwn) starts.push_back(CallStyle().start);
+  const std::vector<std::string> starts = style.openings();
   format.format = COMMON_CHAT_FORMAT_PEG_NATIVE;
   format.parser = build_chat_peg_parser([&](common_chat_peg_builder& p) {
     common_peg_parser start = p.prefix(format.generation_prompt, format.thinking_start_tag);

@@ -12,10 +12,13 @@ namespace llamarunner {
 
 inline constexpr const char* kGenericToolTags =
     "<tools></tools><tool_call></tool_call><tool_response></tool_response>";
+inline constexpr const char* kExampleName = "function_name";
 
 struct CallStyle {
   // From the template's source.
   static CallStyle of(const std::string& source);
+  // Granite 3.1 writes the generic tag, although its template has a token for that.
+  std::vector<std::string> openings() const;
 
   std::string start = "<tool_call>";
   std::string end = "</tool_call>";
@@ -26,6 +29,9 @@ struct CallStyle {
 void writeCallsAsText(History& history, const CallStyle& style, const MarkerShield& shield);
 // In the system message. `example` is a call, or empty for one in the generic format.
 void describeTools(History& history, const common_json& tools, const std::string& example);
+// For a template that shows the tools, but says how to call them only in `usualSystem`, the system
+// message that it writes when there is none (Granite 3).
+void adviseOnCalls(History& history, const std::string& usualSystem, const std::string& opening);
 
 // Replaces the parser and grammar of a template that knows no calls. The style is not Python's.
 void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallStyle& style,

@@ -102,6 +102,7 @@ void ChatReply::split(bool isWhole, ReplyParts& parts) {
       continue;
     }
     send(parse, parts);
+    if (parse.result.fail() && passBrace(parts)) continue;
     // Text that fits no part of the format is still the model's answer.
     const bool isLeftOver =
         isWhole && (parse.result.success() ? parse.result.end < raw_.size() : hasContent_);
@@ -111,6 +112,18 @@ void ChatReply::split(bool isWhole, ReplyParts& parts) {
       parts.content += raw_.text.substr(std::max(lastCall_, sentUntil_));
     return shorten();
   }
+}
+
+// Where a call is bare JSON, a brace that starts none is text, and a call may still follow it.
+bool ChatReply::passBrace(ReplyParts& parts) {
+  if (!format_->hasBareCalls || hasToolCalls()) return false;
+  const size_t brace = raw_.text.find('{', sentUntil_);
+  if (brace == std::string::npos) return false;
+  parts.content += raw_.text.substr(sentUntil_, brace + 1 - sentUntil_);
+  hasContent_ = true;
+  raw_.text[brace] = '~';
+  sentUntil_ = brace + 1;
+  return true;
 }
 
 // Whether they are over.

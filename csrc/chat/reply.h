@@ -23,6 +23,7 @@ class ChatReply {
             std::shared_ptr<const GrammarRules> rules);
 
   bool hasToolCalls() const { return calls_ > 0; }
+  bool hasContent() const { return hasContent_ || isAllContent_; }
   // Whether an ordinary answer has markup around it.
   static bool wrapsContent(const Vocabulary& vocabulary, std::shared_ptr<const ReplyFormat> format);
 
@@ -38,6 +39,7 @@ class ChatReply {
   };
 
   void split(bool isWhole, ReplyParts& parts);
+  bool passBrace(ReplyParts& parts);
   bool readArguments(bool isWhole, ReplyParts& parts);
   std::optional<Call> findCall(const Parse& parse, bool isWhole) const;
   void beginCall(const Call& call, ReplyParts& parts);

@@ -1,18 +1,27 @@
 #include "chat/reply_format.h"
 
+#include "chat/parser_surgery.h"
+
 namespace llamarunner {
 
 ReplyFormat::ReplyFormat(const common_chat_params& format)
     : parser(format.parser),
       prefill(format.generation_prompt),
-      reasoning(format.thinking_start_tag, format.thinking_end_tags) {
+      reasoning(format.thinking_start_tag, format.thinking_end_tags),
+      callStarts(triggerWordsOf(format)),
+      hasBareCalls(llamarunner::hasBareCalls(format)) {
   if (parser.empty()) {
     parser =
         build_chat_peg_parser([&](auto& p) { return p.literal(prefill) + p.content(p.rest()); });
   }
+}
+
+std::vector<std::string> triggerWordsOf(const common_chat_params& format) {
+  std::vector<std::string> words;
   for (const common_grammar_trigger& trigger : format.grammar_triggers) {
-    if (trigger.type == COMMON_GRAMMAR_TRIGGER_TYPE_WORD) callStarts.push_back(trigger.value);
+    if (trigger.type == COMMON_GRAMMAR_TRIGGER_TYPE_WORD) words.push_back(trigger.value);
   }
+  return words;
 }
 
 void addToGrammar(const common_chat_params& format, bool allowsSeveralCalls, GrammarSpec& spec) {

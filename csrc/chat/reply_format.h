@@ -17,9 +17,13 @@ struct ReplyFormat {
   ReasoningTracker reasoning;
   std::vector<std::string> toolNames;
   std::vector<std::string> callStarts;
+  bool hasBareCalls;
   bool hasSchema = false;
   std::set<Token> tokens;  // control tokens whose text the parsers need
 };
+
+// The words that switch a lazy grammar on.
+std::vector<std::string> triggerWordsOf(const common_chat_params& format);
 
 // Adds a format that has been taken over to the grammar. A lazy one must be the only one.
 void addToGrammar(const common_chat_params& format, bool allowsSeveralCalls, GrammarSpec& spec);

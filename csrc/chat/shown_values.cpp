@@ -28,23 +28,26 @@ std::string argumentsOf(const ToolCall& call, const MarkerShield& shield) {
 
 }  // namespace
 
-common_chat_msg shownMessage(const ChatMessage& message, const MarkerShield& shield,
-                             bool movesThoughts) {
-  constexpr std::string_view kStart = "<think>";
+std::optional<MovedThoughts> moveThoughts(const ChatMessage& message) {
   constexpr std::string_view kEnd = "</think>";
-  const bool fromAssistant = message.role == "assistant";
-  std::string content = textOf(message);
-  std::string reasoning = message.reasoning;
-  if (fromAssistant && movesThoughts && reasoning.empty() && content.starts_with(kStart)) {
-    if (const size_t end = content.find(kEnd); end != std::string::npos) {
-      reasoning = string_strip(content.substr(kStart.size(), end - kStart.size()));
-      content.erase(0, content.find_first_not_of('\n', end + kEnd.size()));
-    }
-  }
+  if (message.role != "assistant" || !message.reasoning.empty()) return std::nullopt;
+  std::string text = textOf(message);
+  text.erase(0, text.find_first_not_of(" \n"));
+  if (!text.starts_with(kThoughtsStart)) return std::nullopt;
+  text.erase(0, text.find_first_not_of(" \n", kThoughtsStart.size()));
+  const size_t end = text.find(kEnd);
+  MovedThoughts moved{message, end != std::string::npos};
+  moved.message.reasoning = moved.isClosed ? string_strip(text.substr(0, end)) : text;
+  text.erase(0, moved.isClosed ? text.find_first_not_of('\n', end + kEnd.size()) : end);
+  moved.message.content = std::move(text);
+  return moved;
+}
+
+common_chat_msg shownMessage(const ChatMessage& message, const MarkerShield& shield) {
   common_chat_msg shown;
   shown.role = shield.hide(message.role);
-  shown.content = shield.hide(content, fromAssistant);
-  shown.reasoning_content = shield.hide(reasoning);
+  shown.content = shield.hide(textOf(message), message.role == "assistant");
+  shown.reasoning_content = shield.hide(message.reasoning);
   shown.tool_name = shield.hide(message.name);
   shown.tool_call_id = shield.hide(message.toolCallId);
   for (const ToolCall& call : message.toolCalls) {

@@ -5,9 +5,16 @@
 
 namespace llamarunner {
 
-// With `movesThoughts`, a `<think>` block that starts the assistant's words becomes its reasoning.
-common_chat_msg shownMessage(const ChatMessage& message, const MarkerShield& shield,
-                             bool movesThoughts);
+inline constexpr std::string_view kThoughtsStart = "<think>";
+
+// An assistant's message whose content starts with a `<think>` block, with that as its reasoning.
+struct MovedThoughts {
+  ChatMessage message;
+  bool isClosed;
+};
+std::optional<MovedThoughts> moveThoughts(const ChatMessage& message);
+
+common_chat_msg shownMessage(const ChatMessage& message, const MarkerShield& shield);
 
 common_json shownTool(const Function& function, const common_json& parameters);
 // Adds what a schema may leave out but a template may count on, such as an array's `items`.

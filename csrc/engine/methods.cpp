@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "chat/old_turns.h"
+#include "grammar/compiled_schema.h"
 #include "jobs/embedding_job.h"
 #include "jobs/generation_job.h"
 #include "jobs/scoring_jobs.h"
@@ -38,12 +39,13 @@ struct Preparation {
     executor.post(call, [&executor, job = std::move(job)] { executor.add(std::move(*job)); });
   }
 
-  void generate(ChatOptions options, PreparedChat chat, MediaPrompt withMedia) {
+  void generate(ChatOptions options, PreparedChat chat, MediaPrompt withMedia,
+                Handoff handoff = {}) {
     const ContextOptions& context = runtime.options.context;
     const GenerationLimits limits{nCtx(), runtime.settings.stepLimit, context,
                                   runtime.batches->context().needsCheckpoints()};
     schedule<GenerationJob>(vocabulary(), runtime.grammars, limits, std::move(options),
-                            std::move(chat), std::move(withMedia));
+                            std::move(chat), std::move(withMedia), std::move(handoff));
   }
 
   void formatChat() {
@@ -82,19 +84,51 @@ struct Preparation {
         .size();
   }
 
+  ReadyChat fitChat(ChatStreamOptions options) const {
+    if (!options.dropOldTurns) return prepareChat(std::move(options));
+    ReadyChat ready;
+    const size_t dropped = dropOldTurns(options, vocabulary(), nCtx(), [&](auto shorter) {
+      ready = prepareChat(std::move(shorter));
+      return tokensIn(ready);
+    });
+    ready.chat.droppedMessages = dropped;
+    return ready;
+  }
+
+  CancelScope cancelScope() const {
+    return CancelScope([&closing = runtime.closing, call = call] {
+      return closing.load(std::memory_order_relaxed) || call->isCancelled();
+    });
+  }
+
   void createChatStream() {
     auto options = fromJson<ChatStreamOptions>(params);
-    ReadyChat ready;
-    if (options.dropOldTurns) {
-      const size_t dropped = dropOldTurns(options, vocabulary(), nCtx(), [&](auto shorter) {
-        ready = prepareChat(std::move(shorter));
-        return tokensIn(ready);
-      });
-      ready.chat.droppedMessages = dropped;
-    } else {
-      ready = prepareChat(std::move(options));
+    // The model is partway through a prefilled reply, and cannot start another.
+    const bool mayStartAgain =
+        !options.tools.empty() && options.messages.back().role != "assistant";
+    ReadyChat ready = fitChat(std::move(options));
+    Handoff handoff;
+    if (mayStartAgain) {
+      handoff.answerWithoutTools = [again = Preparation{runtime, call, std::move(params), source,
+                                                        projector}](Declined declined) mutable {
+        again.answerWithoutTools(std::move(declined));
+      };
     }
-    generate(std::move(ready.options), std::move(ready.chat), std::move(ready.withMedia));
+    generate(std::move(ready.options), std::move(ready.chat), std::move(ready.withMedia),
+             std::move(handoff));
+  }
+
+  // A model that sees tools which it cannot use will only apologize, if it says anything.
+  void answerWithoutTools(Declined declined) {
+    const CancelScope scope = cancelScope();
+    auto options = fromJson<ChatStreamOptions>(params);
+    options.tools.clear();
+    ReadyChat ready = fitChat(std::move(options));
+    if (!hasConstraint(ready.options))
+      ready.chat.falseStarts = falseStartsWithoutCalls(declined.callOpenings);
+    countedAsStream = std::move(declined.countedAsStream);
+    generate(std::move(ready.options), std::move(ready.chat), std::move(ready.withMedia),
+             {.declined = std::move(declined)});
   }
 
   void tokenize() {
@@ -244,9 +278,7 @@ void submitCall(Runtime& runtime, const CallPtr& call, const std::string& method
   ThreadPool& pool = poolFor(found->kind, preparation);
   pool.post([found, posted = std::move(preparation)]() mutable {
     const CallPtr call = posted.call;
-    const CancelScope scope([&closing = posted.runtime.closing, &call] {
-      return closing.load(std::memory_order_relaxed) || call->isCancelled();
-    });
+    const CancelScope scope = posted.cancelScope();
     takeAllocationFailure();
     guarded(*call, [&] {
       Preparation running = std::move(posted);  // so that it is gone before a failure is reported

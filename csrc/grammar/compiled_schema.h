@@ -15,6 +15,10 @@ struct CompiledSchema {
   std::string table;   // JSON, for `addSchemaRules`; empty where only a prompt is wanted
 };
 
+inline bool hasConstraint(const ChatOptions& options) {
+  return options.grammar || options.jsonSchema;
+}
+
 // The option that asks for `options.jsonSchema`, which also carries a regex's or a choice's table.
 inline const char* answerPath(const ChatOptions& options) {
   if (options.regex) return "regex";

@@ -30,6 +30,8 @@ std::pair<uint32_t, uint32_t> charactersStartingWith(std::string_view bytes) {
 // To the automaton, each key might also be an unknown one, so many keys make too many readings.
 constexpr size_t kLongestQuickPiece = 32;
 
+bool isDigit(char character) { return character >= '0' && character <= '9'; }
+
 char onlyOne(const std::bitset<kAscii>& characters) {
   char only = 0;
   while (!characters[only]) ++only;
@@ -215,6 +217,21 @@ bool Grammar::listNext(Tokens& tokens) const {
     tokens.insert(tokens.end(), vocabulary_.generationEnds().begin(),
                   vocabulary_.generationEnds().end());
   return listFrom(position_.state, vocabulary_.sortedByPiece(), 0, tokens);
+}
+
+bool Grammar::isInNumber() const {
+  const GrammarAutomaton::Outlook& next = automaton_->outlook(position_.state);
+  return isActive_ && isDigit(lastByte_) && !next.isInText && next.ascii['0'];
+}
+
+TokenFilter Grammar::endingFilter(Token wish) const {
+  const auto firstOf = [this](Token token) { return vocabulary_.piece(token)[0]; };
+  if (isInNumber() && !isDigit(firstOf(wish)))
+    return [firstOf](Token token) { return !isDigit(firstOf(token)); };
+  const GrammarAutomaton::Outlook& next = automaton_->outlook(position_.state);
+  if (next.isInText && next.ascii.count() > kAscii / 2 && firstOf(wish) == '"')
+    return [firstOf](Token token) { return firstOf(token) == '"'; };
+  return nullptr;
 }
 
 std::string Grammar::forcedText(size_t limit) const {

@@ -47,6 +47,11 @@ class Grammar {
   TokenFilter quickFilter() const;
   // Adds every token that `allows` could take, unless they are many. Then it returns false.
   bool listNext(Tokens& tokens) const;
+  // Whether a schema's number could go on here.
+  bool isInNumber() const;
+  // `wish` is a token that is refused. If it would end a number or an open string, this passes the
+  // other tokens that would. Otherwise it is null.
+  TokenFilter endingFilter(Token wish) const;
   // The text that has to come next, if it is ASCII.
   std::string forcedText(size_t limit) const;
   // What would come next if a schema's value were laid out as usual, and in the schema's order.

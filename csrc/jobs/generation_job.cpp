@@ -12,7 +12,8 @@ std::vector<std::string> stopStrings(const ChatOptions& options) {
 
 GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
                              const GrammarCompiler& grammars, const GenerationLimits& limits,
-                             ChatOptions options, PreparedChat chat, MediaPrompt withMedia)
+                             ChatOptions options, PreparedChat chat, MediaPrompt withMedia,
+                             Handoff handoff)
     : Job(std::move(call), options.lora),
       vocabulary_(vocabulary),
       limits_(limits),
@@ -25,6 +26,8 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       samplers_(vocabulary, options_.samplers, limits.nCtx, withoutMedia(prompt_)),
       grammar_(chat.grammar ? grammars.compile(std::move(*chat.grammar))
                             : grammars.requestedBy(options_)),
+      held_(vocabulary, std::move(chat.falseStarts)),
+      answerWithoutTools_(std::move(handoff.answerWithoutTools)),
       format_(std::move(chat.format)),
       output_(stopStrings(options_), std::move(chat.stops), options_.minIndent,
               format_ ? std::make_unique<ChatReply>(vocabulary, format_,
@@ -33,7 +36,12 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       droppedMessages_(chat.droppedMessages) {
   if (options_.sharesLogits) exchange_.emplace();
   if (chat.answerGrammar) answerGrammar_.emplace(grammars.compile(std::move(*chat.answerGrammar)));
-  if (format_ && chat.reasoningBudget) {
+  if (const auto& declined = handoff.declined) {
+    usage_ = declined->usage;
+    started_ = declined->started;
+    promptRead_ = declined->promptRead;
+  }
+  if (format_) {
     reasoningLeft_ = chat.reasoningBudget;
     reasoning_ = format_->reasoning;
     reasoning_.follow(format_->prefill);
@@ -98,6 +106,8 @@ void GenerationJob::reportPrompt(bool completed) {
     const bool special = options_.deTokenizationOptions.renderSpecialTokens;
     chunk.piece = text ? std::move(*text) : vocabulary_.detokenize(prompt_, special);
     promptRead_ = Clock::now();
+    usage_.promptTokens = static_cast<int32_t>(prompt_.size());
+    usage_.cachedTokens = static_cast<int32_t>(sequences[0].reused.value_or(0));
   }
   send(toJson(chunk));
 }
@@ -113,12 +123,19 @@ void GenerationJob::onLogits(size_t sequence, Logits logits, StepContext& step) 
 
 bool GenerationJob::listWantedTokens(const Slice& slice, Tokens& tokens) const {
   const bool readsAll = options_.topLogprobs || options_.guidance || exchange_ || answerGrammar_;
-  if (readsAll || !grammar_ || !grammar_->listNext(tokens)) return false;
+  // An empty list of calls is only ever a wish, as the grammar does not allow it.
+  const bool mayDecline =
+      !held_.starts().callOpenings.empty() && !output_.hasToolCalls() && !output_.hasContent();
+  const auto list = [&](const Grammar& grammar) {
+    // So is the end of a number that a layout refuses.
+    return !(options_.greedyStructure && grammar.isInNumber()) && grammar.listNext(tokens);
+  };
+  if (readsAll || mayDecline || !grammar_ || !list(*grammar_)) return false;
   Grammar ahead = *grammar_;
   for (const Token guess : std::span(slice.tokens).subspan(sequences[0].remaining())) {
     if (!ahead.allows(guess)) break;
     ahead.accept(guess);
-    if (!ahead.listNext(tokens)) return false;
+    if (!list(ahead)) return false;
   }
   return true;
 }
@@ -165,11 +182,18 @@ void GenerationJob::onReturnedLogits(const std::string& ticket, Logits logits, M
 
 Token GenerationJob::choose(Logits modelLogits, Logits sampledLogits) {
   const Clock::time_point before = Clock::now();
-  const std::optional<Token> closing = closeReasoning();
-  const llama_token_data forced{closing.value_or(0), 0, 1};
-  const Draw draw = closing ? Draw{*closing, std::span(&forced, 1)}
-                            : samplers_.sample(sampledLogits, grammar_ ? &*grammar_ : nullptr,
-                                               speculator_ ? speculator_->proposal() : nullptr);
+  std::vector<float> allowed;
+  if (bannedAt_ == sampled_ && !banned_.empty()) {
+    allowed.assign(sampledLogits.begin(), sampledLogits.end());
+    for (const Token token : banned_) allowed[token] = -INFINITY;
+    sampledLogits = allowed;
+  }
+  samplers_.takeLikeliest(options_.greedyStructure && isInStructure());
+  const std::optional<Token> given = forcedToken();
+  const llama_token_data forced{given.value_or(0), 0, 1};
+  const Draw draw = given ? Draw{*given, std::span(&forced, 1)}
+                          : samplers_.sample(sampledLogits, grammar_ ? &*grammar_ : nullptr,
+                                             speculator_ ? speculator_->proposal() : nullptr);
   if (timings_.samplingMs) *timings_.samplingMs += milliseconds(Clock::now() - before);
   if (const auto rivals = options_.topLogprobs) {
     unsentLogprobs_.push_back(options_.postSamplingLogprobs
@@ -180,8 +204,9 @@ Token GenerationJob::choose(Logits modelLogits, Logits sampledLogits) {
 }
 
 void GenerationJob::sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics) {
-  if (answerIfTalking(sampledLogits)) return;
+  if (followsWish(sampledLogits)) return;
   const Token token = choose(modelLogits, sampledLogits);
+  if (mendsFalseStart(token)) return;
   if (speculator_) speculator_->observe(token);
   const Tokens& draft = sequences[0].draft;
   if (draftsChecked_ == 0) {
@@ -207,83 +232,104 @@ void GenerationJob::sample(Logits modelLogits, Logits sampledLogits, Metrics& me
   }
 }
 
-// A model that has its results wants to answer, usually in prose. Left to choose between a call and
-// JSON, it would take the format that it knows, and call for ever. True if tokens were taken back,
-// so that the logits are stale.
-bool GenerationJob::answerIfTalking(Logits logits) {
-  if (!answerGrammar_ || !grammar_) return false;
+// In a call, in an answer under a schema, or about to choose between a call and prose.
+bool GenerationJob::isInStructure() const {
+  if (reasoning_.isReasoning()) return false;
+  if (options_.jsonSchema) return true;
+  return format_ && !format_->toolNames.empty() &&
+         (output_.hasToolCalls() || !output_.hasContent());
+}
+
+// Reasoning and arguments may hold any text.
+bool GenerationJob::isWatched() const {
+  if (!held_.isEmpty()) return true;
+  return !held_.starts().all.empty() && !reasoning_.isReasoning() && !output_.hasToolCalls();
+}
+
+// Acts on the token that the model wants most, where the grammar would force another on it. True
+// if tokens were taken back, so that the logits are stale.
+bool GenerationJob::followsWish(Logits logits) {
+  if (!grammar_ || !grammar_->isActive() || (!answerGrammar_ && held_.isEmpty())) return false;
   const auto wish = static_cast<Token>(std::ranges::max_element(logits) - logits.begin());
-  if (grammar_->allows(wish) || openingWith(wish) != Opening::None) return false;
+  if (grammar_->allows(wish) || !forced_.empty()) return false;
+  if (mendsFalseStart(wish)) return true;
+  if (!answerGrammar_ || held_.opensCall(wish)) return false;
+  // A model that has its results wants to answer, usually in prose. Left to choose between a call
+  // and JSON, it would take the format that it knows, and call for ever.
+  const bool isStale = !held_.isEmpty();
+  if (isStale) takeBack();
   grammar_.emplace(std::move(*answerGrammar_));
   answerGrammar_.reset();
-  if (opening_.empty()) return false;
+  return isStale;
+}
 
-  const size_t count = std::exchange(opening_, {}).size();
-  sampled_ -= count;
-  if (options_.topLogprobs) unsentLogprobs_.resize(unsentLogprobs_.size() - count);
-  for (Sequence& sequence : sequences) {
-    // A context shift may have dropped some of them.
-    sequence.tokens.resize(sequence.tokens.size() - std::min(count, sequence.tokens.size() - 1));
-    sequence.firstOutput = sequence.tokens.size() - 1;
+// True if the token completes one. It is then dropped, with those that led to it.
+bool GenerationJob::mendsFalseStart(Token token) {
+  using Remedy = FalseStart::Remedy;
+  const FalseStart* start = isWatched() ? held_.completedBy(token) : nullptr;
+  if (!start) return false;
+  const Token first = takeBack().value_or(token);
+  if (start->remedy == Remedy::Answer && answerWithoutTools_) {
+    finishElsewhere([next = std::move(answerWithoutTools_),
+                     declined = Declined{usage_, started_, promptRead_, held_.starts().callOpenings,
+                                         countedAsStream}](Call& /*call*/) mutable {
+      next(std::move(declined));
+    });
+  } else if (start->remedy == Remedy::Call && !std::exchange(hasOpenedCall_, true)) {
+    const Tokens tag =
+        vocabulary_.tokenize(held_.starts().callOpenings.at(0), {.addBosAndEos = false});
+    forced_.assign(tag.begin(), tag.end());
+  } else {
+    if (std::exchange(bannedAt_, sampled_) != sampled_) banned_.clear();
+    banned_.push_back(first);
   }
-  draftFailed_ = true;
   return true;
 }
 
-GenerationJob::Opening GenerationJob::openingWith(Token token) const {
-  std::string text;
-  for (const Token held : opening_) text += vocabulary_.piece(held);
-  text += vocabulary_.piece(token);
-  Opening found = Opening::None;
-  for (const std::string& start : format_->callStarts) {
-    if (text.starts_with(start)) return Opening::Whole;
-    if (!text.empty() && start.starts_with(text)) found = Opening::Partial;
+// Goes back to before the held tokens, and gives the first of them.
+std::optional<Token> GenerationJob::takeBack() {
+  std::deque<HeldTokens::Held> held = held_.takeAll();
+  sampled_ -= held.size();
+  if (options_.topLogprobs) unsentLogprobs_.resize(sampled_ - accounted_);
+  for (Sequence& sequence : sequences) {
+    // A context shift may have dropped some of them.
+    const size_t count = std::min(held.size(), sequence.tokens.size() - 1);
+    sequence.tokens.resize(sequence.tokens.size() - count);
+    sequence.firstOutput = sequence.tokens.size() - 1;
   }
-  return found;
+  draftFailed_ = true;
+  if (held.empty()) return std::nullopt;
+  if (auto& before = held.front().grammar) grammar_.emplace(std::move(*before));
+  return held.front().token;
 }
 
-// Half of a call's opening tag may yet turn out to be talk, such as an echo of `<tool_response>`.
-bool GenerationJob::holdsBack(Token token) {
-  if (!answerGrammar_) return false;
-  if (opening_.empty() && answerGrammar_->allows(token)) {
-    answerGrammar_->accept(token);
-    return false;
-  }
-  if (openingWith(token) == Opening::Partial) {
-    opening_.push_back(token);
-    return true;
-  }
-  answerGrammar_.reset();
-  return false;
+// Whether they complete a stop string.
+bool GenerationJob::show(const Tokens& tokens) {
+  return std::ranges::any_of(tokens, [&](Token token) {
+    const std::string& piece = vocabulary_.piece(token);
+    if (answerWithoutTools_ && !withoutBlanks(piece).empty()) answerWithoutTools_ = nullptr;
+    if (answerGrammar_ && !answerGrammar_->allows(token)) answerGrammar_.reset();
+    if (answerGrammar_) answerGrammar_->accept(token);
+    if (reasoningLeft_ > 0 && reasoning_.isReasoning()) --*reasoningLeft_;
+    reasoning_.follow(piece);
+    const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
+                         !vocabulary_.isControl(token) ||
+                         (format_ && format_->tokens.contains(token));
+    return output_.push(token, isShown ? std::string_view(piece) : "");
+  });
 }
 
-// Whether it completes a stop string.
-bool GenerationJob::show(Token token) {
-  const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
-                       !vocabulary_.isControl(token) ||
-                       (format_ && format_->tokens.contains(token));
-  if (reasoningLeft_) {
-    if (reasoning_.isReasoning() && *reasoningLeft_ > 0) --*reasoningLeft_;
-    reasoning_.follow(vocabulary_.piece(token));
-  }
-  return output_.push(token, isShown ? std::string_view(vocabulary_.piece(token)) : "");
-}
-
-bool GenerationJob::showOpening() {
-  return std::ranges::any_of(std::exchange(opening_, {}), [&](Token held) { return show(held); });
-}
-
-// The next token of the template's closing tag, once the reasoning has used up its budget.
-std::optional<Token> GenerationJob::closeReasoning() {
-  if (closing_.empty() && reasoningLeft_ == 0 && reasoning_.isReasoning() &&
+// The next token of a call's opening, or of the tag that closes reasoning past its budget.
+std::optional<Token> GenerationJob::forcedToken() {
+  if (forced_.empty() && reasoningLeft_ == 0 && reasoning_.isReasoning() &&
       !reasoning_.isInCharacter()) {
     const std::string& tag = reasoning_.ends()[0];
     const Tokens tokens = vocabulary_.tokenize(tag, {.addBosAndEos = false});
-    closing_.assign(tokens.begin(), tokens.end());
+    forced_.assign(tokens.begin(), tokens.end());
   }
-  if (closing_.empty()) return std::nullopt;
-  const Token token = closing_.front();
-  closing_.pop_front();
+  if (forced_.empty()) return std::nullopt;
+  const Token token = forced_.front();
+  forced_.pop_front();
   return !grammar_ || grammar_->allows(token) ? std::optional(token) : std::nullopt;
 }
 
@@ -297,10 +343,11 @@ std::optional<FinishReason> GenerationJob::addToken(Token token) {
 
   ++sampled_;
   samplers_.accept(token);
+  if (reasoning_.isReasoning()) held_.restart();
+  const Tokens cleared = isWatched() ? held_.add(token, grammar_) : Tokens{token};
   if (grammar_) grammar_->accept(token);
   for (Sequence& sequence : sequences) sequence.append(token);
-  const bool stops = !holdsBack(token) && (showOpening() || show(token));
-  return stops ? FinishReason::Stop : reasonToStop();
+  return show(cleared) ? FinishReason::Stop : reasonToStop();
 }
 
 std::optional<FinishReason> GenerationJob::reasonToStop() {
@@ -355,6 +402,7 @@ void GenerationJob::proposeDraft(StepContext& step) {
 
 void GenerationJob::account(ChatResponse& chunk) {
   usage_.generatedTokens += static_cast<int32_t>(chunk.tokens.size());
+  accounted_ += chunk.tokens.size();
   if (options_.topLogprobs) {
     const auto sent = unsentLogprobs_.begin() + std::ssize(chunk.tokens);
     chunk.logprobs.emplace(std::move_iterator(unsentLogprobs_.begin()), std::move_iterator(sent));
@@ -363,7 +411,9 @@ void GenerationJob::account(ChatResponse& chunk) {
 }
 
 void GenerationJob::end(FinishReason reason) {
-  showOpening();
+  for (const auto& held : held_.takeAll()) {
+    if (!output_.stopString() && !output_.metCallersStop()) show({held.token});
+  }
   // Some templates end a turn with a stop string of their own. A stop token may cut a call short.
   const bool endedTurn =
       reason == FinishReason::Eos || (output_.stopString() && !output_.metCallersStop());
@@ -375,8 +425,6 @@ void GenerationJob::end(FinishReason reason) {
     reason = output_.stopString() ? FinishReason::Stop : FinishReason::Indent;
   chunk.finishReason = endedTurn && output_.hasToolCalls() ? FinishReason::ToolCalls : reason;
   chunk.stopString = output_.stopString();
-  usage_.promptTokens = static_cast<int32_t>(prompt_.size());
-  usage_.cachedTokens = static_cast<int32_t>(sequences[0].reused.value_or(0));
   chunk.usage = usage_;
   if (droppedMessages_ > 0) chunk.droppedMessages = static_cast<int32_t>(droppedMessages_);
   if (!limits_.context.noPerf) {

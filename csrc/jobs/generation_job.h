@@ -4,6 +4,7 @@
 
 #include "chat/formatter.h"
 #include "grammar/grammar_compiler.h"
+#include "jobs/held_tokens.h"
 #include "jobs/job.h"
 #include "jobs/logits_exchange.h"
 #include "jobs/stream_output.h"
@@ -20,13 +21,28 @@ struct GenerationLimits {
   bool needsCheckpoints;
 };
 
+// How far a stream had come when its model declined to call a tool. Another job goes on from there.
+struct Declined {
+  Usage usage;
+  std::optional<Clock::time_point> started;
+  std::optional<Clock::time_point> promptRead;
+  std::vector<std::string> callOpenings;
+  std::shared_ptr<void> countedAsStream;
+};
+
+// How the two jobs of such a stream are joined. Each has one of these at most.
+struct Handoff {
+  std::function<void(Declined)> answerWithoutTools;  // runs on a preparation thread
+  std::optional<Declined> declined;
+};
+
 // One stream: samples tokens, decides when to stop, and sends chunks.
 class GenerationJob final : public Job {
  public:
   // Of `chat`, the prompt is not read: it has to be in `options` already.
   GenerationJob(CallPtr call, const Vocabulary& vocabulary, const GrammarCompiler& grammars,
                 const GenerationLimits& limits, ChatOptions options, PreparedChat chat = {},
-                MediaPrompt withMedia = {});
+                MediaPrompt withMedia = {}, Handoff handoff = {});
 
   void onLogits(size_t sequence, Logits logits, StepContext& step) override;
   bool listWantedTokens(const Slice& slice, Tokens& tokens) const override;
@@ -45,13 +61,13 @@ class GenerationJob final : public Job {
   void shiftContext(Sequence& sequence);
   void teach(FollowerTable& table, Logits logits);
   void proposeDraft(StepContext& step);
-  bool answerIfTalking(Logits logits);
-  enum class Opening : uint8_t { None, Partial, Whole };
-  Opening openingWith(Token token) const;
-  bool holdsBack(Token token);
-  bool show(Token token);
-  bool showOpening();
-  std::optional<Token> closeReasoning();
+  bool isInStructure() const;
+  bool isWatched() const;
+  bool followsWish(Logits logits);
+  bool mendsFalseStart(Token token);
+  std::optional<Token> takeBack();
+  bool show(const Tokens& tokens);
+  std::optional<Token> forcedToken();
   void account(ChatResponse& chunk);
   void end(FinishReason reason);
 
@@ -63,19 +79,24 @@ class GenerationJob final : public Job {
   SamplerStack samplers_;
   std::optional<Grammar> grammar_;
   std::optional<Grammar> answerGrammar_;  // while the reply may still be calls or an answer
-  Tokens opening_;                        // of a call, held back until its tag is whole
+  HeldTokens held_;
+  Tokens banned_;  // for the token at `bannedAt_`, as each led to a false start
+  size_t bannedAt_ = 0;
+  bool hasOpenedCall_ = false;                        // in the model's stead
+  std::function<void(Declined)> answerWithoutTools_;  // until the reply has any text
   std::optional<Speculator> speculator_;
   std::optional<LogitsExchange> exchange_;     // if the caller has a logits processor
   std::shared_ptr<const ReplyFormat> format_;  // null if the reply is plain text
   StreamOutput output_;
   ReasoningTracker reasoning_;
   std::optional<size_t> reasoningLeft_;  // in tokens
-  std::deque<Token> closing_;            // of the reasoning, still to be written
+  std::deque<Token> forced_;             // the rest of a tag that we write for the model
 
   std::array<std::vector<float>, 2> guidanceLogits_;
   std::deque<TokenLogprobs> unsentLogprobs_;
   size_t reportedPrompt_ = 0;
   size_t sampled_ = 0;
+  size_t accounted_ = 0;  // of those, how many have been sent
   size_t sampledAtLastOffer_ = 0;
   // In this step.
   size_t draftsChecked_ = 0;

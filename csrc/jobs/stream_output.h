@@ -26,6 +26,7 @@ class StreamOutput {
   }
   bool metCallersStop() const { return metCallersStop_; }
   bool hasToolCalls() const { return reply_ && reply_->hasToolCalls(); }
+  bool hasContent() const { return reply_ && reply_->hasContent(); }
 
  private:
   void split(const OutputText::Released& raw, bool isWhole);

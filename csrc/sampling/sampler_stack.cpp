@@ -58,6 +58,22 @@ void gatherLikeliest(Logits logits, size_t count, const Grammar* grammar, Candid
   candidates.resize(std::min(count, candidates.size()));
 }
 
+// After `7` a model may want a line feed that the layout refuses. The likeliest token that is left
+// may then be `0`, again and again, so the value ends where the model wanted it to.
+void gatherBest(Logits logits, const Grammar* grammar, Candidates& candidates) {
+  selectLikeliest(logits, 1, nullptr, candidates);
+  if (!grammar || candidates.empty() || grammar->allows(candidates[0].id)) return;
+  if (const TokenFilter ends = grammar->endingFilter(candidates[0].id)) {
+    const TokenFilter quick = grammar->quickFilter();
+    const auto fits = [&](Token each) {
+      return ends(each) && (!quick || quick(each)) && grammar->allows(each);
+    };
+    selectLikeliest(logits, 1, fits, candidates);
+    if (!candidates.empty()) return;
+  }
+  gatherLikeliest(logits, 1, grammar, candidates);
+}
+
 void requireCandidates(const Candidates& candidates, Logits modelLogits, const Grammar* grammar) {
   if (!candidates.empty()) return;
   logSumExp(modelLogits);  // blames the model, if it is at fault
@@ -132,6 +148,13 @@ Draw SamplerStack::sample(Logits logits, const Grammar* grammar, const Proposal*
   if (grammar && !grammar->isActive()) grammar = nullptr;
   thread_local Candidates candidates;
   const Logits adjusted = applySparseHead(logits);
+  const auto likeliest = [&]() -> Draw {
+    gatherBest(adjusted, grammar, candidates);
+    requireCandidates(candidates, logits, grammar);
+    candidates[0].p = 1;
+    return {candidates[0].id, candidates};
+  };
+  if (takesLikeliest_) return likeliest();
   if (shortlist_) {
     gatherLikeliest(adjusted, *shortlist_, grammar, candidates);
   } else {
@@ -146,9 +169,7 @@ Draw SamplerStack::sample(Logits logits, const Grammar* grammar, const Proposal*
   // Infill can put in an end token of its own.
   if (!vocabulary_.endsGeneration(chosen) || !grammar || grammar->allows(chosen))
     return {chosen, allOf(array)};
-  gatherLikeliest(adjusted, 1, grammar, candidates);
-  candidates.at(0).p = 1;
-  return {candidates[0].id, candidates};
+  return likeliest();
 }
 
 std::optional<Imitation> SamplerStack::imitate(Logits logits, const Grammar* grammar,
@@ -159,7 +180,7 @@ std::optional<Imitation> SamplerStack::imitate(Logits logits, const Grammar* gra
     padded.resize(vocabulary_.size(), -INFINITY);
     logits = padded;
   }
-  if (!mayDraw || !drawsPlainly_) {
+  if (!mayDraw || !drawsPlainly_ || takesLikeliest_) {
     thread_local Candidates likeliest;
     gatherLikeliest(applySparseHead(logits), grammar ? kRivalsInGrammar : kRivals, grammar,
                     likeliest);

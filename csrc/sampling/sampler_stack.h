@@ -25,6 +25,8 @@ class SamplerStack {
                const Tokens& prompt);
 
   bool isGreedyOrSeeded() const { return isGreedyOrSeeded_; }
+  // While this is on, only the leading biases and penalties apply, and the likeliest token wins.
+  void takeLikeliest(bool isOn) { takesLikeliest_ = isOn; }
   // The draw's candidates last until this thread's next call.
   Draw sample(Logits logits, const Grammar* grammar, const Proposal* proposal = nullptr);
   // Nothing if no token is left. A seeded stream never draws, as it has to repeat whatever is
@@ -42,6 +44,7 @@ class SamplerStack {
   const Vocabulary& vocabulary_;
   std::vector<Stage> stages_;  // the last selects
   bool isGreedyOrSeeded_ = false;
+  bool takesLikeliest_ = false;
   bool drawsPlainly_ = false;  // it ends in a dist, and is neither greedy nor seeded
   std::optional<std::mt19937> random_;
   size_t sparseHead_ = 0;

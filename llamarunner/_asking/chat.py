@@ -1,7 +1,7 @@
 """A conversation that keeps its history and runs its tools."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias, overload
 
@@ -18,7 +18,7 @@ from .prompts import Message, Messages, Picture, Prompt, plain_messages, read_pr
 from .reply import Value
 from .request import Request, Round, Steps
 from .runner import Runner
-from .tools import Calls, Hook, Tool
+from .tools import Calls, Hook, Tool, tool_choice
 
 ToolSource: TypeAlias = Callable[..., Any] | McpSession
 Images: TypeAlias = str | Picture | Sequence[str | Picture]
@@ -149,6 +149,12 @@ class Chat(Asker):
             tools.append(self._functions[at])
         return tools
 
+    def _first_choice(self, given: dict[str, Any], names: Collection[str]) -> object:
+        choice = (self._defaults | given).get("tool_choice", "auto")
+        # Two bound methods are equal, but not the same object.
+        named = (tool.name for at, tool in self._functions.items() if self._sources[at] == choice)
+        return tool_choice(next(named, choice), names)
+
     async def _turn(
         self, prompt: object, images: object, output: object, given: dict[str, Any], streams: bool
     ) -> Steps:
@@ -162,9 +168,12 @@ class Chat(Asker):
             offers, by_name = [tool.offer() for tool in tools], {tool.name: tool for tool in tools}
             history = [*self.messages, *await read_prompt(prompt, images)]
             history = with_system(history, given.get("system"))
-            gap = ""
+            gap, choice = "", self._first_choice(given, by_name)
             while True:
-                rounds.append(request.start(history, streams=streams, tools=offers))
+                rounds.append(
+                    request.start(history, streams=streams, tools=offers, toolChoice=choice)
+                )
+                choice = "auto"  # or a model that must call could never answer
                 while text := await rounds[-1].next_text():
                     yield gap + text
                     gap = ""

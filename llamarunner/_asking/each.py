@@ -13,6 +13,7 @@ from .prompts import read_prompt, with_system
 from .reply import Reply, failed
 from .request import Request
 from .runner import Runner
+from .tools import tool_choice
 
 
 def check_rows(rows: object) -> None:
@@ -49,6 +50,7 @@ async def ask_each(
     runner: Runner, rows: Any, output: object, keywords: dict[str, Any], progress: bool | None
 ) -> AsyncGenerator[Reply[Any], None]:
     request, system = await Request.of(runner, output, keywords, {}), keywords.get("system")
+    tool_choice(keywords.get("tool_choice", "auto"), ())
     # What would fail every row is raised instead. With no time to run, this computes nothing.
     await request.start(with_system(await read_prompt("?"), system), maxDurationMs=0).message()
 

@@ -1,7 +1,7 @@
 """The keywords of `ask` and its relatives."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -49,6 +49,8 @@ class AskOptions(ChooseOptions, SamplingKeywords, total=False):
     """False tells a thinking model to answer at once."""
     reasoning_budget: int | None
     """Close a thinking model's reasoning after this many tokens."""
+    tool_choice: str | Callable[..., Any] | Mapping[str, Any] | None
+    """`"auto"`, `"none"`, `"required"`, or a tool or its name, which the turn must call first."""
     drop_old_turns: bool | None
     """Leave the oldest turns out of a prompt that nears the context. It is on only in a chat."""
 

@@ -1,7 +1,7 @@
 """The tools of a chat, and one round of calls to them."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -10,6 +10,7 @@ import anyio
 import anyio.to_thread
 import msgspec
 
+from .._errors import refusal
 from .._options import tables
 from .._options.messages import EitherSpelling
 from .._options.rules import hint
@@ -41,6 +42,21 @@ class Tool(NamedTuple):
     def offer(self) -> dict[str, Any]:
         described = ("name", "description", "parameters")
         return {"function": {key: getattr(self, key) for key in described}}
+
+
+def tool_choice(given: object, names: Collection[str]) -> object:
+    """The option `toolChoice`, from a mode, a tool's name, or OpenAI's way to name one."""
+    if given in ("auto", "none") or (given == "required" and names):
+        return given
+    if isinstance(given, Mapping) and isinstance(function := given.get("function"), Mapping):
+        given = function.get("name")
+    if not isinstance(given, str):
+        raise refusal("tool_choice", 'expected "auto", "none", "required", or one of the tools')
+    if not names:
+        raise refusal("tool_choice", "asks for a call, but there are no tools")
+    if given not in names:
+        raise refusal("tool_choice", f"there is no tool {given:.100}{hint(given, names)}")
+    return {"function": {"name": given}}
 
 
 async def call_off_loop(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -86,13 +102,11 @@ class Calls:
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
-            for call, refusal, result in zip(
-                self._calls, self._refusals, self.results, strict=True
-            ):
-                if refusal is None:
+            for call, reason, result in zip(self._calls, self._refusals, self.results, strict=True):
+                if reason is None:
                     tasks.start_soon(self._run, call["function"], result)
                 else:
-                    result["content"] = refusal
+                    result["content"] = reason
 
     async def _run(self, function: Mapping[str, str], result: dict[str, Any]) -> None:
         name = function["name"]

@@ -8,6 +8,7 @@
 - The generation options' own names work too (`speculation`, `maxDurationMs`), and `samplers` may be
   a stack of dictionaries instead of llama-server's list of names.
 - What is left out, or null, has llama-server's default: its sampler order, and no token budget.
+  With no sampling field at all, `greedyStructure` is on.
 - A field that we cannot honour raises `OptionError`, unless its value asks for nothing.
 - The input (`prompt`, `messages`, `tools`), fields about the reply's shape (`stream`,
   `return_tokens`) and unknown fields come back untouched in `rest`.
@@ -65,6 +66,9 @@ async def translate_fields(
     request, rest = await prepare(partial(read_fields, fields))
     standing, standing_rest = await prepare(partial(read_fields, defaults or {}))
     values = {"maxGeneratedTokens": -1} | _under(request, standing) | request
+    # A draw that is right for prose only adds mistakes to a call or a typed answer.
+    if not values.keys() & {*SAMPLING_FIELDS, "samplers"}:
+        values.setdefault("greedyStructure", True)
     values = model_defaults(metadata or {}, values) | values
     samplers = await sampler_stack(runner, values)
     consumed = {*SAMPLING_FIELDS, "seed", "logit_bias", "ignore_eos"}

@@ -92,6 +92,30 @@ async def test_prefilled_reasoning_is_continued(stage):
     assert (message["reasoning"].rstrip(), message["content"]) == (" it is.", "Yes")
 
 
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "qwq"])
+@pytest.mark.parametrize(
+    ("given", "script", "said"),
+    [
+        ("<think>\nDone.\n</think>\n\nThe answer", " is 4.", {"content": " is 4."}),
+        ("\n<think>Done.</think>", "Four.", {"content": "Four."}),
+        ("<think>\n\n</think>\n\n", "Four.", {"content": "Four."}),
+        ("<think>\nDone", "?</think>Four.", {"content": "Four.", "reasoning": "?"}),
+        ("<think>\n", "Hm</think>Four.", {"content": "Four.", "reasoning": "Hm"}),
+    ],
+)
+async def test_a_prefill_may_bring_its_own_think_block(stage, name, given, script, said):
+    result, message = await stage.play(THINKERS[name][0], script, messages=prefilled(given))
+    turn = result.phase("prompt")[-1].piece.rpartition("assistant")[2]
+    assert "".join(turn.split()) == "".join(given.split())
+    assert message == {"role": "assistant"} | said
+
+
+async def test_a_think_block_is_text_to_a_model_that_does_not_think(stage):
+    given = "<think>Done.</think>The answer"
+    result, _ = await stage.play(Family(), "", messages=prefilled(given))
+    assert result.phase("prompt")[-1].piece.endswith(given)
+
+
 async def test_an_empty_prefill_is_none(stage):
     result, _ = await stage.play(Family(), "", messages=prefilled())
     assert result.phase("prompt")[-1].piece.endswith("Hi<|im_end|>\n<|im_start|>assistant\n")
@@ -233,3 +257,13 @@ async def test_a_regex_or_a_choice_holds_the_answer(stage, constraint, script, a
 async def test_a_bad_regex_or_choice_is_refused_at_the_call(start, options, reason):
     with pytest.raises(OptionError, match=reason):
         (await start()).createChatStream({"messages": [ASKED]} | options)
+
+
+async def test_reasoning_is_sampled_although_the_answer_is_not(stage):
+    samplers = [{"type": "temperature", "temp": 1000}, {"type": "dist", "seed": 2}]
+    options = {"jsonSchema": SCHEMA, "greedyStructure": True, "samplers": samplers}
+    _, message = await stage.play(QWEN3, '{"n": 4}', **options)
+    assert message["content"] == '{"n": 4}'
+    thinker = THINKERS["qwen3.5"][0]
+    _, message = await stage.play(thinker, "One two three", maxGeneratedTokens=6, **options)
+    assert not "One two three".startswith(message["reasoning"])

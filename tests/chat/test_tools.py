@@ -52,6 +52,27 @@ async def test_auto_may_answer_in_text(stage, family):
     assert sum(bool(chunk.piece) for chunk in result.phase("generation")) > 30
 
 
+@pytest.mark.parametrize("name", ["llama3", "plain", "granite3", "qwen2.5"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Like this: {"name": "Pip", "age": 3}',
+        '{"name": "Pip", "age": 3} is one.',
+        '{"name": "weathervane", "parameters": {}}',
+        '{"type": "function", "function": {"name": "f"}}',
+    ],
+)
+async def test_json_is_a_call_only_if_it_names_a_tool(stage, name, text):
+    _, message = await stage.play(FAMILIES[name], text, tools=TOOLS)
+    assert message == {"role": "assistant", "content": text}
+
+
+async def test_a_bare_call_may_follow_other_json(stage):
+    family, text = FAMILIES["llama3"], 'Not {"name": "Pip"} or {}, but '
+    _, message = await stage.play(family, text + family.write([CALL]), tools=TOOLS)
+    assert (message["content"], calls_of(message)) == (text, [CALL])
+
+
 @every_family
 async def test_tool_choice(stage, family):
     _, message = await stage.play(family, family.write([CALL]), tools=TOOLS, toolChoice="none")
@@ -149,9 +170,20 @@ async def test_results_of_parallel_calls_share_a_turn_where_roles_must_alternate
     runner = await stage.runner(FAMILIES["gemma2"])
     prompt = await runner.formatChat({"messages": [*messages, ASKED], "tools": TOOLS})
     assert prompt.count("<start_of_turn>") == 4
-    assert "user\nBe brief.\n\nYou can call" in prompt
+    assert "user\nBe brief.\n\nYou are an expert" in prompt
     assert FAMILIES["gemma2"].write([CALL, OTHER]) in prompt
     assert "Sleet\n</tool_response>\n<tool_response>\nNone\n</tool_response>\nHi" in prompt
+
+
+@pytest.mark.parametrize("system", [[], [{"role": "system", "content": "Be brief."}]])
+async def test_granite_is_told_how_to_call_with_or_without_a_system_message(stage, system):
+    runner = await stage.runner(FAMILIES["granite3"])
+    prompt = await runner.formatChat({"messages": [*system, ASKED], "tools": TOOLS})
+    assert ("You are Granite" in prompt, "Be brief." in prompt) == (not system, bool(system))
+    assert "respond with an empty list: <|tool_call|>[]" in prompt
+    [marker] = await runner.tokenize("<|tool_call|>", {"addBosAndEos": False})
+    result, _ = await stage.play(FAMILIES["granite3"], "", messages=[*system, ASKED], tools=TOOLS)
+    assert result.prompt_tokens.count(marker) == prompt.count("<|tool_call|>") == 2
 
 
 async def test_granite_may_open_its_calls_with_plain_text(stage):

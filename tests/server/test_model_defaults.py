@@ -53,5 +53,6 @@ async def test_the_streams_keep_their_own_defaults(opinionated, start):
 )
 async def test_they_never_undo_a_given_field_or_fail_a_request(recommended, fields, same_as):
     metadata = {f"general.sampling.{name}": text for name, text in recommended.items()}
-    expected = await translate_fields(None, same_as)
+    # Only the caller's own sampling fields turn this off.
+    expected = await translate_fields(None, same_as | ({} if fields else {"greedyStructure": True}))
     assert await translate_fields(None, fields, None, metadata) == expected

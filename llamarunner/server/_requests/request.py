@@ -88,4 +88,6 @@ async def read_request(
     shows_stop = body.get("include_stop_str_in_output", FLAG, False)
     slot = body.get("id_slot", Integer(-1, 2**31 - 1), -1)
     options = await _read_options(exchange, renamed)
+    if copies > 1:  # or they would all be the same
+        options["greedyStructure"] = False
     return GenerationRequest(inputs, options, copies, slot, shows_stop=shows_stop)

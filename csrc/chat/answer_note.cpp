@@ -1,0 +1,141 @@
+#include "chat/answer_note.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "base/cancellation.h"
+
+// The gate bounds the depth of a schema, and `kDeepest` that of its references.
+// NOLINTBEGIN(misc-no-recursion)
+namespace llamarunner {
+namespace {
+
+using Schemas = std::vector<const common_json*>;
+
+// What the schemas of one value say, with those of its items if it is a list.
+struct Described {
+  std::vector<std::string> texts;
+  std::vector<std::pair<std::string, Schemas>> keys;
+  bool isDate = false;
+  bool isList = false;
+};
+
+class Describer {
+ public:
+  explicit Describer(const common_json& root) : root_(root) {}
+
+  bool foundAny() const { return foundAny_; }
+
+  Described describe(const Schemas& schemas, size_t depth) {
+    Described value;
+    std::set<const common_json*> met;
+    for (const common_json* schema : schemas) gather(*schema, depth, met, value);
+    return value;
+  }
+
+  void listKeys(const Described& value, size_t depth, std::string& text) {
+    for (const auto& [key, schemas] : value.keys) {
+      const Described inner = describe(schemas, depth + 1);
+      text += "\n" + std::string(2 * depth, ' ') + "- " + key;
+      if (inner.isDate) text += " (date as YYYY-MM-DD)";
+      if (!inner.texts.empty()) text += ": " + string_join(inner.texts, "; ");
+      listKeys(inner, depth + 1, text);
+    }
+  }
+
+ private:
+  static constexpr size_t kDeepest = 64;
+
+  static std::string textAt(const common_json& schema, const char* key) {
+    return schema.contains(key) && schema.at(key).is_string() ? schema.at(key).get<std::string>()
+                                                              : "";
+  }
+
+  // Null unless it is a pointer into this schema.
+  const common_json* targetOf(const std::string& reference) const {
+    if (reference != "#" && !reference.starts_with("#/")) return nullptr;
+    const common_json* target = &root_;
+    const std::vector<std::string> steps = string_split(reference, "/");
+    for (std::string step : std::span(steps).subspan(1)) {
+      string_replace_all(step, "~1", "/");
+      string_replace_all(step, "~0", "~");
+      if (!target->is_object() || !target->contains(step)) return nullptr;
+      target = &target->at(step);
+    }
+    return target;
+  }
+
+  void addText(const common_json& schema, Described& value) {
+    std::string text = string_strip(textAt(schema, "description"));
+    if (text.empty()) return;
+    foundAny_ = true;
+    std::ranges::replace(text, '\n', ' ');
+    if (schema.contains("const")) text = schema.at("const").dump() + ": " + text;
+    if (std::ranges::count(value.texts, text) == 0) value.texts.push_back(std::move(text));
+  }
+
+  // Each object's keys are listed once, which ends a type that holds itself.
+  void addKeys(const common_json& schema, Described& value) {
+    if (!schema.contains("properties") || !schema.at("properties").is_object()) return;
+    if (!listed_.insert(&schema).second) return;
+    const size_t earlier = value.keys.size();
+    const common_json& properties = schema.at("properties");
+    for (auto at = properties.begin(); at != properties.end(); ++at) {
+      const auto end = value.keys.begin() + static_cast<ptrdiff_t>(earlier);
+      const auto known = std::find_if(value.keys.begin(), end,
+                                      [&](const auto& each) { return each.first == at.key(); });
+      (known == end ? value.keys.emplace_back(at.key(), Schemas()) : *known).second.push_back(&*at);
+    }
+  }
+
+  void gather(const common_json& schema, size_t depth, std::set<const common_json*>& met,
+              Described& value) {
+    throwIfCancelled();
+    if (depth > kDeepest || !met.insert(&schema).second) return;
+    if (schema.is_array()) {
+      for (const common_json& each : schema) gather(each, depth + 1, met, value);
+    }
+    if (!schema.is_object()) return;
+    addText(schema, value);
+    addKeys(schema, value);
+    value.isDate |= textAt(schema, "format").ends_with("date");
+    value.isList |= textAt(schema, "type") == "array";
+    if (const common_json* target = targetOf(textAt(schema, "$ref")))
+      gather(*target, depth + 1, met, value);
+    for (const char* key : {"allOf", "anyOf", "oneOf", "then", "else", "prefixItems", "items",
+                            "additionalProperties"}) {
+      if (schema.contains(key)) gather(schema.at(key), depth + 1, met, value);
+    }
+    if (schema.contains("patternProperties") && schema.at("patternProperties").is_object()) {
+      for (const common_json& each : schema.at("patternProperties"))
+        gather(each, depth + 1, met, value);
+    }
+  }
+
+  const common_json& root_;
+  std::set<const common_json*> listed_;
+  bool foundAny_ = false;
+};
+
+}  // namespace
+
+std::string answerNote(const common_json& schema, bool mayCallFirst) {
+  Describer describer(schema);
+  const Described answer = describer.describe({&schema}, 0);
+  std::string note = mayCallFirst ? "Once you have what you need, reply with " : "Reply with ";
+  if (answer.keys.empty()) {
+    note += "JSON.";
+  } else {
+    note += answer.isList ? "a JSON list of objects that have" : "a JSON object that has";
+    note += " these keys:";
+  }
+  describer.listKeys(answer, 0, note);
+  if (!describer.foundAny()) return "";
+  return answer.texts.empty()
+             ? note
+             : "About the answer: " + string_join(answer.texts, "; ") + "\n" + note;
+}
+
+}  // namespace llamarunner
+// NOLINTEND(misc-no-recursion)

@@ -1,0 +1,15 @@
+// Tells a model what a schema's descriptions say.
+//
+// Small models fill in more fields rightly from a bare list of keys than from the schema itself, or
+// from a list with types: they copy whatever values a prompt names, such as null or an enum's
+// first.
+#pragma once
+
+#include "internals/common_library.h"
+
+namespace llamarunner {
+
+// To follow the user's question. Empty if the schema has no description.
+std::string answerNote(const common_json& schema, bool mayCallFirst);
+
+}  // namespace llamarunner

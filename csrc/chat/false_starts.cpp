@@ -1,0 +1,69 @@
+#include "chat/false_starts.h"
+
+#include <array>
+
+#include "chat/generic_tools.h"
+
+namespace llamarunner {
+namespace {
+
+using Remedy = FalseStart::Remedy;
+
+// Models know these from other formats.
+constexpr std::array kStrayTags{"<tool_response", "</tool_response", "</tool_call"};
+// What SmolLM2 was trained to say in place of an empty list.
+constexpr const char* kStockRefusal = "The query cannot be answered";
+
+void add(FalseStarts& starts, std::string text, Remedy remedy, bool isOnlyFirst) {
+  starts.all.push_back({withoutBlanks(std::move(text)), remedy, isOnlyFirst});
+}
+
+// A reply that starts with a tool's name, written as in a call, can be nothing else.
+void addUntaggedCalls(const std::vector<std::string>& names, FalseStarts& starts) {
+  for (const char* fence : {"", "```", "```json", "```tool_call", "```tool_code"}) {
+    for (const std::string& name : names) {
+      for (const std::string& call : {R"({"name": ")" + name + '"', name + "("}) {
+        add(starts, fence + call, Remedy::Call, true);
+        add(starts, fence + ("[" + call), Remedy::Call, true);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::string withoutBlanks(std::string text) {
+  std::erase_if(text, [](char each) { return std::string_view(" \t\r\n").find(each) < 4; });
+  return text;
+}
+
+FalseStarts falseStartsOf(const CallContext& context) {
+  FalseStarts starts{.callOpenings = context.callOpenings};
+  for (const std::string& opening : context.callOpenings) {
+    // In some formats of models' own, another tag follows the opening.
+    for (const char* nothing : {"[]", context.isGeneric ? "<" : "</"})
+      add(starts, opening + nothing, Remedy::Answer, context.hasSchema);
+  }
+  // Under a schema, the grammar allows no other false start.
+  if (!context.isGeneric || context.hasSchema) return starts;
+  add(starts, "[]", Remedy::Answer, true);
+  add(starts, kStockRefusal, Remedy::Answer, true);
+  std::vector<std::string> names = context.toolNames;
+  names.emplace_back(kExampleName);  // small models copy it
+  addUntaggedCalls(names, starts);
+  // A model that has its results is about to echo them. Any other means to call.
+  for (const char* tag : {"<tool_r", "<tool>", "<tools>", "<function"})
+    add(starts, tag, context.followsResult ? Remedy::ChooseAgain : Remedy::Call, true);
+  for (const char* tag : kStrayTags) add(starts, tag, Remedy::ChooseAgain, false);
+  return starts;
+}
+
+FalseStarts falseStartsWithoutCalls(std::vector<std::string> callOpenings) {
+  FalseStarts starts;
+  callOpenings.push_back(CallStyle().start);
+  callOpenings.insert(callOpenings.end(), kStrayTags.begin(), kStrayTags.end());
+  for (const std::string& tag : callOpenings) add(starts, tag, Remedy::ChooseAgain, false);
+  return starts;
+}
+
+}  // namespace llamarunner

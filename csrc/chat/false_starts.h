@@ -1,0 +1,44 @@
+// A *false start* is markup that a model begins, and that is neither a call nor an answer: an empty
+// list of calls, a call without its tag, or a tag of its own invention. Nobody should have to read
+// one, so a stream takes it back (jobs/held_tokens.h), and goes on by the false start's remedy.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace llamarunner {
+
+struct FalseStart {
+  enum class Remedy : uint8_t {
+    ChooseAgain,  // with its first token banned
+    Call,         // write the opening of a call in its place
+    Answer,       // the model has declined to call, so ask it again without the tools
+  };
+
+  std::string text;  // blanks do not count
+  Remedy remedy;
+  bool isOnlyFirst = false;  // later in the reply, it is ordinary text
+};
+
+struct FalseStarts {
+  // Of those that a text holds, the earliest in this list counts.
+  std::vector<FalseStart> all;
+  std::vector<std::string> callOpenings;  // the usual one first
+};
+
+struct CallContext {
+  std::vector<std::string> callOpenings;
+  std::vector<std::string> toolNames;
+  bool isGeneric;  // the format is ours: see generic_tools.h
+  bool followsResult;
+  bool hasSchema;
+};
+
+// For a reply that may hold calls, but need not.
+FalseStarts falseStartsOf(const CallContext& context);
+// For a reply that may hold none, from a model that knows of tools.
+FalseStarts falseStartsWithoutCalls(std::vector<std::string> callOpenings);
+
+std::string withoutBlanks(std::string text);
+
+}  // namespace llamarunner

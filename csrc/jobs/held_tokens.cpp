@@ -1,0 +1,62 @@
+#include "jobs/held_tokens.h"
+
+#include <utility>
+
+namespace llamarunner {
+
+std::string HeldTokens::textWith(Token token) const {
+  return text_ + withoutBlanks(vocabulary_.piece(token));
+}
+
+const FalseStart* HeldTokens::completedBy(Token token) const {
+  const std::string text = textWith(token);
+  const auto found = std::ranges::find_if(starts_.all, [&](const FalseStart& start) {
+    return start.isOnlyFirst ? isFirst_ && text.starts_with(start.text)
+                             : text.find(start.text) != std::string::npos;
+  });
+  return found == starts_.all.end() ? nullptr : &*found;
+}
+
+bool HeldTokens::opensCall(Token token) const {
+  const std::string text = textWith(token);
+  return !text.empty() && std::ranges::any_of(starts_.callOpenings, [&](const std::string& each) {
+    const std::string opening = withoutBlanks(each);
+    return text.starts_with(opening) || opening.starts_with(text);
+  });
+}
+
+// Where the longest end of the text begins that a false start begins with.
+size_t HeldTokens::suspectFrom(std::string_view text) const {
+  size_t from = text.size();
+  for (const FalseStart& start : starts_.all) {
+    const size_t places = start.isOnlyFirst ? static_cast<size_t>(isFirst_) : from;
+    for (size_t at = 0; at < std::min(places, from); ++at) {
+      if (start.text.starts_with(text.substr(at))) from = at;
+    }
+  }
+  return from;
+}
+
+Tokens HeldTokens::add(Token token, const std::optional<Grammar>& grammar) {
+  const size_t before = text_.size();
+  text_ = textWith(token);
+  size_t cleared = suspectFrom(text_);
+  // Copying a grammar is not free, and most tokens go straight through.
+  held_.push_back({token, text_.size() - before, cleared < text_.size() ? grammar : std::nullopt});
+  Tokens released;
+  for (; !held_.empty() && held_.front().length <= cleared; held_.pop_front()) {
+    const size_t length = held_.front().length;
+    released.push_back(held_.front().token);
+    isFirst_ &= length == 0;
+    cleared -= length;
+    text_.erase(0, length);
+  }
+  return released;
+}
+
+std::deque<HeldTokens::Held> HeldTokens::takeAll() {
+  text_.clear();
+  return std::exchange(held_, {});
+}
+
+}  // namespace llamarunner

@@ -1,0 +1,48 @@
+// A stream's newest tokens, kept from its caller while they may turn out to be a false start.
+#pragma once
+
+#include <deque>
+
+#include "chat/false_starts.h"
+#include "grammar/grammar.h"
+
+namespace llamarunner {
+
+class HeldTokens {
+ public:
+  struct Held {
+    Token token;
+    size_t length;                   // of its text, without blanks
+    std::optional<Grammar> grammar;  // as it was before the token
+  };
+
+  HeldTokens(const Vocabulary& vocabulary, FalseStarts starts)
+      : vocabulary_(vocabulary), starts_(std::move(starts)) {}
+
+  const FalseStarts& starts() const { return starts_; }
+  bool isEmpty() const { return held_.empty(); }
+
+  // The false start that this token would complete, or null.
+  const FalseStart* completedBy(Token token) const;
+  // Whether, with this token, they would be on the way to a call's opening, or past it.
+  bool opensCall(Token token) const;
+
+  // Gives the tokens that can no longer be part of a false start. `grammar` has yet to accept it.
+  Tokens add(Token token, const std::optional<Grammar>& grammar);
+  // Gives all the tokens, the oldest first.
+  std::deque<Held> takeAll();
+  // What comes next is the start of the reply, as it is after the reasoning.
+  void restart() { isFirst_ = true; }
+
+ private:
+  std::string textWith(Token token) const;
+  size_t suspectFrom(std::string_view text) const;
+
+  const Vocabulary& vocabulary_;
+  FalseStarts starts_;
+  std::deque<Held> held_;
+  std::string text_;
+  bool isFirst_ = true;  // only blanks have gone before them
+};
+
+}  // namespace llamarunner
