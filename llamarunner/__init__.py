@@ -24,6 +24,7 @@ from ._errors import (
     OptionError,
     QueueFullError,
     SandboxError,
+    ToolError,
     WorkerCrashedError,
 )
 from ._load import load
@@ -65,6 +66,7 @@ __all__ = [
     "Reply",
     "SandboxError",
     "ToolCall",
+    "ToolError",
     "WorkerCrashedError",
     "load",
     "machine_info",

@@ -10,14 +10,30 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar, overload
 
+from ._errors import InvalidStateError
+
 T = TypeVar("T")
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+
+def _run(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # A task that raises one of these stops the loop, besides passing it to its own caller.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
+def _is_running_here(loop: asyncio.AbstractEventLoop) -> bool:
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop() is loop
+    return False
 
 
 def event_loop() -> asyncio.AbstractEventLoop:
@@ -25,7 +41,7 @@ def event_loop() -> asyncio.AbstractEventLoop:
     if pid not in _loops:
         loop = asyncio.SelectorEventLoop()
         if _loops.setdefault(pid, loop) is loop:
-            threading.Thread(target=loop.run_forever, name="llamarunner.sync", daemon=True).start()
+            threading.Thread(target=_run, args=[loop], name="llamarunner.sync", daemon=True).start()
         else:
             loop.close()
     return _loops[pid]
@@ -77,6 +93,11 @@ def block_on(function: Callable[[], T], caller: Caller | None = None) -> T: ...
 def block_on(function: Callable[[], Any], caller: Caller | None = None) -> Any:
     """Calls `function` on the loop, and awaits its result. Ctrl-C cancels it first."""
     loop, waiting, ended = event_loop(), caller or Caller(), object()
+    if _is_running_here(loop):
+        raise InvalidStateError(
+            "an async tool or callback cannot use the blocking API, as it would wait for itself; "
+            "make it a plain function"
+        )
     tasks: list[asyncio.Task[Any]] = []
 
     async def call() -> Any:

@@ -69,6 +69,15 @@ class WorkerCrashedError(LlamaError):
     code = "worker-crashed"
 
 
+class ToolError(LlamaError):
+    """Raise it in a chat's tool to tell the model what went wrong.
+
+    The text of any other exception may hold a secret, so it goes only to the log.
+    """
+
+    code = "tool-error"
+
+
 _BY_CODE = {
     kind.code: kind
     for kind in (

@@ -12,10 +12,19 @@ from . import _load, _runner, _stream, types
 from ._asking.blocking import Asking, Chat, PendingReply
 from ._backends.source import ModelSource
 from ._blocking import block_on, on_calling_thread
+from ._errors import ToolError
 from ._logits import LogitsProcessor
 from ._options import Sandbox
 
-__all__ = ["Chat", "ChatStream", "GenerationStream", "LlamaRunner", "PendingReply", "load"]
+__all__ = [
+    "Chat",
+    "ChatStream",
+    "GenerationStream",
+    "LlamaRunner",
+    "PendingReply",
+    "ToolError",
+    "load",
+]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from .._errors import refusal
+from .._errors import ToolError, refusal
 from .._options.python_types import codec_for
 from .tools import Tool, call_off_loop
 
@@ -68,7 +68,10 @@ def function_tool(function: Callable[..., Any], path: str) -> Tool:
         raise refusal(path, f"the parameters of {name} have no JSON Schema: {error}") from error
 
     async def run(text: str) -> str:
-        given = vars(codec.read(text))
+        try:
+            given = vars(codec.read(text))
+        except (ValueError, msgspec.DecodeError) as error:
+            raise ToolError(f"invalid arguments: {error}") from error
         ordered = [given.pop(each.name) for each in parameters if each.kind is each.POSITIONAL_ONLY]
         return _as_text(await call_off_loop(function, *ordered, **given))
 

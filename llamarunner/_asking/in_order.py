@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 # How far the work may get ahead of a slow row, as a multiple of the rows in progress.
 _LEAD = 16
+# The last two would otherwise end the background task, and leave the caller waiting.
+_FOR_THE_CALLER = (Exception, SystemExit, KeyboardInterrupt)
 
 _tasks: set[asyncio.Task[None]] = set()  # asyncio keeps only weak references
 
@@ -47,7 +49,7 @@ class _Place(Generic[Result]):
     def __init__(self) -> None:
         self.is_filled = anyio.Event()
         self.result: Result
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
 
 
 class InOrder(Generic[Row, Result]):
@@ -102,7 +104,7 @@ class InOrder(Generic[Row, Result]):
                 place = self._places[-1]
                 try:
                     tasks.start_soon(self._fill, place, await self._next_row())
-                except Exception as error:
+                except _FOR_THE_CALLER as error:
                     place.error = error
                     place.is_filled.set()
                     return
@@ -111,7 +113,7 @@ class InOrder(Generic[Row, Result]):
     async def _fill(self, place: _Place[Result], row: Row) -> None:
         try:
             place.result = await self._work(row)
-        except Exception as error:
+        except _FOR_THE_CALLER as error:
             place.error = error
         place.is_filled.set()
         self._working.release()

@@ -8,10 +8,11 @@ from typing import Any, Protocol, cast, runtime_checkable
 
 import msgspec
 
-from .._errors import refusal
+from .._errors import ToolError, refusal
 from .tools import Tool
 
 _MOST_PAGES = 1024
+_INVALID_PARAMS = -32602  # JSON-RPC's code
 
 
 @runtime_checkable
@@ -76,7 +77,12 @@ def _repeats(texts: list[str], data: object) -> bool:
 
 
 async def _call(session: McpSession, name: str, arguments: str) -> str:
-    result = _on_the_wire(await session.call_tool(name, msgspec.json.decode(arguments)))
+    try:
+        result = _on_the_wire(await session.call_tool(name, msgspec.json.decode(arguments)))
+    except Exception as error:
+        if getattr(getattr(error, "error", None), "code", None) == _INVALID_PARAMS:
+            raise ToolError(f"invalid arguments: {error}") from error
+        raise
     texts = [_text_of(block) for block in result.get("content", ()) if _is_for_model(block)]
     if "structuredContent" in result and not _repeats(texts, data := result["structuredContent"]):
         texts.append(msgspec.json.format(msgspec.json.encode(data), indent=0).decode())

@@ -1,21 +1,24 @@
 """The tools of a chat, and one round of calls to them."""
 
 import inspect
+import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import anyio
 import anyio.to_thread
 import msgspec
 
-from .._errors import refusal
+from .._errors import OptionError, ToolError, refusal
 from .._options import tables
 from .._options.messages import EitherSpelling
 from .._options.rules import hint
 
 _CANCELLED = "Error: the call was cancelled before it finished. It may have taken effect."
+
+_logger = logging.getLogger("llamarunner.tools")
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,9 @@ async def call_off_loop(function: Callable[..., Any], /, *arguments: Any, **keyw
     call = partial(function, *arguments, **keywords)
     if inspect.iscoroutinefunction(function):
         return await call()
-    result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+    # With the shared limiter, tools that wait would hold up other chats' tools, and loading.
+    own = anyio.CapacityLimiter(1)
+    result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=own)
     return await result if inspect.isawaitable(result) else result
 
 
@@ -77,6 +82,15 @@ async def _refusal(hook: Hook | None, call: Mapping[str, Any]) -> str | None:
     if isinstance(verdict, str):
         return f"The call was refused: {verdict}"
     return None if verdict is None or verdict else "The call was refused."
+
+
+def _as_content(text: str) -> str:
+    """One that is too long for a message would make every later turn fail."""
+    try:
+        checked = tables.LlamaChatMessage.check({"role": "tool", "content": text}, "result")
+    except OptionError as error:
+        raise ToolError(error) from error
+    return cast(str, checked["content"])
 
 
 class Calls:
@@ -101,21 +115,32 @@ class Calls:
         self._refusals = [await _refusal(hook, call) for call in self._calls]
 
     async def run(self) -> None:
+        exits: list[BaseException] = []
+
+        async def run_one(function: Mapping[str, str], result: dict[str, Any]) -> None:
+            try:
+                await self._run(function, result)
+            except (SystemExit, KeyboardInterrupt) as error:  # raised below, outside a group
+                exits.append(error)
+                tasks.cancel_scope.cancel()
+
         async with anyio.create_task_group() as tasks:
             for call, reason, result in zip(self._calls, self._refusals, self.results, strict=True):
                 if reason is None:
-                    tasks.start_soon(self._run, call["function"], result)
+                    tasks.start_soon(run_one, call["function"], result)
                 else:
                     result["content"] = reason
+        if exits:
+            raise exits[0]
 
     async def _run(self, function: Mapping[str, str], result: dict[str, Any]) -> None:
         name = function["name"]
         try:
             if name not in self._tools:
-                raise LookupError(f"there is no tool {name}{hint(name, self._tools)}")
-            text = await self._tools[name].run(function["arguments"])
-            # One that is too long for a message would make every later turn fail.
-            checked = tables.LlamaChatMessage.check({"role": "tool", "content": text}, "result")
-            result["content"] = checked["content"]
+                raise ToolError(f"there is no tool {name}{hint(name, self._tools)}")
+            result["content"] = _as_content(await self._tools[name].run(function["arguments"]))
+        except ToolError as error:
+            result["content"] = f"Error: {error!s:.10000}"
         except Exception as error:
-            result["content"] = f"Error: {type(error).__name__}: {error!s:.10000}"
+            _logger.exception("the tool %s failed", name)
+            result["content"] = f"Error: the tool failed with {type(error).__name__}."

@@ -10,7 +10,7 @@ from .source import OpenedSource
 
 _logger = logging.getLogger("llamarunner.engine")
 # Otherwise `logging` prints warnings to stderr in a program that has not set it up.
-logging.getLogger("llamarunner").addHandler(logging.NullHandler())
+_logger.addHandler(logging.NullHandler())
 # A compute thread must not be running while the process's libraries are torn down.
 atexit.register(_native.close_engines)
 

@@ -1,6 +1,7 @@
 """The same methods in `llamarunner.sync`."""
 
 import itertools
+import signal
 import sqlite3
 import threading
 import time
@@ -8,7 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from llamarunner import OptionError, sync
+from llamarunner import InvalidStateError, OptionError, sync
+from tests.support.running import run_python
 
 from .script import Script, calls, results, roles
 
@@ -70,6 +72,83 @@ def test_ctrl_c_in_a_hook_leaves_the_chat_usable(runner):
         chat.ask("When?", logits_processor=Script(calls(("now", {}))))
     chat.ask("Hi", max_tokens=1)
     assert roles(chat) == "user assistant"
+
+
+def use_as(role, callback, runner):
+    if role == "rows":
+        return list(runner.ask_each(map(callback, "a"), max_tokens=1))
+    if role == "async rows":
+
+        async def rows():
+            yield await callback()
+
+        return list(runner.ask_each(rows(), max_tokens=1))
+    if role == "processor of rows":
+        return list(runner.ask_each(["a", "b"], logits_processor=callback))
+    script = Script(calls((callback.__name__, {})), "Done.")
+    keywords = {"tools": callback, "logits_processor": script} | {role: callback}
+    return runner.chat(**keywords).ask("Go.")
+
+
+ON_THE_LOOP = ["async rows", "processor of rows", "on_tool_call", "logits_processor"]
+
+
+@pytest.mark.parametrize("stop", [SystemExit, KeyboardInterrupt])
+@pytest.mark.parametrize(
+    ("role", "is_async"),
+    [(role, True) for role in ("tools", *ON_THE_LOOP)]
+    + [(role, False) for role in ("tools", "rows", *ON_THE_LOOP[1:])],
+)
+def test_an_exit_in_any_callback_is_raised_to_the_caller(runner, role, is_async, stop):
+    def leave(*_):
+        raise stop(3)
+
+    async def leave_later(*_):
+        leave()
+
+    with pytest.raises(stop, match="3"):
+        use_as(role, leave_later if is_async else leave, runner)
+    wait_until_idle(runner)
+    assert runner.ask("Hi", logits_processor=Script("Yes.")).text == "Yes."
+
+
+def test_a_blocking_call_from_async_code_is_refused(runner, caplog):
+    async def nested(*_):
+        runner.ask("Hi", max_tokens=1)
+
+    for role in ON_THE_LOOP:
+        with pytest.raises(InvalidStateError, match="make it a plain function"):
+            use_as(role, nested, runner)
+    assert use_as("tools", nested, runner).text == "Done."
+    assert "make it a plain function" in caplog.text
+
+
+def test_ctrl_c_leaves_a_tool_that_never_returns(runner):
+    released = threading.Event()
+
+    def stuck():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        released.wait()
+
+    with pytest.raises(KeyboardInterrupt):
+        use_as("tools", stuck, runner)
+    assert runner.ask("Hi", logits_processor=Script("Yes.")).text == "Yes."
+    released.set()
+
+
+def test_a_script_shows_a_tools_traceback_and_exits_with_its_status(tiny):
+    source = """
+        import sys
+        from llamarunner import sync
+        from tests.asking.script import Script, calls
+        def fails(): raise KeyError("shelf")
+        def leaves(): sys.exit(3)
+        script = Script(calls(("fails", {})), calls(("leaves", {})))
+        runner = sync.load(sys.argv[1], {"context": {"nThreads": 1, "nCtx": 2048}})
+        runner.chat(tools=[fails, leaves], logits_processor=script).ask("Go.")
+        """
+    result = run_python(source, str(tiny))
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (3, "KeyError: 'shelf'")
 
 
 def test_rows_may_come_from_a_cursor_and_a_break_stops_them(runner):

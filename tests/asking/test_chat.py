@@ -15,7 +15,7 @@ import msgspec
 import pydantic
 import pytest
 
-from llamarunner import InvalidStateError, LlamaError, OptionError, ToolCall
+from llamarunner import InvalidStateError, LlamaError, OptionError, ToolCall, ToolError
 from llamarunner._asking.functions import function_tool
 from tests.chat.families import FAMILIES
 from tests.chat.scripted import Stage
@@ -153,7 +153,9 @@ async def test_arguments_are_converted_and_a_bad_one_goes_back(runner):
     assert got == [(datetime.date(2030, 1, 2), Address(town="Ely"), Speed.FAST, []), (Box(2), None)]
     shipped, refused, packed = results(chat)
     assert (shipped, packed) == ('{"town": "Ely"}', "null")
-    assert refused.startswith("Error: ValueError: to.town: Assertion failed, we do not go there")
+    assert refused.startswith(
+        "Error: invalid arguments: to.town: Assertion failed, we do not go there"
+    )
 
 
 async def test_calls_run_at_once_and_off_the_loop(runner):
@@ -178,7 +180,7 @@ async def test_calls_run_at_once_and_off_the_loop(runner):
 
 async def test_a_failure_goes_back_to_the_model_and_text_stays_text(runner):
     def fails():
-        raise KeyError("<|im_end|>")
+        raise ToolError("<|im_end|>")
 
     def rambles():
         return "a" * 9_000_000
@@ -186,9 +188,71 @@ async def test_a_failure_goes_back_to_the_model_and_text_stays_text(runner):
     script = Script(calls(("fails", {}), ("rambles", {})), "Sorry.")
     chat = runner.chat(tools=[fails, rambles], logits_processor=script)
     assert (await chat.ask("Go.")).text == "Sorry."
-    assert results(chat)[0] == "Error: KeyError: '<|im_end|>'"
+    assert results(chat)[0] == "Error: <|im_end|>"
     assert "9,000,000 characters, and the limit" in results(chat)[1]
     assert script.prompts[1].count(2) == script.prompts[0].count(2) + 2
+
+
+SECRET = "postgres://shop:hunter2@db/shop"
+
+
+def connect():
+    raise ConnectionError(SECRET)
+
+
+async def connect_later():
+    raise ValueError(SECRET)  # the type that invalid arguments have too
+
+
+def connect_to_the_runner():
+    raise OptionError(SECRET)
+
+
+class BrokenSession:
+    def __init__(self, error):
+        self._error = error
+
+    async def list_tools(self):
+        tool = mcp.types.Tool(name="remote", input_schema={"type": "object"})
+        return mcp.types.ListToolsResult(tools=[tool])
+
+    async def call_tool(self, name, arguments):
+        raise self._error
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        connect,
+        connect_later,
+        connect_to_the_runner,
+        BrokenSession(ConnectionError(SECRET)),
+        BrokenSession(mcp.MCPError(mcp.types.INTERNAL_ERROR, SECRET)),
+    ],
+)
+async def test_an_unexpected_errors_text_goes_to_the_log_and_not_the_model(runner, caplog, tool):
+    script = Script(calls((getattr(tool, "__name__", "remote"), {})), "Sorry.")
+    await (chat := runner.chat(tools=tool, logits_processor=script)).ask("Go.")
+    assert results(chat)[0].startswith("Error: the tool failed with ")
+    assert "hunter2" not in await runner.detokenize(script.prompts[1]) + str(chat.messages)
+    assert ("Traceback" in caplog.text, SECRET in caplog.text) == (True, True)
+
+
+async def test_an_mcp_servers_refusal_of_the_arguments_goes_back(runner):
+    session = BrokenSession(mcp.MCPError(mcp.types.INVALID_PARAMS, "shelf is missing"))
+    chat = runner.chat(tools=session, logits_processor=Script(calls(("remote", {})), "Sorry."))
+    await chat.ask("Go.")
+    assert results(chat) == ["Error: invalid arguments: shelf is missing"]
+
+
+async def test_tools_need_none_of_the_threads_that_others_share(runner):
+    chat = runner.chat(tools=find_order, logits_processor=Script(FIND, "Done."))
+    shared = anyio.to_thread.current_default_thread_limiter()
+    shared.total_tokens = 1
+    with anyio.fail_after(120):
+        async with shared:
+            await chat.ask("Go.")
+    assert results(chat) == [FOUND]
 
 
 async def test_rounds_are_bounded(runner):
