@@ -14,7 +14,7 @@ from array import array
 from collections.abc import Sequence
 from typing import Any, cast
 
-from .._errors import refusal
+from .._errors import ContextOverflowError, refusal
 from .._options.rules import List, Text
 from ..types import LlamaEvaluateOptions, LlamaFormatChatOptions
 from .each import rows_at_once
@@ -54,6 +54,7 @@ async def _answered(
         "templateArgs": {"enable_thinking": False} | template_args(keywords),
         "chatTemplate": keywords.get("chat_template"),
     }
+    limit = (await runner.info()).context.nCtx
     texts: list[array[int]] = []
     for label in labels:
         chat = template | {"messages": [*messages, {"role": "assistant", "content": label}]}
@@ -62,6 +63,13 @@ async def _answered(
             same = labels[texts.index(tokens)]
             raise refusal("labels", f"{label!r} and {same!r} are the same to this model")
         texts.append(tokens)
+        # What two texts share has to be read, so there is no need to tokenize the others.
+        if len(texts) == 2 and (count := _shared_length(*texts)) > limit:
+            raise ContextOverflowError(
+                f"the prompt and its labels have {count} tokens, and the context holds {limit}",
+                path="prompt",
+                details={"tokens": count, "limit": limit, "isExact": False},
+            )
     return texts
 
 

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from llamarunner import OptionError
+from llamarunner import ContextOverflowError, OptionError
 from tests.chat.families import FAMILIES
 from tests.chat.scripted import Stage
 from tests.support import tiny_models
@@ -54,6 +54,16 @@ async def test_odd_labels(runner):
     trims = "{% for m in messages %}{{ m.content | trim }};{% endfor %}"
     with pytest.raises(OptionError, match="are the same to this model"):
         await runner.choose("Well?", ["a", "a "], chat_template=trims)
+
+
+@pytest.mark.parametrize("text", ["word " * 20_000, "Well?"], ids=["text", "labels"])
+async def test_too_much_is_refused_before_each_label_is_tokenized(runner, monkeypatch, text):
+    tokenize, seen = type(runner).tokenize, []
+    monkeypatch.setattr(type(runner), "tokenize", lambda *given: seen.append(1) or tokenize(*given))
+    with pytest.raises(ContextOverflowError) as caught:
+        await runner.choose(text, [f"label {number}" for number in range(1000)])
+    assert caught.value.details["tokens"] > caught.value.details["limit"]
+    assert len(seen) == 2
 
 
 @pytest.mark.parametrize("output", ["logprobs", "all-logits"])
