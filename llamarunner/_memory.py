@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import resource
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ class Memory(NamedTuple):
     free: int
     """What can be had without taking it from other work."""
     limit: int
-    """Past this, the process would be killed."""
+    """Past this, the process would be killed, or throttled until it barely runs."""
 
 
 def _figures(path: Path) -> dict[str, int]:
@@ -26,29 +27,28 @@ def _figures(path: Path) -> dict[str, int]:
 def _of_machine(root: Path) -> Memory:
     with contextlib.suppress(OSError, KeyError):
         kib = _figures(root / "proc/meminfo")
-        return Memory(kib["MemAvailable"] << 10, (kib["MemTotal"] + kib["SwapFree"]) << 10)
+        held = kib.get("AnonPages", 0) + kib.get("Shmem", 0)
+        return Memory(kib["MemAvailable"] << 10, (kib["MemTotal"] + kib["SwapFree"] - held) << 10)
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return Memory(installed * 3 // 4, installed)
 
 
-def _left_in_cgroup(folder: Path) -> int | None:
+def _left_in_cgroup(folder: Path) -> Iterator[int]:
     """The page cache counts against the limit too, but the kernel gives it up when it must."""
     for limit, held in (
         ("memory.max", ("anon", "shmem")),
+        ("memory.high", ("anon", "shmem")),
         ("memory.limit_in_bytes", ("total_rss", "total_shmem")),  # version 1
     ):
         # No limit reads as "max".
         with contextlib.suppress(OSError, ValueError):
             allowed = int((folder / limit).read_text())
             used = _figures(folder / "memory.stat")
-            return allowed - sum(used.get(name, 0) for name in held)
-    return None
+            yield allowed - sum(used.get(name, 0) for name in held)
 
 
 def measure_memory(root: Path = Path("/")) -> Memory:
-    left = [
-        each for each in map(_left_in_cgroup, cgroup_folders(root, "memory")) if each is not None
-    ]
+    left = [each for folder in cgroup_folders(root, "memory") for each in _left_in_cgroup(folder)]
     return Memory(*(min([size, *left]) for size in _of_machine(root)))
 
 

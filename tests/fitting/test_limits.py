@@ -2,6 +2,7 @@
 
 import pytest
 
+from llamarunner import _fitting, load
 from llamarunner._cpus import CpuLimits
 from llamarunner._memory import measure_memory
 
@@ -16,8 +17,9 @@ def write(root, files):
     return root
 
 
-def version_2(folder, limit, anon=0):
+def version_2(folder, limit, anon=0, high="max"):
     files = {"memory.max": limit, "memory.stat": f"anon {anon}\nfile {2**30}\nshmem 0"}
+    files["memory.high"] = high
     return {f"sys/fs/cgroup/{folder}/{name}": text for name, text in files.items()}
 
 
@@ -25,6 +27,13 @@ def version_2(folder, limit, anon=0):
     ("files", "mebibytes"),
     [
         ({}, (4, 9)),
+        (
+            {"proc/meminfo": MEMINFO["proc/meminfo"] + "\nAnonPages: 2048 kB\nShmem: 1024 kB"},
+            (4, 6),
+        ),
+        ({"proc/self/cgroup": "0::/a"} | version_2("a", "max", 1 << 20, high=3 << 20), (2, 2)),
+        ({"proc/self/cgroup": "0::/a"} | version_2("a", 6 << 20, high=5 << 20), (4, 5)),
+        ({"proc/self/cgroup": "0::/a"} | version_2("a", 3 << 20, high=5 << 20), (3, 3)),
         ({"proc/self/cgroup": "0::/a"} | version_2("a", "max"), (4, 9)),
         ({"proc/self/cgroup": "0::/a"} | version_2("a", 3 << 20, anon=1 << 20), (2, 2)),
         (
@@ -46,6 +55,19 @@ def test_memory_is_the_least_of_the_machines_and_each_cgroups(tmp_path, files, m
     assert measure_memory(write(tmp_path, MEMINFO | files)) == tuple(
         each << 20 for each in mebibytes
     )
+
+
+async def test_a_model_is_refused_if_another_holds_its_room(large, tmp_path, monkeypatch):
+    async def refusal(held_gib):
+        gib = {"MemTotal": 8, "MemAvailable": 8 - held_gib, "SwapFree": 0, "AnonPages": held_gib}
+        write(tmp_path, {"proc/meminfo": "".join(f"{k}: {n << 20} kB\n" for k, n in gib.items())})
+        options = {"dryRun": True, "nGpuLayers": 0, "context": {"nCtx": 32768}}
+        async with load(large, options) as runner:
+            return (await runner.info()).memory.refusal
+
+    monkeypatch.setattr(_fitting, "measure_memory", lambda: measure_memory(tmp_path))
+    assert await refusal(0) is None
+    assert "does not fit in memory" in await refusal(5)
 
 
 @pytest.mark.parametrize(
