@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -49,9 +49,13 @@ def _digest(key: bytes) -> bytes:
 
 def check_key(headers: Headers, settings: Settings) -> None:
     scheme, _, rest = (given := headers.get("authorization", "")).partition(" ")
-    key = (rest if scheme.lower() == "bearer" else given) or headers.get("x-api-key", "")
-    digest = _digest(key.strip().encode("latin-1"))
-    matches = [hmac.compare_digest(digest, _digest(known.encode())) for known in settings.api_keys]
+    # Either will do, as a proxy may put its own credentials in the first.
+    keys = (rest if scheme.lower() == "bearer" else given, headers.get("x-api-key", ""))
+    matches = [
+        hmac.compare_digest(_digest(key.strip().encode("latin-1")), _digest(known.encode()))
+        for key in keys
+        for known in settings.api_keys
+    ]
     if matches and not any(matches):
         raise HttpError(401, "Invalid API Key")
 
@@ -80,7 +84,7 @@ class Endpoint:
                 failure = as_http_error(error)
                 response, last_event = wire.refusal(failure), events.frame(wire.error_body(failure))
             if events.have_begun:
-                await events.write(last_event, is_last=True)
+                await events.end(last_event)
             else:
                 await response(scope, receive, send)
         except ClientDisconnect:
@@ -100,8 +104,8 @@ class Endpoint:
     async def _handle(self, request: Request, events: Events) -> Response:
         service, route = self._service, self._route
         await service.pool.ready()
-        async with AsyncExitStack() as stack:
-            exchange = Exchange(service, request, events, stack)
+        with ExitStack() as stack:
+            exchange = Exchange(service, request, events)
             if request.method == "POST":
                 # Before the body is read, so that the queue's limit bounds memory too.
                 stack.enter_context(service.admitting(1))
@@ -109,15 +113,18 @@ class Endpoint:
                 exchange.json, exchange.is_large = await read_json(request, limit)
             if route.can_stream:
                 exchange.streams = exchange.body.get("stream", FLAG, route.wire.streams_by_default)
-            pings = [events.keep_alive] if exchange.streams else []
-            reply = await unless_disconnected(request, partial(self._run, exchange), *pings)
+            work: list[Callable[[], Awaitable[Any]]] = [partial(self._run, exchange)]
+            if exchange.streams:
+                work = [partial(events.flushing_after, work[0]), events.deliver]
+            reply = await unless_disconnected(request, *work)
         exchange.log_unread_fields()
         return reply if isinstance(reply, Response) else json_response(reply)
 
     async def _run(self, exchange: Exchange) -> Any:
-        if self._route.opens_model:
-            await exchange.open_model()
-        return await self._route.handler(exchange)
+        async with exchange.held:
+            if self._route.opens_model:
+                await exchange.open_model()
+            return await self._route.handler(exchange)
 
 
 async def unless_disconnected(request: Request, *work: Callable[[], Awaitable[Any]]) -> Any:

@@ -1,10 +1,12 @@
 """Streamed replies, and how each dialect writes them and its errors."""
 
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
+import anyio.lowlevel
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Send
@@ -45,27 +47,63 @@ class WireFormat:
 
 
 class Events:
-    """The status goes out with the first event, so earlier errors get their own."""
+    """They wait in a queue for `deliver`, so that a slow reader does not hold up the handler.
+
+    The status goes out with the first event, so earlier errors get their own.
+    """
 
     def __init__(self, send: Send, wire: WireFormat) -> None:
         self._send = send
         self._wire = wire
-        self._lock = anyio.Lock(fast_acquire=True)
-        self._last_write = anyio.current_time()
+        self._queue: deque[bytes | anyio.Event] = deque()
+        self._has_more = anyio.Event()
+        self._wants_pings = True
         self.have_begun = False
         self.frame = wire.frame
         self.ping: Callable[[], bytes] = lambda: wire.ping
 
-    async def send(self, *events: object) -> None:
-        await self.write(b"".join(map(self.frame, events)))
+    def send(self, *events: object) -> None:
+        self.write(b"".join(map(self.frame, events)))
 
-    async def keep_alive(self) -> None:
-        """Pings after each silence, until it is cancelled."""
+    def write(self, data: bytes) -> None:
+        self._queue.append(data)
+        self._has_more.set()
+
+    async def flush(self) -> None:
+        """Waits until the client has been sent what is in the queue now."""
+        self._queue.append(reached := anyio.Event())
+        self._has_more.set()
+        await reached.wait()
+
+    async def flushing_after(self, work: Callable[[], Awaitable[Any]]) -> Any:
+        """Once this has returned or raised, `deliver` is idle and may be cancelled."""
+        try:
+            outcome = await work()
+        except Exception as error:
+            outcome = error
+        self._wants_pings = False
+        await self.flush()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def deliver(self) -> None:
+        """Sends what is queued, and a ping after each silence, until it is cancelled."""
         while True:
-            await anyio.sleep_until(self._last_write + PING_SECONDS)
-            if anyio.current_time() >= self._last_write + PING_SECONDS:
-                with anyio.CancelScope(shield=True):  # or the status might be half sent
-                    await self.write(self.ping())
+            with anyio.move_on_after(PING_SECONDS):
+                await self._has_more.wait()
+            if not self._queue and self._wants_pings:
+                self.write(self.ping())
+            while self._queue:
+                if isinstance(item := self._queue.popleft(), bytes):
+                    await self._transmit(item, is_last=False)
+                else:
+                    item.set()
+                await anyio.lowlevel.checkpoint()
+            self._has_more = anyio.Event()
+
+    async def end(self, data: bytes) -> None:
+        await self._transmit(data, is_last=True)
 
     async def _begin(self) -> None:
         self.have_begun = True
@@ -76,15 +114,13 @@ class Events:
         ]
         await self._send({"type": "http.response.start", "status": 200, "headers": headers})
 
-    async def write(self, data: bytes, *, is_last: bool = False) -> None:
-        self._last_write = anyio.current_time()
-        async with self._lock:
-            try:
-                with anyio.fail_after(MAX_WRITE_SECONDS):
-                    if not self.have_begun:
-                        await self._begin()
-                    await self._send(
-                        {"type": "http.response.body", "body": data, "more_body": not is_last}
-                    )
-            except OSError:  # a TimeoutError is one too
-                raise ClientDisconnect from None
+    async def _transmit(self, data: bytes, *, is_last: bool) -> None:
+        try:
+            with anyio.fail_after(MAX_WRITE_SECONDS):
+                if not self.have_begun:
+                    await self._begin()
+                await self._send(
+                    {"type": "http.response.body", "body": data, "more_body": not is_last}
+                )
+        except OSError:  # a TimeoutError is one too
+            raise ClientDisconnect from None

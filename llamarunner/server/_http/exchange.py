@@ -26,9 +26,7 @@ class Exchange:
     runner: LlamaRunner
     """After `open_model`."""
 
-    def __init__(
-        self, service: Service, request: Request, events: Events, stack: AsyncExitStack
-    ) -> None:
+    def __init__(self, service: Service, request: Request, events: Events) -> None:
         self.service = service
         self.settings = service.settings
         self.request = request
@@ -40,7 +38,8 @@ class Exchange:
         self.load_seconds = 0.0
         self.replaced_parts: set[int] = set()
         """Those for which the model gets a note, by their paths' hashes, as a path can be long."""
-        self._stack = stack
+        self.held = AsyncExitStack()
+        """The model, which is let go when the handler returns, however slowly the client reads."""
 
     async def read(self, reader: Callable[["Exchange"], T]) -> T:
         """Runs code that walks the body: on a thread, if the body is large."""
@@ -77,11 +76,11 @@ class Exchange:
         return os.path.basename(os.path.normpath(path)) if path and self.hides_paths else path
 
     async def open_model(self) -> None:
-        """Waits until the model is loaded, and keeps it so until the request ends."""
+        """Waits until the model is loaded, and keeps it so until the handler returns."""
         if self.request.method == "POST":
-            self._stack.enter_context(self.service.admitting(1, self.model))
+            self.held.enter_context(self.service.admitting(1, self.model))
         began = time.monotonic()
-        self.runner = await self._stack.enter_async_context(self.service.pool.using(self.model))
+        self.runner = await self.held.enter_async_context(self.service.pool.using(self.model))
         self.load_seconds = time.monotonic() - began
 
     @property

@@ -21,7 +21,7 @@ async def _load_or_unload(exchange: Exchange, dialect: OllamaDialect) -> object:
     exchange.body.unread.clear()
     reply = dialect.reply() | {"done": True, "done_reason": "unload" if unloads else "load"}
     if exchange.streams:
-        await exchange.events.send(reply)
+        exchange.events.send(reply)
     return reply
 
 

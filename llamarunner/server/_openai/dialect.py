@@ -59,5 +59,5 @@ class OpenAiDialect(Dialect):
 
     async def end_stream(self, choices: Sequence[Choice]) -> None:
         if self.sends_usage:
-            await self.exchange.events.send(self.reply() | self.totals(choices))
-        await self.exchange.events.write(b"data: [DONE]\n\n")
+            self.exchange.events.send(self.reply() | self.totals(choices))
+        self.exchange.events.write(b"data: [DONE]\n\n")

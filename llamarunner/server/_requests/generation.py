@@ -129,14 +129,14 @@ async def _relay_all(dialect: Dialect, choices: Sequence[Choice]) -> None:
         raise failures[0]
 
 
-async def _report_progress(dialect: Dialect, choice: Choice, *counts: int) -> None:
+def _report_progress(dialect: Dialect, choice: Choice, *counts: int) -> None:
     if not (dialect.streams and dialect.reports_progress):
         return
     for count in dict.fromkeys(counts):
         if event := dialect.progress_event(choice):
             timings = {"timings": choice.prompt_timings(count)} if dialect.times_each_token else {}
             progress = {"prompt_progress": choice.progress(count)}
-            await dialect.exchange.events.send(event | timings | progress)
+            dialect.exchange.events.send(event | timings | progress)
 
 
 async def _relay(dialect: Dialect, choice: Choice) -> None:
@@ -144,21 +144,27 @@ async def _relay(dialect: Dialect, choice: Choice) -> None:
     with model.slots.using(choice.slot) as slot:
         choice.slot, slot.tokens = slot.id, choice.tokens
         if dialect.streams:
-            await events.send(*dialect.opening(choice))
+            events.send(*dialect.opening(choice))
         # The first chunk has been read already. Before it, there was only what the cache had.
-        await _report_progress(dialect, choice, choice.cached_count, len(choice.tokens))
+        _report_progress(dialect, choice, choice.cached_count, len(choice.tokens))
+        flushed = 0
         while choice.end is None:
             chunk = await choice.read()
             if chunk.phase == "prompt":
-                await _report_progress(dialect, choice, len(choice.tokens))
+                _report_progress(dialect, choice, len(choice.tokens))
             elif dialect.streams and (added := dialect.events(choice, chunk)):
                 if dialect.times_each_token:
                     added[-1] |= choice.timings()
-                await events.send(*added)
+                events.send(*added)
+            # Only a stream that shifts its context gets this far, and it may never end.
+            is_far_ahead = choice.generated_count > flushed + model.info.context.nCtx
+            if dialect.streams and is_far_ahead and choice.end is None:
+                flushed = choice.generated_count
+                await events.flush()
         if isinstance(tokens := choice.options.get("prompt"), list):
             # The stream hid the prompt's control tokens along with the output's.
             choice.prompt = await dialect.exchange.runner.detokenize(tokens)
         model.longest_sequence = max(model.longest_sequence, len(choice.tokens))
         await dialect.on_finished(choice)
         if dialect.streams:
-            await events.send(*dialect.closing(choice))
+            events.send(*dialect.closing(choice))

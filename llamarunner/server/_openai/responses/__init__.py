@@ -25,7 +25,7 @@ async def respond(exchange: Exchange) -> object:
         return await generate(dialect, await read_request(exchange, [chat], renamed))
     except ContextOverflowError:
         if exchange.streams:  # Codex knows this error only as an event, and then shortens the chat
-            await exchange.events.send(*dialect.start())
+            exchange.events.send(*dialect.start())
         raise
 
 

@@ -144,7 +144,7 @@ class ResponsesDialect(Dialect):
     async def end_stream(self, choices: Sequence[Choice]) -> None:
         response = await self._finished(choices[0])
         event = {"type": f"response.{response['status']}", "response": response}
-        await self.exchange.events.send(event | choices[0].timings())
+        self.exchange.events.send(event | choices[0].timings())
 
     async def whole(self, choices: Sequence[Choice]) -> object:
         [choice] = choices
