@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import anyio
 import typer
 
-from .._errors import LlamaError
+from .._errors import LlamaError, refusal
 from .._input_files import read_text
 from .generation_flags import GenerationFlags
 from .model_flags import naming_flags
@@ -65,7 +65,10 @@ class _ServerFlags:
         ),
     ] = None
     api_key_file: Annotated[
-        str | None, _flag("A file of API keys, one on each line.", metavar="FILE")
+        str | None,
+        _flag(
+            "A file of API keys, one on each line.", metavar="FILE", envvar="LLAMA_ARG_API_KEY_FILE"
+        ),
     ] = None
     cors_origins: Annotated[
         list[str] | None,
@@ -168,6 +171,9 @@ def serve(
     Generation and sampling flags apply to requests that do not set their own.
     """
     require_server_extra("the server")
+    # Whoever set one for llama-server expects keys and prompts to be encrypted.
+    for name in filter(os.environ.get, ("LLAMA_ARG_SSL_KEY_FILE", "LLAMA_ARG_SSL_CERT_FILE")):
+        raise refusal(name, "the server has no TLS; unset it, and put a reverse proxy in front")
     from ..server._hosting import host, listening
     from ..server._http.service import Service
     from ..server._pool.pool import ModelPool, served_models

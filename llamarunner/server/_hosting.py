@@ -1,16 +1,20 @@
 """Runs the app in uvicorn: listens while the model loads, and drains on a signal."""
 
+import asyncio
+import math
 import os
 import signal
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import anyio
 import uvicorn
 
 from .._unix_socket import unix_listener
 from ._app import build_app
+from ._http.errors import logger
 from ._http.events import MAX_WRITE_SECONDS
 from ._http.service import Service
 
@@ -19,6 +23,7 @@ _FAREWELL_SECONDS = 2
 # A little sooner than the app would give up, as only we can also close the connection.
 MAX_STALL_SECONDS = MAX_WRITE_SECONDS - 5
 _MOST_UNSENT_BYTES = 2**16
+_SECONDS_BETWEEN_WARNINGS = 60
 
 
 def is_socket_path(host: str) -> bool:
@@ -56,19 +61,38 @@ def _bind_port(host: str, port: int) -> socket.socket:
     return listener
 
 
-async def _drop_stalled_readers(server: uvicorn.Server) -> None:
-    """uvicorn waits for ever for a client to read, even to close its connection."""
-    last_progress: dict[object, tuple[int, float]] = {}
+async def _drop_stalled_clients(server: uvicorn.Server) -> None:
+    """uvicorn waits for ever for a request, and for a client to read, even to close on it."""
+    last_progress: dict[object, tuple[object, float]] = {}
     while True:
         await anyio.sleep(MAX_STALL_SECONDS / 20)
         now, before, last_progress = anyio.current_time(), last_progress, {}
         for connection in list(server.server_state.connections):
-            if not (unsent := connection.transport.get_write_buffer_size()):
+            unsent = connection.transport.get_write_buffer_size()
+            request = getattr(connection, "cycle", None)
+            if not unsent and request and not request.response_complete:
                 continue
-            unsent_before, since = before.get(connection, (0, now))
-            last_progress[connection] = unsent, since if unsent == unsent_before else now
+            state, (state_before, since) = (request, unsent), before.get(connection, (None, now))
+            last_progress[connection] = state, since if state == state_before else now
             if now - last_progress[connection][1] > MAX_STALL_SECONDS:
                 connection.transport.abort()
+
+
+def _log_failures_to_accept_rarely() -> None:
+    """Out of descriptors, asyncio logs a traceback for each of thousands of tries a second."""
+    last_warning = -math.inf
+
+    def handle(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        nonlocal last_warning
+        if context["message"].startswith("socket.accept()"):
+            if loop.time() > last_warning + _SECONDS_BETWEEN_WARNINGS:
+                last_warning = loop.time()
+                logger.warning("new connections have to wait: %s", context["exception"].strerror)
+        # Each try is repeated a second later, even if the listener has been closed since.
+        elif "._start_serving(" not in context["message"]:
+            loop.default_exception_handler(context)
+
+    asyncio.get_running_loop().set_exception_handler(handle)
 
 
 class _Server(uvicorn.Server):
@@ -94,6 +118,7 @@ async def host(
             proxy_headers=False,
         )
     )
+    _log_failures_to_accept_rarely()
     failures: list[Exception] = []
     loading = anyio.CancelScope()
 
@@ -122,7 +147,7 @@ async def host(
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(start)
                 tasks.start_soon(stop_on_signal)
-                tasks.start_soon(_drop_stalled_readers, server)
+                tasks.start_soon(_drop_stalled_clients, server)
                 await server.serve(listeners)
                 tasks.cancel_scope.cancel()
     finally:

@@ -58,6 +58,8 @@ def test_command_line_text_means_what_a_config_file_does():
 def test_a_key_in_the_builders_environment_reaches_the_gateway(monkeypatch):
     monkeypatch.setenv("LLAMA_API_KEY", "a,b")
     assert read_arguments({"model": "m", "api_keys": ["c"]}).settings.api_keys == ["c", "a", "b"]
+    monkeypatch.setenv("LLAMA_ARG_API_KEY_FILE", "keys.txt")
+    assert read_arguments({"model": "m"}).api_key_file == "keys.txt"
 
 
 def test_rays_limits_follow_the_slots():

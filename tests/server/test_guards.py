@@ -1,6 +1,7 @@
 """What the server refuses, and that it goes on afterwards."""
 
 import json
+import os
 import random
 import re
 from contextlib import ExitStack
@@ -57,6 +58,34 @@ def test_every_route_has_the_same_guards(guarded, route):
     assert status(Origin="http://other") == 403
     if route.method == "POST":
         assert (status(b" " * (2**20 + 1)), status(b"[" * 999)) == (413, 400)
+
+
+@pytest.mark.parametrize(
+    ("authorization", "key", "status"),
+    [
+        ("Basic dXNlcjpwYXNz", "first", 200),
+        ("Bearer of-the-proxy", "first", 200),
+        ("Bearer first", "wrong", 200),
+        ("Basic first", "wrong", 401),
+        ("Bearer", "", 401),
+    ],
+)
+def test_a_right_key_in_either_header_is_enough(guarded, authorization, key, status):
+    headers = {"Authorization": authorization, "X-Api-Key": key}
+    assert guarded.http.get("/v1/models", headers=headers).status_code == status
+
+
+def test_llama_servers_variable_names_a_file_of_keys(tiny, tmp_path):
+    (keys := tmp_path / "keys.txt").write_text("filed\n")
+    with serving(tiny, env=os.environ | {"LLAMA_ARG_API_KEY_FILE": str(keys)}) as server:
+        message_of(server.http.get("/props"), 401)
+        assert server.http.get("/props", headers={"X-Api-Key": "filed"}).status_code == 200
+
+
+@pytest.mark.parametrize("name", ["LLAMA_ARG_SSL_KEY_FILE", "LLAMA_ARG_SSL_CERT_FILE"])
+def test_llama_servers_variables_for_tls_are_refused(cli, monkeypatch, name):
+    monkeypatch.setenv(name, "server.pem")
+    assert "has no TLS" in cli("serve", "-m", "missing.gguf", "--port", 0).error()
 
 
 def test_the_client_understands_a_wrong_key(guarded):

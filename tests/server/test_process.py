@@ -6,6 +6,7 @@ import socket
 import stat
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -133,6 +134,31 @@ def test_sigterm_drains_and_a_second_signal_ends_the_rest(tiny):
                 server.process.terminate()
                 assert last.recv(99).startswith(b"HTTP/1.1 503")
         assert server.process.wait(120) == 0
+
+
+FEW_DESCRIPTORS = """
+import resource, sys
+from llamarunner._cli import main
+from llamarunner.server import _hosting
+resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+_hosting.MAX_STALL_SECONDS, _hosting._SECONDS_BETWEEN_WARNINGS = 1, 9999
+sys.exit(main())
+"""
+
+
+def test_idle_connections_that_use_up_the_descriptors_cost_one_line_and_are_dropped(tiny):
+    arguments = [sys.executable, "-c", FEW_DESCRIPTORS, "serve", "-m", tiny, "-t", "1", "--port=0"]
+    with running(arguments) as server, ExitStack() as stack:
+        server.process.send_signal(signal.SIGSTOP)  # so that they all arrive at once
+        idle = [
+            stack.enter_context(socket.create_connection(server.address, timeout=120))
+            for _ in range(50)
+        ]
+        idle[0].sendall(b"GET /heal")
+        server.process.send_signal(signal.SIGCONT)
+        assert [each.recv(1) for each in idle] == [b""] * 50
+        assert server.post("/completion", prompt="a", n_predict=2)["tokens_predicted"] == 2
+        assert server.log.count("Too many open files") == 1
 
 
 def test_the_drain_has_a_limit(tiny):

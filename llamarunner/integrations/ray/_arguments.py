@@ -63,6 +63,10 @@ def keys_in_environment() -> list[str]:
     return given.split(",") if given else []
 
 
+def key_file_in_environment() -> str | None:
+    return os.environ.get("LLAMA_ARG_API_KEY_FILE") or None
+
+
 def _typed(name: str, value: object) -> object:
     """`serve run` passes every value as text, which is read as a config file would be."""
     if isinstance(value, os.PathLike):
@@ -117,6 +121,6 @@ def read_arguments(arguments: object) -> Arguments:
         max_replicas=max_replicas,
         cpus=given.get("cpus", threads),
         gpus=given.get("gpus", 0),
-        api_key_file=given.get("api_key_file"),
+        api_key_file=given.get("api_key_file", key_file_in_environment()),
         settings=_settings(given),
     )

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 from ..._errors import refusal
 from ...server._app import route_to
 from ...server._http.settings import Settings, keys_in_file
-from ._arguments import keys_in_environment
+from ._arguments import key_file_in_environment, keys_in_environment
 from ._calls import HttpCall
 from ._relay import Ask, Relay
 from ._reporting import log_through_serve
@@ -32,6 +32,7 @@ def _keys_here(path: str | None) -> list[str]:
 
 
 def gateway_app(ask: Ask, settings: Settings, key_file: str | None) -> ASGIApp:
+    key_file = key_file or key_file_in_environment()
     settings = replace(settings, api_keys=[*settings.api_keys, *_keys_here(key_file)])
     return route_to(partial(Relay, ask, settings), settings)
 
