@@ -1,6 +1,7 @@
 """Embedding with all-MiniLM-L6-v2, against ONNX Runtime's float32 model. It needs onnxruntime."""
 
 import argparse
+import os
 import random
 import statistics
 import time
@@ -9,7 +10,6 @@ from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
-import onnxruntime
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
@@ -25,6 +25,9 @@ Embedder = Callable[[list[str]], np.ndarray]
 
 
 def _onnx_runtime(batch: int) -> Embedder:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the import would start it
+    import onnxruntime
+
     onnxruntime.disable_telemetry_events()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = default_thread_count()

@@ -1,6 +1,7 @@
 """Each gives tokens a second: for each size of batch, or for reading and then decoding at depth."""
 
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -98,6 +99,7 @@ class OpenVino:
     name = "OpenVINO"
 
     def __init__(self, model: Path) -> None:
+        os.environ["CI"] = "true"  # or importing it sends telemetry
         import openvino
         import openvino_genai
 
