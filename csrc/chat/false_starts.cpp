@@ -28,6 +28,10 @@ void addUntaggedCalls(const std::vector<std::string>& names, FalseStarts& starts
       }
     }
   }
+  // What the smallest models make of the list.
+  for (const char* start : {"[", "['", "[[\""}) {
+    for (const std::string& name : names) add(starts, start + name, Remedy::Call, true);
+  }
 }
 
 }  // namespace

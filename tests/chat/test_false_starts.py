@@ -81,6 +81,7 @@ async def test_a_required_call_cannot_be_declined(stage):
         LISTED[1:-1],
         f"```json\n{LISTED}\n```",
         'weather_alerts(region="Alps")',
+        '[["weather_alerts", {"region": "Alps"}]]',
     ],
 )
 async def test_a_call_without_its_tag_gets_one(start, any_architecture, written):
