@@ -1,5 +1,6 @@
 """Writes a file so that it appears whole or not at all."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -13,7 +14,7 @@ from typing_extensions import Buffer
 
 from ._errors import refusal
 
-_SCRATCH_FOLDERS = ".*.partial-????????"
+_SCRATCH_FOLDERS = ".*.llamarunner.partial-????????"
 _in_use: set[str] = set()
 
 
@@ -54,7 +55,7 @@ def writing(destination: Path) -> Iterator[Path]:
     folders that killed writers left beside `destination` are removed first.
     """
     _remove_abandoned_drafts(destination.parent)
-    prefix = f".{destination.name[:48]}.partial-"
+    prefix = f".{destination.name[:48]}.llamarunner.partial-"
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix=prefix, dir=destination.parent))
         _in_use.add(folder)
@@ -76,10 +77,25 @@ def discard_drafts() -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_atomically(path: str | os.PathLike[str], data: Buffer) -> None:
+def holds_something_else(path: Path, signature: bytes) -> bool:
+    """Whether there is a file that is not empty, and does not start as files of our kind do."""
+    if not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        return not signature.startswith(file.read(len(signature)))
+
+
+def write_atomically(
+    path: str | os.PathLike[str], data: Buffer, *, signature: bytes = b"", mode: int = 0o600
+) -> None:
+    """Replaces only a file that starts with `signature`. `mode` is for a new file."""
     destination = Path(path).expanduser().resolve()
     # Renaming over a device or a pipe would replace it.
     if destination.exists() and not destination.is_file():
         raise refusal("path", f"{destination} is not a regular file")
+    if signature and holds_something_else(destination, signature):
+        reason = "a file of another kind has this name; remove it, or choose another name"
+        raise FileExistsError(errno.EEXIST, reason, str(destination))
     with writing(destination) as draft:
+        draft.touch(mode)
         draft.write_bytes(data)

@@ -264,17 +264,19 @@ class LlamaRunner(Asking):
     async def saveStateFile(
         self, options: types.LlamaPromptOptions, path: str | os.PathLike[str]
     ) -> None:
-        """`saveState` into a file, which is replaced whole or not at all. Raises `OSError` too.
+        """`saveState` into a private file, whole or not at all. Raises `OSError` too.
 
         Args:
             options: As for `saveState`.
-            path: Where to write it.
+            path: Where to write it. A file that is there must be a saved state, or empty.
 
         Example:
             >>> await runner.saveStateFile({"prompt": manual}, "manual.state")
         """
         reply = await self._session.call("saveState", options).result()
-        await anyio.to_thread.run_sync(write_atomically, path, reply.blob or b"")
+        await anyio.to_thread.run_sync(
+            lambda: write_atomically(path, reply.blob or b"", signature=b"LRSTATE\0")
+        )
 
     async def loadState(self, data: ModelSource) -> types.LlamaLoadedState:
         """Put a saved state into the cache, where prompts that start with it find it.

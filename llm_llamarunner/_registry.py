@@ -110,6 +110,6 @@ def changing() -> Iterator[dict[str, Entry]]:
                 name: each.model_dump(exclude_defaults=True) for name, each in entries.items()
             }
             text = json.dumps({"version": VERSION, "models": models}, indent=2)
-            write_atomically(file, f"{text}\n".encode())
+            write_atomically(file, f"{text}\n".encode(), mode=0o666)
     except OSError as error:
         raise PluginError(f"cannot write {file}: {error.strerror}") from error

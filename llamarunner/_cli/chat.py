@@ -1,18 +1,20 @@
 """`llamarunner chat`."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from .._errors import LlamaError
 from .._input_files import read_text
-from .conversation import Conversation
+from .conversation import Conversation, saved_messages
 from .generation_flags import GenerationFlags
 from .input_flags import ConversationFlags
 from .model_flags import ModelFlags
 from .run import require_template
-from .terminal import is_terminal, note, report
+from .terminal import is_terminal, note, one_line, report
 
 # Not a path such as /usr/bin.
 _COMMAND = re.compile(r"/[A-Za-z?]+")
@@ -47,6 +49,41 @@ def _typed_lines() -> Iterator[str]:
         yield line
 
 
+def _agrees(question: str) -> bool:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.output import create_output
+
+    editor: PromptSession[str] = PromptSession(output=create_output(always_prefer_tty=True))
+    try:
+        return editor.prompt(f"{one_line(question)} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
+def _may_write(path: Path, conversation: Conversation) -> bool:
+    if not path.is_file() or not path.stat().st_size:
+        return True
+    saved = saved_messages(path)
+    if is_terminal(sys.stdin):
+        loses_nothing = saved is not None and conversation.starts_with(saved)
+        return loses_nothing or _agrees(f"{path} holds something else. Replace it?")
+    if saved is None:
+        raise LlamaError(f"{path} exists, and is not a saved chat; remove it, or name another file")
+    return True
+
+
+def _save(name: str, conversation: Conversation) -> None:
+    path = Path(os.path.expanduser(name)).absolute()
+    try:
+        if _may_write(path, conversation):
+            conversation.save(path)
+            note(f"(saved to {name})")
+        else:
+            note("(not saved)")
+    except OSError as error:
+        raise LlamaError(f"cannot write {name}: {error.strerror}") from error
+
+
 def _obey(line: str, conversation: Conversation) -> None:
     command, _, argument = line.strip().partition(" ")
     if command.startswith("/") and _COMMAND.fullmatch(command[1:]):
@@ -54,12 +91,7 @@ def _obey(line: str, conversation: Conversation) -> None:
     elif not _COMMAND.fullmatch(command):
         conversation.say(line)
     elif command == "/save" and argument:
-        path = argument.strip().strip("\"'")
-        try:
-            conversation.save(path)
-        except OSError as error:
-            raise LlamaError(f"cannot write {path}: {error.strerror}") from error
-        note(f"(saved to {path})")
+        _save(argument.strip().strip("\"'"), conversation)
     elif line.strip() == "/clear":
         conversation.clear()
         note("(cleared)")

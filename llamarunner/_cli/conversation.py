@@ -1,13 +1,26 @@
 """The messages of a chat in the terminal."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from .. import sync
 from .._asking.prompts import plain_messages, with_pictures
+from .._errors import OptionError
 from .._files import write_atomically
+from .._input_files import read_json
 from .reply import Reply
 from .terminal import note, write
+
+
+def saved_messages(path: Path) -> list[Any] | None:
+    """The conversation in a file, or None if it holds something else."""
+    try:
+        saved = read_json(str(path))
+    except OptionError:
+        return None
+    is_chat = isinstance(saved, list) and all(isinstance(m, dict) and "role" in m for m in saved)
+    return saved if is_chat else None
 
 
 class Conversation:
@@ -59,6 +72,9 @@ class Conversation:
     def clear(self) -> None:
         del self._messages[self._opening :]
 
-    def save(self, path: str) -> None:
+    def starts_with(self, messages: list[Any]) -> bool:
+        return self._messages[: len(messages)] == messages
+
+    def save(self, path: Path) -> None:
         text = json.dumps(self._messages, indent=2, ensure_ascii=False) + "\n"
         write_atomically(path, text.encode(errors="replace"))

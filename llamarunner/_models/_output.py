@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .._errors import ModelError, refusal
+from .._files import holds_something_else
 from ._names import path_text
 
 
@@ -22,6 +23,9 @@ def check_destination(destination: str | os.PathLike[str]) -> Path:
 def refuse_overwriting(destination: Path, inputs: Iterable[Path]) -> None:
     if os.path.exists(destination) and any(destination.samefile(path) for path in inputs):
         raise refusal("destination", f"{destination} is the source; write to another file")
+    if holds_something_else(destination, b"GGUF"):
+        reason = "exists, and is not a GGUF file; remove it, or write to another file"
+        raise refusal("destination", f"{destination} {reason}")
 
 
 @contextmanager

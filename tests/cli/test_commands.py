@@ -114,6 +114,15 @@ def test_chat_remembers_undoes_clears_and_resumes(chat, library, tmp_path):
     assert (resumed[:5], len(resumed)) == (turns, 7)
 
 
+@pytest.mark.parametrize("mine", ["Buy milk", '{"role": "mine"}', "[1]"])
+def test_a_saved_chat_is_private_and_a_script_replaces_no_other_file(cli, tiny, tmp_path, mine):
+    (notes := tmp_path / "notes.txt").write_text(mine)
+    script = f"/save {tmp_path}/new.json\n/save {notes}".encode()
+    outcome = cli("chat", "-m", tiny, "-t", 1, stdin=script)
+    assert (outcome.status, "is not a saved chat" in outcome.err) == (1, True)
+    assert (notes.read_text(), (tmp_path / "new.json").stat().st_mode & 0o777) == (mine, 0o600)
+
+
 def test_a_long_chat_outlives_its_context(chat, library):
     outcome, turns = chat([f"line {n}" for n in range(8)], "-c", 200, "-sys", "Hi.")
     assert (len(turns), "cut short" in outcome.err) == (17, False)

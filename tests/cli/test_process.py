@@ -185,3 +185,17 @@ def test_chat_recalls_lines_and_takes_a_paste_as_one_message(model, tmp_path):
         assert screen.finish()[0] == 0
     said = [message["content"] for message in json.loads((tmp_path / "a.json").read_text())]
     assert said[::2] == ["one\ntwo\nthree", "naïve", "naïve"]
+
+
+def test_save_asks_before_it_replaces_anything(model, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    with terminal("chat", *model, "-sys", "S") as screen:
+        for answer, told in (("", "(not saved)"), ("y", "(saved to"), (None, "(saved to")):
+            assert (notes.read_text() == "mine") == (answer is not None)
+            screen.expect(READY)
+            screen.type(f"/save {notes}\r")
+            if answer is not None:
+                screen.expect("[y/N]")
+                screen.type(f"{answer}\r")
+            screen.expect(told)
+    assert json.loads(notes.read_text()) == [{"role": "system", "content": "S"}]

@@ -224,10 +224,10 @@ def test_a_failure_midway_keeps_the_old_destination(folder, output, value, cause
     weights = weights_of(folder)
     weights["lm_head.weight"][-1, -1] = value
     write_safetensors(folder / "model.safetensors", weights)
-    output.write_bytes(b"before")
+    output.write_bytes(b"GGUF before")
     with pytest.raises(ModelError, match=f"lm_head.weight holds {cause}"):
         convert_model(folder, output, quantize="F16")
-    assert output.read_bytes() == b"before"
+    assert output.read_bytes() == b"GGUF before"
     assert names_in(output.parent) == [output.name]
 
 

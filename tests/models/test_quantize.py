@@ -46,10 +46,10 @@ def test_requantizing_must_be_allowed(source, tmp_path):
 def test_a_broken_source_keeps_the_old_destination(source, tmp_path, keep):
     source.write_bytes(source.read_bytes()[:keep])
     output = tmp_path / "out.gguf"
-    output.write_bytes(b"before")
+    output.write_bytes(b"GGUF before")
     with pytest.raises(ModelError):
         quantize(source, output, "Q8_0")
-    assert output.read_bytes() == b"before"
+    assert output.read_bytes() == b"GGUF before"
     assert names_in(tmp_path) == [output.name, source.name]
 
 

@@ -187,6 +187,10 @@ def test_a_saved_slot_spares_another_server_the_prompt(server, slot_folder, vers
     saved = server.post("/slots/2?action=save", filename="story é.bin")
     assert saved["n_saved"] == length
     assert saved["n_written"] == (slot_folder / "story é.bin").stat().st_size
+    assert (slot_folder / "story é.bin").stat().st_mode & 0o777 == 0o600
+    (slot_folder / "mine.txt").write_text("mine")
+    assert "is not a saved slot" in server.refusal("/slots/2?action=save", filename="mine.txt")
+    assert (slot_folder / "mine.txt").read_text() == "mine"
     assert server.post("/slots/2?action=erase") == {"id_slot": 2, "n_erased": length}
     assert "empty" in server.refusal("/slots/2?action=save", filename="a")
 

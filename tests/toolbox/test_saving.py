@@ -1,11 +1,14 @@
-"""Replacing a file keeps its access rights, and a killed writer leaves nothing for long."""
+"""What is saved is private, replaces only its own kind, and leaves no drafts for long."""
 
 import signal
 import stat
 
 import pytest
 
+from llamarunner import OptionError, quantize
 from llamarunner._files import writing
+from llamarunner._models import convert_model
+from tests.models.checkpoints import write_checkpoint
 from tests.support.running import run_python
 
 
@@ -16,6 +19,35 @@ async def test_a_replaced_state_keeps_its_mode(start, tmp_path, mode):
     await (await start()).saveStateFile({"prompt": "hello"}, path)
     assert stat.S_IMODE(path.stat().st_mode) == mode
     assert path.stat().st_size > 0
+
+
+async def test_a_state_is_private_and_replaces_only_a_state(start, tmp_path):
+    runner, path, notes = await start(), tmp_path / "state", tmp_path / "notes.txt"
+    for prompt in ("hello", "hello again"):
+        await runner.saveStateFile({"prompt": prompt}, path)
+        assert path.read_bytes() == await runner.saveState({"prompt": prompt})
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    notes.write_text("mine")
+    with pytest.raises(FileExistsError, match="another kind"):
+        await runner.saveStateFile({"prompt": "hello"}, notes)
+    assert notes.read_text() == "mine"
+
+
+def test_a_model_replaces_only_a_gguf(tiny, tmp_path):
+    folder = write_checkpoint(tmp_path / "model")
+    (notes := folder / "README.md").write_text("mine")
+    with pytest.raises(OptionError, match="is not a GGUF file"):
+        convert_model(folder, notes)
+    with pytest.raises(OptionError, match="is not a GGUF file"):
+        quantize(tiny, notes, "Q8_0")
+    assert notes.read_text() == "mine"
+
+
+def test_a_users_folder_is_not_taken_for_a_draft(tmp_path):
+    (mine := tmp_path / ".backup.partial-20270102" / "notes").mkdir(parents=True)
+    with writing(tmp_path / "a") as draft:
+        draft.touch()
+    assert mine.exists()
 
 
 async def test_drafts_of_killed_saves_are_removed_but_not_those_in_use(start, tiny, tmp_path):

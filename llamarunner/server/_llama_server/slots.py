@@ -55,6 +55,8 @@ async def _save(exchange: Exchange, slot: Slot, path: Path) -> dict[str, int]:
         raise HttpError(501, f"slot {slot.id} holds an image or audio, which cannot be saved")
     try:
         await exchange.runner.saveStateFile({"prompt": tokens}, path)
+    except FileExistsError:
+        raise refusal("filename", f"{path.name} exists, and is not a saved slot") from None
     except OSError as error:
         raise HttpError(500, f"cannot write {path.name}: {error.strerror}") from error
     return {"n_saved": len(tokens), "n_written": path.stat().st_size}
