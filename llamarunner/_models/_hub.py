@@ -37,7 +37,7 @@ class Snapshot:
         self.label = repo
         self.key = cache_key(repo)
         self.files = files
-        self._commit = commit
+        self.commit = commit
         self._folder = _snapshots_folder(repo) / commit
 
     def fetch(self, names: Sequence[str]) -> Path:
@@ -49,7 +49,7 @@ class Snapshot:
     def revision(self, inputs: Sequence[str]) -> str:
         # A partly downloaded snapshot may convert differently from the whole commit.
         present = [name for name in (*DESCRIPTION_FILES, *sorted(inputs)) if name in self.files]
-        return f"{self._commit}-{digest([name.encode() for name in present])}"
+        return f"{self.commit}-{digest([name.encode() for name in present])}"
 
 
 class Repository(Snapshot):
@@ -67,7 +67,7 @@ class Repository(Snapshot):
         # Asking for the branch makes the hub's cache record it, so that pruning keeps these files.
         # The second try runs only if the branch has moved on since the listing.
         for name in names:
-            for revision in (None, self._commit):
+            for revision in (None, self.commit):
                 if not (self._folder / name).is_file():
                     self._download(name, revision)
         return self._folder
@@ -77,7 +77,7 @@ class Repository(Snapshot):
             return None
         with _calling_hub(self.label, self._job, DownloadError):
             api = HfApi(library_name=_CLIENT)
-            header = api.parse_safetensors_file_metadata(self.label, name, revision=self._commit)
+            header = api.parse_safetensors_file_metadata(self.label, name, revision=self.commit)
         return list(header.tensors)
 
     def _download(self, name: str, revision: str | None) -> None:

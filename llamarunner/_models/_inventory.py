@@ -29,6 +29,8 @@ class Item:
     kind: str
     downloads: list[CachedFileInfo] = field(default_factory=list)
     conversions: list[Path] = field(default_factory=list)
+    links: list[Path] = field(default_factory=list)
+    """Entries of the hub's cache that point at somebody's own files."""
 
     @property
     def name(self) -> str:
@@ -48,17 +50,26 @@ def _scan() -> HFCacheInfo | None:
 
 
 def _downloads(repo: CachedRepoInfo) -> Iterator[Item]:
-    by_part = defaultdict(list)
+    items: dict[str, Item] = {}
+    snapshots, blobs = ((repo.repo_path / name).resolve() for name in ("snapshots", "blobs"))
     for revision in repo.revisions:
         for file in revision.files:
             name = file.file_path.relative_to(revision.snapshot_path).as_posix()
             if name.lower().endswith(".gguf"):
-                by_part[shard_names(name)[0]].append(file)
+                part = shard_names(name)[0]
             elif name.endswith(".safetensors"):
-                by_part["safetensors"].append(file)
-    for part, files in by_part.items():
-        kind = "source" if part == "safetensors" else role_of(part)
-        yield Item(repo.repo_id, part, kind, downloads=files)
+                part = "safetensors"
+            else:
+                continue
+            if not file.file_path.parent.resolve().is_relative_to(snapshots):
+                continue  # it lies in somebody's own folder, to which the cache only has a link
+            kind = "source" if part == "safetensors" else role_of(part)
+            item = items.setdefault(part, Item(repo.repo_id, part, kind))
+            if file.file_path.is_symlink() and file.blob_path.parent.resolve() != blobs:
+                item.links.append(file.file_path)
+            else:
+                item.downloads.append(file)
+    return iter(items.values())
 
 
 def _conversions() -> Iterator[Item]:
@@ -127,12 +138,15 @@ def remove(names: Sequence[str]) -> list[tuple[str, int]]:
         removed = [(item.name, item.size) for item in chosen.values()]
         for path in (path for item in chosen.values() for path in item.conversions):
             _cache.remove(path)
+        for link in (link for item in chosen.values() for link in item.links):
+            link.unlink()
         if hub:
             hub.delete_files(
                 *(file for item in chosen.values() for file in item.downloads)
             ).execute()
         # Its small files go too. Deleting by commit would take a fork's, which has the same ones.
         for source in whole & repos.keys():
+            folder = repos[source].repo_path
             with suppress(FileNotFoundError):
-                shutil.rmtree(repos[source].repo_path)
+                (os.unlink if folder.is_symlink() else shutil.rmtree)(folder)
         return removed

@@ -1,7 +1,7 @@
 """From a name to a GGUF: pick one that exists, or else convert the source's safetensors."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeVar
@@ -191,29 +191,38 @@ def _with_source(
     use: Callable[[ModelFiles], _T],
     use_orphan: Callable[[Path], _T] | None = None,
 ) -> _T:
-    """Calls `use` with the target's files: the hub's if it answers, else the cached ones."""
+    """Calls `use` with the target's files: the hub's if it gives them, else the cached ones."""
     job.checkpoint()
     if isinstance(target, FolderName):
         return use(Folder(target.path))
     from . import _hub
 
+    def from_cache(snapshots: Sequence[ModelFiles]) -> _T | None:
+        for snapshot in snapshots:
+            with suppress(MissingFilesError):
+                return use(snapshot)
+        if use_orphan and (entry := _orphan(_hub.cache_key(target.repo), target.selector)):
+            return use_orphan(entry)
+        return None
+
     try:
         repository = _hub.Repository(target.repo, job)
     except _hub.HubUnavailableError as error:
-        reason = str(error)
-    else:
+        snapshots = _hub.cached_snapshots(target.repo)
+        if found := from_cache(snapshots):
+            return found
+        cached = list_models(name for snapshot in snapshots for name in snapshot.files)
+        known = f"; cached: {enumerate_names(cached)}" if cached else ""
+        raise ModelError(f"{error}{known}") from None
+    try:
         return use(repository)
-
-    snapshots = _hub.cached_snapshots(target.repo)
-    for snapshot in snapshots:
-        try:
-            return use(snapshot)
-        except MissingFilesError:
-            continue
-    if use_orphan and (entry := _orphan(_hub.cache_key(target.repo), target.selector)):
-        return use_orphan(entry)
-    cached = list_models(name for snapshot in snapshots for name in snapshot.files)
-    raise ModelError(reason + (f"; cached: {enumerate_names(cached)}" if cached else ""))
+    except DownloadError as error:
+        # What did arrive of the newest commit could pass for a whole model.
+        snapshots = _hub.cached_snapshots(target.repo)
+        if found := from_cache([each for each in snapshots if each.commit != repository.commit]):
+            warn_at_caller(f"using an earlier commit of {target.repo}, from the cache: {error}")
+            return found
+        raise
 
 
 def _model(source: ModelFiles, selector: str | None, job: Job) -> Path:

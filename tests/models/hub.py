@@ -21,6 +21,7 @@ class Hub(ThreadingHTTPServer):
         self.private = {}  # repo -> the token that may see it
         self.gated = set()
         self.outage = None  # A status with which to answer everything.
+        self.refused = {}  # file -> the status with which to answer its download
         self.requests = []
         self.downloads = []
         self.after_listing = lambda: None
@@ -65,6 +66,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(200, {"X-HF-Warning": f"{commit}; log in"}, listing.encode())
         if repo in hub.gated:
             return self._reply(403, {"X-Error-Code": "GatedRepo"})
+        if status := hub.refused.get(route["file"]):
+            return self._reply(status)
         data = history[commit].get(route["file"])
         if data is None:
             return self._reply(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})

@@ -1,11 +1,12 @@
 import shutil
+import time
 
 import pytest
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
 import llamarunner
 from llamarunner._errors import InvalidStateError, ModelError, OptionError
-from llamarunner._models import resolve_model
+from llamarunner._models import resolve_model, resolve_with_companions
 from tests.models.checkpoints import write_checkpoint
 from tests.models.helpers import greedy_tokens, matrix_type, python
 from tests.support import tiny_models
@@ -84,6 +85,32 @@ def test_a_new_commit_is_picked_up(hub):
     assert resolve_model(REPO).read_bytes() == b"new"
     hub.stop()
     assert resolve_model(REPO).read_bytes() == b"new"
+
+
+@pytest.mark.parametrize("status", [401, 503])
+@pytest.mark.parametrize("refused", ["m.gguf", "mmproj-m.gguf"])
+def test_a_new_commit_that_cannot_be_had_leaves_the_cached_one(hub, monkeypatch, status, refused):
+    monkeypatch.setattr(time, "sleep", lambda _: None)  # between the hub library's tries
+    hub.publish(REPO, {"m.gguf": b"old", "mmproj-m.gguf": b"old eyes"})
+    old = resolve_with_companions(REPO)
+    hub.publish(REPO, {"m.gguf": b"new", "mmproj-m.gguf": b"new eyes"})
+    hub.refused[refused] = status
+    with pytest.warns(UserWarning, match=f"using an earlier commit of {REPO}"):
+        assert resolve_with_companions(REPO) == old
+    hub.refused.clear()
+    assert resolve_with_companions(REPO).projector.read_bytes() == b"new eyes"
+
+
+@pytest.mark.parametrize("refused", ["config.json", "tokenizer_config.json", "model.safetensors"])
+def test_a_new_commit_that_cannot_be_had_leaves_the_conversion(hub, tmp_path, refused):
+    hub.publish(REPO, write_checkpoint(tmp_path / "repo"))
+    old = resolve_model(REPO)
+    hub.publish(REPO, write_checkpoint(tmp_path / "repo", seed=1))
+    hub.refused[refused] = 401
+    for _ in ("with its source", "without"):
+        with pytest.warns(UserWarning, match="using an earlier commit"):
+            assert resolve_model(REPO) == old
+        shutil.rmtree(tmp_path / "downloads", ignore_errors=True)
 
 
 def test_shards_come_from_one_commit_even_if_the_branch_moves(hub):

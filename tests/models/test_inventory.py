@@ -95,3 +95,24 @@ def test_a_folder_names_its_conversions_and_is_never_touched(rm, tmp_path, is_de
         shutil.rmtree(folder)
     rm(folder).ok()
     assert (converted.exists(), (folder / "model.safetensors").exists()) == (False, not is_deleted)
+
+
+@pytest.mark.parametrize("name", ["acme/m", FOUR])
+@pytest.mark.parametrize("linked", ["entry", "blob"])
+def test_only_the_link_to_a_users_file_goes(rm, listed, tmp_path, name, linked):
+    (mine := tmp_path / "mine.gguf").write_bytes(b"my own")
+    entry = resolve_model(FOUR)
+    link = entry if linked == "entry" else entry.resolve()
+    link.unlink()
+    link.symlink_to(mine)
+    rm(name).ok()
+    assert (FOUR in listed(), link.is_symlink(), mine.read_bytes()) == (False, False, b"my own")
+
+
+def test_a_users_folder_that_stands_for_a_commit_is_kept(rm, tmp_path):
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "m-Q4_K_M.gguf").write_bytes(b"my own")
+    resolve_model(FOUR).parent.with_name("local").symlink_to(mine)
+    rm(FOUR).ok()
+    rm("acme/m").ok()
+    assert (mine / "m-Q4_K_M.gguf").read_bytes() == b"my own"
