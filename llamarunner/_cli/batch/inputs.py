@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from ..._decoding import unique_keys
 from ..._errors import OptionError
-from .rows import Row, Template
+from .rows import Row, Template, carried_name
 from .tables import Table
 
 _LONGEST_LINE = 64 * 2**20
@@ -36,6 +36,8 @@ class InputFile:
             raise OptionError(f"{name} is a JSON list; give one row a line, as jq -c '.[]' does")
         self.table = Table(self._lines, name, template) if first and not is_json else None
         self.holds_requests = False
+        if is_json and template.has_other_braces:
+            template.bind(name for row in self._json_objects() for name in row.fields)
         self.count, first_fault, has_good_row = 0, None, False
         for row in self.rows():
             self.count += 1
@@ -79,13 +81,25 @@ class InputFile:
         fields = {"prompt": value} if isinstance(value, str) else value
         if not isinstance(fields, dict):
             return Row(number, {}, fault='expected one object a line, such as {"prompt": "Hello"}')
-        return Row(number, fields) if self.holds_requests else self._template.row(number, fields)
+        return Row(number, fields)
+
+    def _json_objects(self) -> Iterator[Row]:
+        numbered = enumerate(self._lines(), 1)
+        return (self._json_row(number, line) for number, line in numbered if line.strip())
 
     def rows(self) -> Iterator[Row]:
         if self.table:
             return self.table.rows()
-        numbered = enumerate(self._lines(), 1)
-        return (self._json_row(number, line) for number, line in numbered if line.strip())
+        return (
+            row if row.fault or self.holds_requests else self._template.row(row.line, row.fields)
+            for row in self._json_objects()
+        )
+
+    def carried(self, row: Row) -> dict[str, Any]:
+        """What a row's result starts with."""
+        if self.holds_requests:
+            return {"id": f"batch_req_{row.line}", "custom_id": row.fields.get("custom_id")}
+        return {carried_name(name, row.fields): value for name, value in row.fields.items()}
 
 
 @contextmanager

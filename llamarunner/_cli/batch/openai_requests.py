@@ -1,7 +1,7 @@
 """Answers the lines of an OpenAI batch file with the server's own routes, but without a socket."""
 
 import json
-from collections.abc import AsyncIterator, Iterator, MutableMapping
+from collections.abc import AsyncGenerator, Iterator, MutableMapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,9 @@ from ..._asking.each import rows_at_once
 from ..._asking.in_order import InOrder
 from ..._runner import LlamaRunner
 from ..generation_flags import Generation
-from ..serve import report_server_log
+from ..model_flags import ModelFlags
 from ..served_models import spec_for
-from .rows import Row
+from .rows import Answer, Row
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -48,30 +48,29 @@ async def _post(app: "ASGIApp", url: str, body: object) -> tuple[int, Any]:
     return sent[0]["status"], json.loads(b"".join(each.get("body", b"") for each in sent))
 
 
-async def _answer(app: "ASGIApp", row: Row) -> dict[str, Any]:
-    result = {"id": f"batch_req_{row.line}", "custom_id": row.fields.get("custom_id")}
-    response, code = None, "invalid_request_error"
+async def _answer(app: "ASGIApp", is_sandboxed: bool, row: Row) -> Answer:
+    status, response, code = 400, None, "invalid_request_error"
     if not (fault := row.fault or _fault_of(row.fields)):
         status, body = await _post(app, row.fields["url"], row.fields["body"])
         response = {"status_code": status, "request_id": f"req_{row.line}", "body": body}
         if status != 200:
             code, fault = body["error"]["type"], body["error"]["message"]
     error = {"code": code, "message": f"line {row.line}: {fault}"} if fault else None
-    return result | {"response": response, "error": error}
+    return Answer(row, {"response": response, "error": error}, is_sandboxed and status == 500)
 
 
 async def answer_requests(
-    runner: LlamaRunner, rows: Iterator[Row], model: str, generation: Generation
-) -> AsyncIterator[dict[str, Any]]:
+    runner: LlamaRunner, rows: Iterator[Row], model: ModelFlags, generation: Generation
+) -> AsyncGenerator[Answer, None]:
     from ...server._app import build_app
     from ...server._http.service import Service
     from ...server._http.settings import Settings
     from ...server._pool.pool import ModelPool
     from ...server._pool.served import ServedModel
 
-    pool = ModelPool([ServedModel(spec_for(model, generation), runner)])
+    pool = ModelPool([ServedModel(spec_for(model.model, generation), runner)])
     service = Service(Settings(max_queue=2048), pool)
-    report_server_log(is_verbose=False)
-    with InOrder(rows, partial(_answer, build_app(service)), await rows_at_once(runner)) as results:
+    answer = partial(_answer, build_app(service), bool(model.sandbox))
+    with InOrder(rows, answer, await rows_at_once(runner)) as results:
         async for result in results:
             yield result

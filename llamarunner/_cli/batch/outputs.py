@@ -1,7 +1,8 @@
 """Writes a batch's results a row at a time, and finds where an interrupted run ended.
 
-The results are their own record of progress: a run goes on after the last whole row. Until the
-batch is done, a small file beside them says which input and settings they belong to.
+The results are their own record of progress: each starts with its input row, and a run goes on
+after the last whole one. Until the batch is done, a small file beside them says which input and
+settings they belong to.
 """
 
 import csv
@@ -11,7 +12,8 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,11 +21,12 @@ from ..._errors import LlamaError, OptionError
 from ..._files import write_atomically
 from ..terminal import write_text
 from .inputs import TABLE_NAMES, InputFile
-from .rows import RESULT_NAMES, carried_name
+from .rows import RESULT_NAMES, carried_name, folded
 
 _PROGRESS_VERSION = 1
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*([eE][+-]?\d+)?%?")
+_QUOTED_CELL = re.compile(rb'(?:"[^"]*")+')
 
 
 def _as_cell(value: str | None) -> str:
@@ -38,18 +41,26 @@ class _JsonLines:
     def record(self, result: dict[str, Any]) -> str:
         return json.dumps(result, ensure_ascii=False) + "\n"
 
+    def opening(self, carried: dict[str, Any]) -> str:
+        return self.record(carried | {"response": None}).removesuffix("null}\n")
+
     def records(self, file: IO[bytes]) -> Iterator[bytes]:
-        return (line for line in file if line.endswith(b"\n"))
+        return iter(file)
+
+    def is_whole(self, record: bytes) -> bool:
+        with suppress(ValueError):
+            return bool(json.loads(record))
+        return False
 
     def has_failed(self, record: bytes) -> bool:
-        return not record.endswith(b'"error": null}\n')
+        return not record.rstrip().endswith(b'"error": null}')
 
 
 class _Csv:
     def __init__(self, names: list[str], delimiter: str) -> None:
-        self._delimiter = delimiter
-        columns = dict.fromkeys(names)
-        self.header = self._line([*(carried_name(each, columns) for each in names), *RESULT_NAMES])
+        self._delimiter, self._width = delimiter, len(names) + len(RESULT_NAMES)
+        carried = [carried_name(each, names, folded) for each in names]
+        self.header = self._line([*carried, *RESULT_NAMES])
 
     def _line(self, values: Iterable[str | None]) -> str:
         text = io.StringIO()
@@ -60,6 +71,9 @@ class _Csv:
     def record(self, result: dict[str, Any]) -> str:
         return self._line(result.values())
 
+    def opening(self, carried: dict[str, Any]) -> str:
+        return self.record(carried).removesuffix("\r\n") + self._delimiter
+
     def records(self, file: IO[bytes]) -> Iterator[bytes]:
         """Every cell is quoted, so a line feed after an even number of quotes ends a row."""
         record, quotes = bytearray(), 0
@@ -69,41 +83,70 @@ class _Csv:
             if quotes % 2 == 0 and line.endswith(b"\n"):
                 yield bytes(record)
                 record.clear()
+        if record:
+            yield bytes(record)
+
+    def is_whole(self, record: bytes) -> bool:
+        return record.count(b'"') % 2 == 0 and len(_QUOTED_CELL.findall(record)) == self._width
 
     def has_failed(self, record: bytes) -> bool:
-        return not record.endswith(f'{self._delimiter}""\r\n'.encode())
+        return not record.rstrip().endswith(f'{self._delimiter}""'.encode())
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
 
 
 class Output:
     def __init__(self, form: _JsonLines | _Csv, file: IO[bytes] | None) -> None:
         self._form, self._file = form, file
         self.is_file = file is not None
-        self.rows = self.failures = 0
-        self._header = form.header
-        if file:
-            self._resume(file)
+        self.rows = self.failures = self.size = 0
+        # Without a byte order mark, Excel does not read UTF-8.
+        self._header = "\ufeff" + form.header if file and form.header else form.header
 
-    def _resume(self, file: IO[bytes]) -> None:
+    def resume(self, file: IO[bytes], source: InputFile) -> None:
+        """Checks that the file holds the first rows' results, and cuts off a half-written one."""
         file.seek(0)
         records = self._form.records(file)
-        end = len(next(records, b"")) if self._header else 0
-        # Without a byte order mark, Excel does not read UTF-8.
-        self._header = "\ufeff" + self._header if self._header and not end else ""
+        if self._header:
+            header = next(records, b"")
+            if header.endswith(b"\n") and self._form.is_whole(header) and b'"error"' in header:
+                self._header, self.size = "", len(header)
+            elif not _encoded(self._header).startswith(header.rstrip(b"\0")):
+                raise self._edited(file, "its header")
+        rows = source.rows()
         for record in records:
-            self._count(record)
-            end += len(record)
-        file.truncate(end)
+            if (row := next(rows, None)) is None:
+                raise self._edited(file, f"row {self.rows + 1:,}")
+            opening = _encoded(self._form.opening(source.carried(row)))
+            # An editor may add a line feed, and a power cut zeros.
+            is_ours = opening.startswith(record.rstrip(b"\0\r\n")[: len(opening)])
+            is_whole = record.endswith(b"\n") and self._form.is_whole(record)
+            if not is_ours or (not is_whole and next(records, None)):
+                raise self._edited(file, f"row {self.rows + 1:,}")
+            if is_whole:
+                self._count(record)
+                self.size += len(record)
+        file.truncate(self.size)
+
+    def _edited(self, file: IO[bytes], place: str) -> OptionError:
+        return OptionError(
+            f"{file.name} was edited: {place} does not match the input; undo the edit, or delete "
+            "everything from there on, which is then answered again"
+        )
 
     def _count(self, record: bytes) -> None:
         self.rows += 1
         self.failures += self._form.has_failed(record)
 
     def add(self, result: dict[str, Any]) -> None:
-        record = self._form.record(result).encode(errors="backslashreplace")
+        record = _encoded(self._form.record(result))
         data, self._header = self._header.encode() + record, ""
         if self._file:
             self._file.write(data)
             self._file.flush()
+            self.size += len(data)
         else:
             write_text(data.decode())
         self._count(record)
@@ -146,21 +189,31 @@ def open_output(name: str | None, source: InputFile, settings: str) -> Iterator[
         raise OptionError(f"{path} is not a regular file; leave out -o to write to stdout")
     progress = path.with_name(f"{path.name}.progress")
     expected = {"version": _PROGRESS_VERSION, "input": source.digest, "settings": settings}
-    with path.open("a+b") as file:
+    is_new = not os.path.lexists(path)
+    with open(path, "a+b", opener=partial(os.open, mode=0o600)) as file, ExitStack() as undo:
+
+        def discard(made: Path) -> None:
+            if not os.fstat(file.fileno()).st_size:  # there is nothing to go on from
+                made.unlink(missing_ok=True)
+
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise LlamaError(f"another batch is writing {path}") from None
+        if is_new:
+            undo.callback(discard, path)
+        output = Output(form, file)
         if os.fstat(file.fileno()).st_size:
             _require_same_batch(path, progress, expected)
+            output.resume(file, source)
         else:
-            write_atomically(progress, json.dumps(expected).encode() + b"\n")
-        try:
-            yield Output(form, file)
-        except BaseException:
-            if not os.fstat(file.fileno()).st_size:  # there is nothing to go on from
-                path.unlink()
-                progress.unlink()
-            raise
+            text = json.dumps(expected) + "\n"
+            write_atomically(progress, text.encode(), signature=b'{"version": 1, "input"')
+            undo.callback(discard, progress)
+        yield output
         os.fsync(file.fileno())
-        progress.unlink()
+        status = os.fstat(file.fileno())
+        is_in_place = path.exists() and os.path.samestat(status, path.stat())
+        if not is_in_place or status.st_size != output.size:
+            raise LlamaError(f"{path} was changed or moved while it was written; run this again")
+        progress.unlink(missing_ok=True)

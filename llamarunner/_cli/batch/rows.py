@@ -2,26 +2,29 @@
 
 import json
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from ..._errors import OptionError
 
 RESULT_NAMES = ("response", "finish_reason", "error")
 
-_PLACEHOLDER = re.compile(r"\{(\w[\w -]*)\}")
+_BRACES = re.compile(r"\{([^{}]+)\}")
+_PLAIN_NAME = re.compile(r"\w[\w -]*")
 
 
 def folded(name: str) -> str:
     """A column's name, without what differs when people type it."""
-    return name.strip().casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def carried_name(name: str, others: Mapping[str, Any]) -> str:
+def carried_name(name: str, others: Collection[str], key: Callable[[str], str] = str) -> str:
     """One batch's results are often the next one's input, and then keep out of the way."""
-    if name not in RESULT_NAMES:
+    if key(name) not in RESULT_NAMES:
         return name
-    while name in others:
+    while key(name) in map(key, others):
         name = f"input_{name}"
     return name
 
@@ -32,37 +35,65 @@ class Row(NamedTuple):
     prompt: Any = None
     fault: str | None = None
 
-    def carried(self) -> dict[str, Any]:
-        return {carried_name(name, self.fields): value for name, value in self.fields.items()}
+
+class Answer(NamedTuple):
+    row: Row
+    result: dict[str, Any]
+    has_crashed: bool
+    """The worker died, which may be another row's fault, or nobody's."""
 
 
 class Template:
-    """Text in which `{name}` stands for a column. Other braces are text, as is what fills it."""
+    """Text in which `{name}` stands for a column. Other braces are text, as is what fills it.
+
+    Plain words in braces must be a column. Anything else in braces is one if the file has it.
+    """
 
     def __init__(self, text: str | None) -> None:
         self._is_default = text is None
         self._text = "{prompt}" if text is None else text
-        self.names = list(dict.fromkeys(map(folded, _PLACEHOLDER.findall(self._text))))
-        if not self.names:
+        braced: list[str] = [name for name in _BRACES.findall(self._text) if name.strip()]
+        self.names = [name for name in braced if _PLAIN_NAME.fullmatch(name)]
+        self._others = [name for name in braced if name not in self.names]
+        self.has_other_braces = bool(self._others)
+        if not braced:
             raise OptionError(
                 "--prompt names no column, so every row would be the same; add {NAME}"
             )
 
+    def lacking(self, columns: Iterable[str]) -> str | None:
+        """A name that keeps these from being the file's columns."""
+        known = set(map(folded, columns))
+        if not self.names and known.isdisjoint(map(folded, self._others)):
+            return self._others[0]
+        return next((name for name in self.names if folded(name) not in known), None)
+
+    def bind(self, columns: Iterable[str]) -> None:
+        known = set(map(folded, columns))
+        for name in self._others:
+            if folded(name) in known:
+                self.names.append(name)
+            elif '"' not in name and (close := get_close_matches(folded(name), known, 1, 0.9)):
+                raise OptionError(f"--prompt: {{{name}}} is no column; did you mean {close[0]!r}?")
+        self.names = self.names or self._others[:1]  # which every row then lacks
+
     def row(self, line: int, fields: dict[str, Any]) -> Row:
         values = {folded(name): value for name, value in fields.items()}
+        # The keys of a JSON object may differ only in case.
+        named = {name: fields.get(name, values.get(folded(name))) for name in self.names}
         if self._is_default and isinstance(messages := values.get("messages"), list):
             if values.get("prompt") is not None:
                 return Row(line, fields, fault="has both prompt and messages; give one")
             return Row(line, fields, messages)
-        if missing := [name for name in self.names if values.get(name) is None]:
+        if missing := [name for name, value in named.items() if value is None]:
             return Row(line, fields, fault=f"has no {missing[0]}")
-        if self._is_default and isinstance(values["prompt"], list):
-            return Row(line, fields, values["prompt"])
-        texts = {name: _as_text(values[name]) for name in self.names}
+        if self._is_default and isinstance(named["prompt"], list):
+            return Row(line, fields, named["prompt"])
+        texts = {name: _as_text(value) for name, value in named.items()}
         if not any(text.strip() for text in texts.values()):
             return Row(line, fields, fault=f"its {self.names[0]} is empty")
         return Row(
-            line, fields, _PLACEHOLDER.sub(lambda found: texts[folded(found[1])], self._text)
+            line, fields, _BRACES.sub(lambda found: texts.get(found[1], found[0]), self._text)
         )
 
 
