@@ -213,9 +213,9 @@ std::vector<std::string> Conversation::callOpenings() const {
   return hasOwnCalls_ ? ownOpenings_ : style_.openings();
 }
 
-FalseStarts Conversation::falseStarts(bool hasSchema) const {
-  FalseStarts starts =
-      falseStartsOf({callOpenings(), toolNames(), !hasOwnCalls_, followsResult_, hasSchema});
+FalseStarts Conversation::falseStarts(bool hasSchema, bool mayDecline) const {
+  FalseStarts starts = falseStartsOf(
+      {callOpenings(), toolNames(), !hasOwnCalls_, followsResult_, hasSchema, mayDecline});
   // After a prefill, nothing that the model writes is first.
   if (inputs_.continue_final_message != COMMON_CHAT_CONTINUATION_NONE)
     std::erase_if(starts.all, [](const FalseStart& start) { return start.isOnlyFirst; });

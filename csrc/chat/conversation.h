@@ -33,7 +33,7 @@ class Conversation {
 
   // After `apply`.
   std::vector<std::string> callOpenings() const;
-  FalseStarts falseStarts(bool hasSchema) const;
+  FalseStarts falseStarts(bool hasSchema, bool mayDecline) const;
 
   FormattedChat reveal(const common_chat_prompt& prompt) const { return shield_.reveal(prompt); }
   std::vector<std::string> toolNames() const;

@@ -1,5 +1,6 @@
 #include "chat/false_starts.h"
 
+#include <algorithm>
 #include <array>
 
 #include "chat/generic_tools.h"
@@ -41,8 +42,31 @@ std::string withoutBlanks(std::string text) {
   return text;
 }
 
+std::vector<std::string> CallSplitter::follow(std::string_view text,
+                                              const std::vector<std::string>& openings) {
+  constexpr size_t kLongestOpening = 64;
+  std::vector<std::string> calls;
+  for (const char byte : text) {
+    if (!hasBegun_) {
+      const auto opens = [&](const std::string& tag) { return text_.ends_with(tag + "["); };
+      hasBegun_ = byte == '{' && std::ranges::any_of(openings, opens);
+      text_.erase(0, text_.size() - std::min(text_.size(), kLongestOpening));
+    }
+    if (hasBegun_ && depth_ == 0) text_.clear();
+    text_ += byte;
+    if (!hasBegun_) continue;
+    if (byte == '"' && !isEscaped_) isInString_ = !isInString_;
+    isEscaped_ = byte == '\\' && !isEscaped_;
+    if (isInString_) continue;
+    if (byte == '{') ++depth_;
+    if (byte == '}' && depth_ > 0 && --depth_ == 0) calls.push_back(text_);
+  }
+  return calls;
+}
+
 FalseStarts falseStartsOf(const CallContext& context) {
-  FalseStarts starts{.callOpenings = context.callOpenings};
+  FalseStarts starts{.callOpenings = context.callOpenings, .endsRepeats = context.isGeneric};
+  if (!context.mayDecline) return starts;
   for (const std::string& opening : context.callOpenings) {
     // In some formats of models' own, another tag follows the opening.
     for (const char* nothing : {"[]", context.isGeneric ? "<" : "</"})
@@ -55,6 +79,8 @@ FalseStarts falseStartsOf(const CallContext& context) {
   std::vector<std::string> names = context.toolNames;
   names.emplace_back(kExampleName);  // small models copy it
   addUntaggedCalls(names, starts);
+  // A list like that of calls, which names no tool. After a result, it is likelier to be data.
+  if (!context.followsResult) starts.all.push_back({R"([{"name":")", Remedy::Answer, true, true});
   // A model that has its results is about to echo them. Any other means to call.
   for (const char* tag : {"<tool_r", "<tool>", "<tools>", "<function"})
     add(starts, tag, context.followsResult ? Remedy::ChooseAgain : Remedy::Call, true);

@@ -13,17 +13,36 @@ struct FalseStart {
     ChooseAgain,  // with its first token banned
     Call,         // write the opening of a call in its place
     Answer,       // the model has declined to call, so ask it again without the tools
+    EndList,      // it has begun to repeat its calls, and would go on for ever
   };
 
   std::string text;  // blanks do not count
   Remedy remedy;
   bool isOnlyFirst = false;  // later in the reply, it is ordinary text
+  // It may be a fair answer, so it counts only if no other can follow, and is never banned.
+  bool isDoubtful = false;
 };
 
 struct FalseStarts {
   // Of those that a text holds, the earliest in this list counts.
   std::vector<FalseStart> all;
   std::vector<std::string> callOpenings;  // the usual one first
+  bool endsRepeats = false;               // each call makes a false start of its own repetition
+};
+
+// Finds the calls in the JSON list after an opening, by their braces.
+class CallSplitter {
+ public:
+  // Gives the calls that this text completes. It has no blanks, and neither do they.
+  std::vector<std::string> follow(std::string_view text, const std::vector<std::string>& openings);
+  bool hasBegun() const { return hasBegun_; }
+
+ private:
+  std::string text_;  // of the current call, or the last few bytes before the list
+  size_t depth_ = 0;
+  bool hasBegun_ = false;
+  bool isInString_ = false;
+  bool isEscaped_ = false;
 };
 
 struct CallContext {
@@ -32,9 +51,10 @@ struct CallContext {
   bool isGeneric;  // the format is ours: see generic_tools.h
   bool followsResult;
   bool hasSchema;
+  bool mayDecline;
 };
 
-// For a reply that may hold calls, but need not.
+// For a reply that may hold calls.
 FalseStarts falseStartsOf(const CallContext& context);
 // For a reply that may hold none, from a model that knows of tools.
 FalseStarts falseStartsWithoutCalls(std::vector<std::string> callOpenings);

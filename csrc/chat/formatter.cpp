@@ -75,7 +75,7 @@ PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
   }
   conversation.continueLastMessage(options.messages.back());
   const bool hasSchema = options.jsonSchema && !conversation.mustCallTools();
-  const bool mayDecline = conversation.mayCallTools() && !conversation.mustCallTools();
+  const bool mayDecline = !conversation.mustCallTools();
   // The reply is then calls or else an answer, and never free text.
   if (hasSchema && conversation.mayCallTools()) conversation.requireCalls();
   common_chat_params format = conversation.apply();
@@ -83,9 +83,9 @@ PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
   PreparedChat chat{.prompt = conversation.reveal(format.prompt),
                     .turnMarkers = format.message_delimiters,
                     .reasoningBudget = options.reasoningBudget};
-  if (mayDecline) {
-    chat.falseStarts = conversation.falseStarts(hasSchema);
-  } else if (!options.tools.empty() && !conversation.mayCallTools() && !hasConstraint(options)) {
+  if (conversation.mayCallTools()) {
+    chat.falseStarts = conversation.falseStarts(hasSchema, mayDecline);
+  } else if (!options.tools.empty() && !hasConstraint(options)) {
     chat.falseStarts = falseStartsWithoutCalls(conversation.callOpenings());
   }
   const auto answer = hasSchema ? answerFormat(conversation, format) : std::nullopt;

@@ -125,7 +125,7 @@ bool GenerationJob::listWantedTokens(const Slice& slice, Tokens& tokens) const {
   const bool readsAll = options_.topLogprobs || options_.guidance || exchange_ || answerGrammar_;
   // An empty list of calls is only ever a wish, as the grammar does not allow it.
   const bool mayDecline =
-      !held_.starts().callOpenings.empty() && !output_.hasToolCalls() && !output_.hasContent();
+      !held_.starts().all.empty() && !output_.hasToolCalls() && !output_.hasContent();
   const auto list = [&](const Grammar& grammar) {
     // So is the end of a number that a layout refuses.
     return !(options_.greedyStructure && grammar.isInNumber()) && grammar.listNext(tokens);
@@ -183,7 +183,7 @@ void GenerationJob::onReturnedLogits(const std::string& ticket, Logits logits, M
 Token GenerationJob::choose(Logits modelLogits, Logits sampledLogits) {
   const Clock::time_point before = Clock::now();
   std::vector<float> allowed;
-  if (bannedAt_ == sampled_ && !banned_.empty()) {
+  if (sampled_ < bannedUntil_) {
     allowed.assign(sampledLogits.begin(), sampledLogits.end());
     for (const Token token : banned_) allowed[token] = -INFINITY;
     sampledLogits = allowed;
@@ -240,10 +240,10 @@ bool GenerationJob::isInStructure() const {
          (output_.hasToolCalls() || !output_.hasContent());
 }
 
-// Reasoning and arguments may hold any text.
 bool GenerationJob::isWatched() const {
   if (!held_.isEmpty()) return true;
-  return !held_.starts().all.empty() && !reasoning_.isReasoning() && !output_.hasToolCalls();
+  if (reasoning_.isReasoning()) return false;
+  return held_.starts().endsRepeats || (!held_.starts().all.empty() && !output_.hasToolCalls());
 }
 
 // Acts on the token that the model wants most, where the grammar would force another on it. True
@@ -267,7 +267,7 @@ bool GenerationJob::followsWish(Logits logits) {
 bool GenerationJob::mendsFalseStart(Token token) {
   using Remedy = FalseStart::Remedy;
   const FalseStart* start = isWatched() ? held_.completedBy(token) : nullptr;
-  if (!start) return false;
+  if (!start || (start->isDoubtful && !answerWithoutTools_)) return false;
   const Token first = takeBack().value_or(token);
   if (start->remedy == Remedy::Answer && answerWithoutTools_) {
     finishElsewhere([next = std::move(answerWithoutTools_),
@@ -279,8 +279,14 @@ bool GenerationJob::mendsFalseStart(Token token) {
     const Tokens tag =
         vocabulary_.tokenize(held_.starts().callOpenings.at(0), {.addBosAndEos = false});
     forced_.assign(tag.begin(), tag.end());
+  } else if (start->remedy == Remedy::EndList) {
+    bannedUntil_ = SIZE_MAX;
+    banned_.clear();
+    for (Token each = 0; std::cmp_less(each, vocabulary_.size()); ++each) {
+      if (vocabulary_.piece(each).find(',') != std::string::npos) banned_.push_back(each);
+    }
   } else {
-    if (std::exchange(bannedAt_, sampled_) != sampled_) banned_.clear();
+    if (std::exchange(bannedUntil_, sampled_ + 1) != sampled_ + 1) banned_.clear();
     banned_.push_back(first);
   }
   return true;

@@ -11,6 +11,7 @@ std::string HeldTokens::textWith(Token token) const {
 const FalseStart* HeldTokens::completedBy(Token token) const {
   const std::string text = textWith(token);
   const auto found = std::ranges::find_if(starts_.all, [&](const FalseStart& start) {
+    if (start.isDoubtful && isFirst_ && suspectFrom(text) == 0) return false;
     return start.isOnlyFirst ? isFirst_ && text.starts_with(start.text)
                              : text.find(start.text) != std::string::npos;
   });
@@ -37,9 +38,18 @@ size_t HeldTokens::suspectFrom(std::string_view text) const {
   return from;
 }
 
+void HeldTokens::watchForRepeats(std::string_view text) {
+  const bool hadBegun = calls_.hasBegun();
+  const std::vector<std::string> calls = calls_.follow(text, starts_.callOpenings);
+  if (calls_.hasBegun() && !hadBegun) starts_.all.clear();  // arguments may hold any text
+  for (const std::string& call : calls)
+    starts_.all.push_back({"," + call, FalseStart::Remedy::EndList});
+}
+
 Tokens HeldTokens::add(Token token, const std::optional<Grammar>& grammar) {
   const size_t before = text_.size();
   text_ = textWith(token);
+  if (starts_.endsRepeats) watchForRepeats(std::string_view(text_).substr(before));
   size_t cleared = suspectFrom(text_);
   // Copying a grammar is not free, and most tokens go straight through.
   held_.push_back({token, text_.size() - before, cleared < text_.size() ? grammar : std::nullopt});
@@ -56,6 +66,7 @@ Tokens HeldTokens::add(Token token, const std::optional<Grammar>& grammar) {
 
 std::deque<HeldTokens::Held> HeldTokens::takeAll() {
   text_.clear();
+  calls_ = {};
   return std::exchange(held_, {});
 }
 

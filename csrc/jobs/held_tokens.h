@@ -35,11 +35,13 @@ class HeldTokens {
   void restart() { isFirst_ = true; }
 
  private:
+  void watchForRepeats(std::string_view text);
   std::string textWith(Token token) const;
   size_t suspectFrom(std::string_view text) const;
 
   const Vocabulary& vocabulary_;
   FalseStarts starts_;
+  CallSplitter calls_;
   std::deque<Held> held_;
   std::string text_;
   bool isFirst_ = true;  // only blanks have gone before them

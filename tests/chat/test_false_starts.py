@@ -37,6 +37,7 @@ async def say(runner, script, **options):
         ("plain", "<tool_call></tool_call>"),
         ("plain", " []"),
         ("plain", "The query cannot be answered with the provided tools."),
+        ("plain", '[{"name": "weathercock", "arguments": {}}]'),
         ("granite3", "<tool_call>[]"),
         ("granite3", "<|tool_call|>[]"),
         ("nemo", "[TOOL_CALLS][]"),
@@ -118,6 +119,23 @@ async def test_a_model_that_may_not_call_shows_no_tag(stage, name):
 async def test_text_that_only_starts_alike_comes_whole(stage, text):
     _, message = await stage.play(PLAIN, text, tools=TOOLS, speculation=True)
     assert message == {"role": "assistant", "content": text}
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+@pytest.mark.parametrize("name", ["plain", "granite3"])
+async def test_a_call_that_repeats_ends_the_list(stage, name, choice):
+    alike = [("weather_alerts", {"region": text}) for text in ('A"}},', 'A"}}, B', "A")]
+    script = FAMILIES[name].write(alike * 2)
+    result, message = await stage.play(
+        FAMILIES[name], script, tools=TOOLS, toolChoice=choice, maxGeneratedTokens=900
+    )
+    assert (calls_of(message), result.last.finishReason) == (alike, "tool-calls")
+
+
+async def test_after_a_result_a_list_of_names_is_data(stage):
+    text = '[{"name": "Pip"}, {"name": "Pip"}]'
+    _, message = await stage.play(PLAIN, text, tools=TOOLS, messages=ANSWERED)
+    assert message["content"] == text
 
 
 async def test_arguments_may_hold_any_tag(stage):
