@@ -103,7 +103,7 @@ async def started(
     if name == SERVER:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        flags = f"--port {port} -t {threads} -c 16384 -np 8 -kvu".split()
+        flags = f"--port {port} -t {threads} -c 16384 -np 8".split()
         with running([engine_program(SERVER), "-m", model, *flags]) as server:
             async with server.openai(openai.AsyncOpenAI) as client:
                 yield partial(way, client)

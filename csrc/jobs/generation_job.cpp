@@ -247,12 +247,15 @@ bool GenerationJob::isWatched() const {
 }
 
 // Acts on the token that the model wants most, where the grammar would force another on it. True
-// if tokens were taken back, so that the logits are stale.
+// if these logits are no longer wanted.
 bool GenerationJob::followsWish(Logits logits) {
   if (!grammar_ || !grammar_->isActive() || (!answerGrammar_ && held_.isEmpty())) return false;
   const auto wish = static_cast<Token>(std::ranges::max_element(logits) - logits.begin());
   if (grammar_->allows(wish) || !forced_.empty()) return false;
   if (mendsFalseStart(wish)) return true;
+  if (!options_.jsonSchema && !output_.hasToolCalls() && !held_.isEmpty() &&
+      held_.mentionsOpening(wish))
+    return keepAsText();
   if (!answerGrammar_ || held_.opensCall(wish)) return false;
   // A model that has its results wants to answer, usually in prose. Left to choose between a call
   // and JSON, it would take the format that it knows, and call for ever.
@@ -289,6 +292,17 @@ bool GenerationJob::mendsFalseStart(Token token) {
     if (std::exchange(bannedUntil_, sampled_ + 1) != sampled_ + 1) banned_.clear();
     banned_.push_back(first);
   }
+  return true;
+}
+
+// The grammar forgets the held tokens, and so waits for another opening. True if the reply is over.
+bool GenerationJob::keepAsText() {
+  std::deque<HeldTokens::Held> held = held_.takeAll();
+  if (auto& before = held.front().grammar) grammar_.emplace(std::move(*before));
+  if (std::ranges::none_of(held, [&](const auto& each) { return show({each.token}); }))
+    return false;
+  draftFailed_ = true;
+  end(FinishReason::Stop);
   return true;
 }
 

@@ -65,6 +65,7 @@ class GenerationJob final : public Job {
   bool isWatched() const;
   bool followsWish(Logits logits);
   bool mendsFalseStart(Token token);
+  bool keepAsText();
   std::optional<Token> takeBack();
   bool show(const Tokens& tokens);
   std::optional<Token> forcedToken();

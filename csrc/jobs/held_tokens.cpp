@@ -26,6 +26,19 @@ bool HeldTokens::opensCall(Token token) const {
   });
 }
 
+bool HeldTokens::mentionsOpening(Token token) const {
+  std::string text;
+  for (const Held& held : held_) text += vocabulary_.piece(held.token);
+  text += vocabulary_.piece(token);
+  return !isFirst_ && std::ranges::any_of(starts_.callOpenings, [&](const std::string& opening) {
+    const size_t at = text.find(opening);
+    if (at == std::string::npos) return false;
+    const std::string after = text.substr(at + opening.size());
+    const bool isWord = after.size() > 1 && after[0] == ' ' && after[1] >= 'a' && after[1] <= 'z';
+    return isWord || after == " " || after.find_first_of("`'\".,;:)") == 0;
+  });
+}
+
 // Where the longest end of the text begins that a false start begins with.
 size_t HeldTokens::suspectFrom(std::string_view text) const {
   size_t from = text.size();

@@ -26,6 +26,8 @@ class HeldTokens {
   const FalseStart* completedBy(Token token) const;
   // Whether, with this token, they would be on the way to a call's opening, or past it.
   bool opensCall(Token token) const;
+  // Whether they are an opening in the middle of a sentence, which this refused token carries on.
+  bool mentionsOpening(Token token) const;
 
   // Gives the tokens that can no longer be part of a false start. `grammar` has yet to accept it.
   Tokens add(Token token, const std::optional<Grammar>& grammar);

@@ -138,6 +138,13 @@ async def test_after_a_result_a_list_of_names_is_data(stage):
     assert message["content"] == text
 
 
+@pytest.mark.parametrize("name", ["plain", "granite3", "qwen2.5", "qwen3-coder", "glm"])
+@pytest.mark.parametrize("text", ["Calls go in <tool_call> tags.", "The tag is `<tool_call>`."])
+async def test_a_sentence_about_the_tag_starts_no_call(stage, name, text):
+    _, message = await stage.play(FAMILIES[name], text, tools=TOOLS)
+    assert message == {"role": "assistant", "content": text}
+
+
 async def test_arguments_may_hold_any_tag(stage):
     call = ("weather_alerts", {"region": "<tool_response></tool_call><tool_call>[]"})
     _, message = await stage.play(PLAIN, PLAIN.write([call]), tools=TOOLS)

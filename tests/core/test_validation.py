@@ -88,6 +88,7 @@ def test_errors_have_their_bases_and_codes():
         "OptionError": "invalid-option",
         "QueueFullError": "queue-full",
         "SandboxError": "sandbox-unavailable",
+        "ToolError": "tool-error",
         "WorkerCrashedError": "worker-crashed",
     }
 

@@ -24,6 +24,8 @@ STRICT = {
 }
 FORMAT = {"name": "Weather", "description": "The weather.", "strict": False, "schema": SCHEMA}
 BOTH = STRICT | {"response_format": {"type": "json_schema", "json_schema": FORMAT}}
+# What the model is shown of that request.
+PROMPTED = {"tools": TOOLS, "jsonSchema": SCHEMA | {"description": FORMAT["description"]}}
 
 
 async def formatted(client, messages):
@@ -52,11 +54,11 @@ async def replies(client, request):
     ids=["call", "answer"],
 )
 async def test_beside_a_schema_a_tool_may_be_called(scripted, script, reply):
-    assert await replies(await scripted(QWEN, script, tools=TOOLS), BOTH) == reply
+    assert await replies(await scripted(QWEN, script, **PROMPTED), BOTH) == reply
 
 
 async def test_the_tool_choice_decides_over_the_schema(scripted):
-    client = await scripted(QWEN, QWEN.write([CALL]), tools=TOOLS)
+    client = await scripted(QWEN, QWEN.write([CALL]), **PROMPTED)
     assert (await replies(client, BOTH | {"tool_choice": "required"}))[1] == [CALL]
     assert (await replies(client, BOTH | {"tool_choice": "none"}))[0] == '{"celsius": 17}'
 
@@ -78,7 +80,7 @@ async def test_a_response_format_is_best_effort_unless_it_is_strict(scripted):
 async def test_long_reasoning_may_come_before_the_call(scripted):
     family = FAMILIES["qwen3"]
     script = f"<think>\n{'a' * 99}\n</think>\n\n{family.write([CALL])}"
-    client = await scripted(family, script, tools=TOOLS)
+    client = await scripted(family, script, **PROMPTED)
     assert (await replies(client, BOTH))[1] == [CALL]
     [cut] = (await client.chat.completions.create(**BOTH, max_tokens=9)).choices
     assert (cut.finish_reason, cut.message.reasoning_content[:3]) == ("length", "aaa")
