@@ -114,7 +114,7 @@ partial dictionary LlamaTokenizationOptions {
 /** What a stream does when it reaches the context length: stop, or drop old tokens and go on. */
 enum LlamaContextOverflow { "stop", "shift" };
 
-/** How generated JSON is laid out: on one line with the required keys in the schema's order, or in any valid way. */
+/** How generated JSON is laid out: in one fixed way, on one line, or in any valid way. */
 enum LlamaJsonLayout { "fixed", "free" };
 
 /** Classifier-free guidance, which steers the output away from what a second prompt would give. A guided stream counts as two against `nSeqMax`. */

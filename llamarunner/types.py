@@ -94,7 +94,7 @@ LlamaSamplerType = Literal[
 LlamaContextOverflow = Literal["stop", "shift"]
 """What a stream does when it reaches the context length: stop, or drop old tokens and go on."""
 LlamaJsonLayout = Literal["fixed", "free"]
-"""How generated JSON is laid out: on one line with the required keys in the schema's order, or in any valid way."""
+"""How generated JSON is laid out: in one fixed way, on one line, or in any valid way."""
 LlamaModality = Literal["image", "audio"]
 """A kind of media that a model can read through its projector (the mmproj file)."""
 LlamaFinishReason = Literal["eos", "stop", "length", "context", "time", "tool-calls", "indent"]

@@ -59,7 +59,8 @@ std::vector<std::string> CallSplitter::follow(std::string_view text,
     isEscaped_ = byte == '\\' && !isEscaped_;
     if (isInString_) continue;
     if (byte == '{') ++depth_;
-    if (byte == '}' && depth_ > 0 && --depth_ == 0) calls.push_back(text_);
+    if (byte != '}' || depth_ == 0) continue;
+    if (--depth_ == 0) calls.push_back(text_);
   }
   return calls;
 }

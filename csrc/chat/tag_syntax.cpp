@@ -84,8 +84,9 @@ Quoting onOwnLines(const std::string& tag, const std::vector<std::string>& follo
   Quoting quoting{.close = charactersOf("\n" + tag), .hasOwnLines = true};
   quoting.endings = {charactersOf("\n" + tag + "\n")};
   for (const std::string& follower : followers) {
-    for (const char* gap : {"", " ", "\n", "\n\n"})
-      if (!follower.empty()) quoting.endings.push_back(charactersOf(tag + gap + follower));
+    if (follower.empty()) continue;
+    for (const char32_t* gap : {U"", U" ", U"\n", U"\n\n"})
+      quoting.endings.push_back(charactersOf(tag) + gap + charactersOf(follower));
   }
   return quoting;
 }

@@ -8,6 +8,18 @@ std::vector<std::string> stopStrings(const ChatOptions& options) {
   return one ? std::vector{*one} : std::get<1>(options.stop);
 }
 
+// A tokenizer might put a space first.
+std::deque<Token> byteByByte(const Vocabulary& vocabulary, std::string_view text) {
+  std::deque<Token> tokens;
+  const auto pieceOf = [&](Token token) { return std::string_view(vocabulary.piece(token)); };
+  const auto& sorted = vocabulary.sortedByPiece();
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto found = std::ranges::lower_bound(sorted, text.substr(at, 1), {}, pieceOf);
+    if (found != sorted.end() && pieceOf(*found) == text.substr(at, 1)) tokens.push_back(*found);
+  }
+  return tokens;
+}
+
 }  // namespace
 
 GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
@@ -183,7 +195,7 @@ void GenerationJob::onReturnedLogits(const std::string& ticket, Logits logits, M
 Token GenerationJob::choose(Logits modelLogits, Logits sampledLogits) {
   const Clock::time_point before = Clock::now();
   std::vector<float> allowed;
-  if (sampled_ < bannedUntil_) {
+  if (bannedAt_ == sampled_ && !banned_.empty()) {
     allowed.assign(sampledLogits.begin(), sampledLogits.end());
     for (const Token token : banned_) allowed[token] = -INFINITY;
     sampledLogits = allowed;
@@ -259,10 +271,11 @@ bool GenerationJob::followsWish(Logits logits) {
   if (!answerGrammar_ || held_.opensCall(wish)) return false;
   // A model that has its results wants to answer, usually in prose. Left to choose between a call
   // and JSON, it would take the format that it knows, and call for ever.
+  Grammar answer = std::move(*answerGrammar_);
+  answerGrammar_.reset();
   const bool isStale = !held_.isEmpty();
   if (isStale) takeBack();
-  grammar_.emplace(std::move(*answerGrammar_));
-  answerGrammar_.reset();
+  grammar_.emplace(std::move(answer));
   return isStale;
 }
 
@@ -283,13 +296,12 @@ bool GenerationJob::mendsFalseStart(Token token) {
         vocabulary_.tokenize(held_.starts().callOpenings.at(0), {.addBosAndEos = false});
     forced_.assign(tag.begin(), tag.end());
   } else if (start->remedy == Remedy::EndList) {
-    bannedUntil_ = SIZE_MAX;
-    banned_.clear();
-    for (Token each = 0; std::cmp_less(each, vocabulary_.size()); ++each) {
-      if (vocabulary_.piece(each).find(',') != std::string::npos) banned_.push_back(each);
-    }
+    // The comma's token may also have ended the call before.
+    const std::string& piece = vocabulary_.piece(first);
+    forced_ = byteByByte(vocabulary_, piece.substr(0, piece.rfind(',')) + "]");
+    held_.stopWatching();
   } else {
-    if (std::exchange(bannedUntil_, sampled_ + 1) != sampled_ + 1) banned_.clear();
+    if (std::exchange(bannedAt_, sampled_) != sampled_) banned_.clear();
     banned_.push_back(first);
   }
   return true;

@@ -81,8 +81,8 @@ class GenerationJob final : public Job {
   std::optional<Grammar> grammar_;
   std::optional<Grammar> answerGrammar_;  // while the reply may still be calls or an answer
   HeldTokens held_;
-  Tokens banned_;  // as each would lead to a false start
-  size_t bannedUntil_ = 0;
+  Tokens banned_;  // for the token at `bannedAt_`, as each led to a false start
+  size_t bannedAt_ = 0;
   bool hasOpenedCall_ = false;                        // in the model's stead
   std::function<void(Declined)> answerWithoutTools_;  // until the reply has any text
   std::optional<Speculator> speculator_;

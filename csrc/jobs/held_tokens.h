@@ -35,6 +35,7 @@ class HeldTokens {
   std::deque<Held> takeAll();
   // What comes next is the start of the reply, as it is after the reasoning.
   void restart() { isFirst_ = true; }
+  void stopWatching() { starts_ = {}; }
 
  private:
   void watchForRepeats(std::string_view text);

@@ -132,6 +132,21 @@ async def test_a_call_that_repeats_ends_the_list(stage, name, choice):
     assert (calls_of(message), result.last.finishReason) == (alike, "tool-calls")
 
 
+async def test_the_call_before_a_repeat_is_kept_as_it_was_written(start, smol):
+    """A real vocabulary has one token for the end of a call and the comma after it."""
+    runner = await start(smol, nCtx=1024)
+    tokens = await runner.tokenize(PLAIN.write([CALL] * 3))
+    assert any(["}," in await runner.detokenize([each]) for each in tokens])
+
+    def insist(so_far, logits):
+        prompt.append(len(so_far))
+        logits[tokens[len(so_far) - prompt[0]]] += 1000
+        return logits
+
+    prompt = []
+    assert calls_of(await say(runner, insist)) == [CALL]
+
+
 async def test_after_a_result_a_list_of_names_is_data(stage):
     text = '[{"name": "Pip"}, {"name": "Pip"}]'
     _, message = await stage.play(PLAIN, text, tools=TOOLS, messages=ANSWERED)
