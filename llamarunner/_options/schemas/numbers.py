@@ -194,14 +194,14 @@ class Numbers:
 
     def _scientific(self, least: float, most: float) -> str | None:
         """Positive numbers with one digit before the point, and an exponent."""
-        if most < 10.0**-_MOST_POWER:
+        if most < (least := max(least, math.ulp(0))):
             return None
-        lowest = Decimal(repr(least)).adjusted() if least > 10.0**-_MOST_POWER else -_MOST_POWER
+        lowest = Decimal(repr(least)).adjusted()
         highest = min(Decimal(repr(min(most, 1e308))).adjusted(), _MOST_POWER)
         unit, options = 10**17, []
         for first, last in ((lowest, lowest), (lowest + 1, highest - 1), (highest, highest)):
             scale = unit / Fraction(10) ** first
-            low = max(unit, math.ceil(exactly(max(least, 0)) * scale))
+            low = max(unit, math.ceil(exactly(least) * scale))
             high = min(10 * unit - 1, math.floor(exactly(min(most, 1e308)) * scale))
             below = self._unsigned(max(-last, 1), -first, 1, 0)
             above = self._unsigned(max(first, 0), last, 1, 0)
