@@ -42,21 +42,22 @@ COMPARED = re.compile(
 
 
 @contextmanager
-def _pair(model, *flags):
+def _pair(model, *flags, folders=(None, None)):
     flags = ["-m", model, "-t", 1, "-np", 1, "-c", 256, "-fa", "off", "-a", "m", *flags]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     peer = [engine_program("llama-server"), "--port", str(port), *map(str, flags)]
     # Other arithmetic would break a near tie between two tokens differently.
     plain = command(*flags, "--no-speculation", "--no-own-kernels")
-    with running(peer) as theirs, running(plain) as ours:
+    with running(peer, cwd=folders[0]) as theirs, running(plain, cwd=folders[1]) as ours:
         yield theirs, ours
 
 
 @pytest.fixture(scope="module")
 def real(smol, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slots")
-    with _pair(smol, "--metrics", "--slot-save-path", folder) as pair:
+    # We replace no file of another kind, such as llama-server's.
+    folders = [tmp_path_factory.mktemp("slots") for _ in range(2)]
+    with _pair(smol, "--metrics", "--slot-save-path", ".", folders=folders) as pair:
         yield pair
 
 

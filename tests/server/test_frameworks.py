@@ -27,6 +27,8 @@ pytestmark = MARKS
 PACKAGES = ("pytest", "langchain", "langchain-openai", "pydantic-ai-slim[openai]")
 AI_SDK = ("ai", "@ai-sdk/openai", "@ai-sdk/anthropic", "@ai-sdk/openai-compatible", "zod")
 VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
+# The 135M makes up the weather, whatever its tool said.
+READS_RESULTS = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def servers(**more):
@@ -66,7 +68,9 @@ def test_ai_sdk(tmp_path):
     turn = f"<think>\nHm\n</think>\n\nLet me see.\n{call}"
     scripted = serve_script(model, prompts, *[turn, "It is mild."] * 2)
     run_client(
-        ["node", "--test-reporter=spec", checks], servers() | {"SCRIPTED": scripted}, tmp_path
+        ["node", "--test-reporter=spec", checks],
+        servers(SMALL=READS_RESULTS) | {"SCRIPTED": scripted},
+        tmp_path,
     )
     _, whole, _, streamed = json.loads(prompts.read_text())
     assert whole == streamed
