@@ -87,7 +87,7 @@ def main() -> None:
     add("--log", type=Path, required=True, help="gets every answer; a run resumes from it")
     add("--models", nargs="+", default=MODELS)
     add("--only", nargs="+", default=[""], help="contestants, by the start of their names")
-    add("--questions", type=int, default=30, help="in each of BFCL's groups")
+    add("--questions", type=int, default=40, help="in each of BFCL's groups")
     add("--turns", type=int, default=20, help="in each of our own groups of questions")
     add("--records", type=int, default=32)
     add("--tuning", action="store_true", help="use the sample that is not reported")
