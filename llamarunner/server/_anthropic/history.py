@@ -6,10 +6,9 @@ from typing import Any
 from ..._errors import refusal
 from ..._options.rules import OneOf
 from .._http.exchange import Exchange
-from .._http.fields import FLAG, LIST, OBJECT, TEXT, Fields
+from .._http.fields import FLAG, LIST, OBJECT, TEXT, TEXT_OR_LIST, Fields
 from .._requests.parts import (
     BOOKKEEPING,
-    TEXT_OR_LIST,
     as_parts,
     field_by_field,
     parts_in,

@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from ..._errors import refusal
-from ..._options.rules import Boolean, Integer, Rule, Text
+from ..._options.rules import Boolean, Either, Integer, Rule, Text
 from ..._preparation import spend
 
 FLAG = Boolean()
@@ -28,6 +28,7 @@ class Container(Rule):
 
 LIST = Container(list)
 OBJECT = Container(dict)
+TEXT_OR_LIST = Either(TEXT, LIST)
 
 
 class Fields:

@@ -11,12 +11,11 @@ from typing import Any
 from ..._options.rules import Either
 from ..._preparation import spend
 from .._http.exchange import Exchange
-from .._http.fields import LIST, OBJECT, TEXT, Fields
+from .._http.fields import OBJECT, TEXT, TEXT_OR_LIST, Fields
 from .attachments import inline_file, inline_media, linked, media, note, text_part
 
 Json = dict[str, Any]
 
-TEXT_OR_LIST = Either(TEXT, LIST)
 # These are for the provider, and tell a model nothing.
 BOOKKEEPING = (
     *("id", "call_id", "tool_use_id", "approval_request_id", "container_id", "caller", "agent"),

@@ -10,11 +10,10 @@ from ..._options.rules import Either, List
 from ..._preparation import prepare
 from ...types import LlamaTokenizationOptions
 from .._http.exchange import Exchange
-from .._http.fields import COUNT, LIST, TEXT, Fields
+from .._http.fields import COUNT, TEXT, TEXT_OR_LIST, Fields
 
 MAX_PARTS = 4096
 
-_PROMPT = Either(TEXT, LIST)
 _PART = Either(TEXT, COUNT)
 _TOKENS = List(COUNT, 0, 2**20)
 
@@ -23,7 +22,7 @@ async def tokens_of(
     exchange: Exchange, given: Any, path: str, *, add_special: bool, parse_special: bool
 ) -> list[int]:
     """For a text, or a list that mixes texts and token ids."""
-    given = _PROMPT.check(given, path)
+    given = TEXT_OR_LIST.check(given, path)
     parts = [given] if isinstance(given, str) else given
     if str not in map(type, parts):
         checked: list[int] = await prepare(partial(_TOKENS.check, parts, path))
@@ -62,7 +61,7 @@ def _text_in(given: Any, path: str) -> Any:
 async def read_prompts(exchange: Exchange, name: str, limit: int) -> list[str | list[int]]:
     """A field that holds one prompt or a list of them. A list with a token id in it is one."""
     given = await prepare(partial(_text_in, exchange.body.require(name), name))
-    given = _PROMPT.check(given, name)
+    given = TEXT_OR_LIST.check(given, name)
     is_one = isinstance(given, str) or any(isinstance(item, int | float) for item in given)
     if not is_one and not 1 <= len(given) <= limit:
         raise refusal(name, f"has {len(given):,} items, and must have from 1 to {limit:,}")

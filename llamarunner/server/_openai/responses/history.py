@@ -6,8 +6,7 @@ from ...._errors import refusal
 from ...._preparation import encoded_in_blocks, spend
 from ..._http.bodies import encode
 from ..._http.exchange import Exchange
-from ..._http.fields import FLAG, TEXT, Fields
-from ..._requests.parts import TEXT_OR_LIST
+from ..._http.fields import FLAG, TEXT, TEXT_OR_LIST, Fields
 
 
 class History:
