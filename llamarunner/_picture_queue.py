@@ -56,21 +56,23 @@ class PictureQueue:
         self._has_queued = False
         self._is_closed: list[bool] = []  # shared, so that the thread need not keep us alive
 
-    def submit(self, method: str, params: bytes, source: Source | None) -> Call | QueuedCall:
+    def submit(
+        self, method: str, params: bytes, source: Source | None, scope: str
+    ) -> Call | QueuedCall:
         engine, is_closed = self._engine, self._is_closed
         # The options are canonical. A tool's schema can hold this too, which only costs time.
         has_pictures = method in _STREAMS and b'"type":"image"' in params
         # A new projector is only for the streams that come after it.
         if not has_pictures and not (method == "loadProjector" and self._has_queued):
-            return engine.submit(method, params, source)
+            return engine.submit(method, params, source, scope)
 
         def start(call: QueuedCall) -> Call:
             def check_wanted() -> None:
                 if call.is_cancelled or is_closed:
                     raise InvalidStateError("the runner was closed")
 
-            plain = with_plain_pictures(params, check_wanted) if has_pictures else params
-            return engine.submit(method, plain, source)
+            plain = with_plain_pictures(params, scope, check_wanted) if has_pictures else params
+            return engine.submit(method, plain, source, scope)
 
         self._has_queued = True
         return QueuedCall(self._thread, start)

@@ -50,15 +50,17 @@ class _Cache:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._entries = OrderedDict[bytes, msgspec.Raw]()
+        self._entries = OrderedDict[tuple[str, bytes], msgspec.Raw]()
 
-    def get(self, data: bytes, make: Callable[[], msgspec.Raw]) -> msgspec.Raw:
+    def get(self, scope: str, data: bytes, make: Callable[[], msgspec.Raw]) -> msgspec.Raw:
         with self._lock:
-            known = self._entries.pop(data, None)
+            known = self._entries.pop((scope, data), None)
         entry = known or make()
         with self._lock:
-            self._entries[data] = entry
-            while sum(len(old) + len(new) for old, new in self._entries.items()) > _CACHE_BYTES:
+            self._entries[scope, data] = entry
+            while (
+                sum(len(old) + len(new) for (_, old), new in self._entries.items()) > _CACHE_BYTES
+            ):
                 self._entries.popitem(last=False)
         return entry
 
@@ -157,7 +159,7 @@ def _parts(options: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
             yield part, f"messages[{index}].content[{at}]"
 
 
-def with_plain_pictures(params: bytes, checkpoint: Callable[[], object]) -> bytes:
+def with_plain_pictures(params: bytes, scope: str, checkpoint: Callable[[], object]) -> bytes:
     """The options of a stream, with each picture decoded. `checkpoint` may raise to stop."""
     options = msgspec.json.decode(params)
     found: list[tuple[dict[str, Any], bytes, str]] = []
@@ -170,6 +172,6 @@ def with_plain_pictures(params: bytes, checkpoint: Callable[[], object]) -> byte
         _opened(*found[-1][1:])
         checkpoint()
     for part, data, path in found:
-        part["data"] = _cache.get(data, functools.partial(_converted, data, path))
+        part["data"] = _cache.get(scope, data, functools.partial(_converted, data, path))
         checkpoint()
     return msgspec.json.encode(options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +15,7 @@ from ._asking import Asking
 from ._backend_choice import choose_backend
 from ._backends.call import Call
 from ._backends.source import ModelSource
+from ._cache_scope import narrowed
 from ._errors import LlamaError, refusal
 from ._files import write_atomically
 from ._fitting import Fitting
@@ -21,7 +23,6 @@ from ._logits import LogitsProcessor
 from ._models import in_thread, is_peft_path, resolve_adapter
 from ._native import copy_bytes
 from ._options import METHODS, Sandbox
-from ._options.formatted_prompt import FormattedPrompt
 from ._options.rules import OneOf
 from ._session import Session, read_source
 from ._stream import ChatStream, GenerationStream
@@ -80,6 +81,7 @@ class LlamaRunner(Asking):
         start_backend = choose_backend(sandbox, memory_limit_mib)
         self._session = Session(start_backend, Fitting(sandbox, memory_limit_mib))
         self._sandbox = sandbox
+        self._scope = ""
 
     def __repr__(self) -> str:
         sandbox = f", sandbox={self._sandbox!r}" if self._sandbox else ""
@@ -94,6 +96,24 @@ class LlamaRunner(Asking):
     async def aclose(self) -> None:
         """Stop all work and free the model. Unfinished calls raise `InvalidStateError`."""
         await self._session.aclose()
+
+    def scoped(self, name: str) -> Self:
+        """This runner, with caches that only the calls under the same `name` share.
+
+        A prompt that is cached is answered sooner, so users who share a cache can find out what
+        others have sent. Everything else is still shared: closing either runner closes both.
+
+        Args:
+            name: Any text, such as a user's id. A scope within a scope shares with neither.
+
+        Example:
+            >>> await runner.scoped(user.id).ask(question)
+        """
+        if not isinstance(name, str):
+            raise refusal("name", f"expected a string, got {type(name).__name__}")
+        view = copy.copy(self)
+        view._scope = narrowed(self._scope, name)  # noqa: SLF001 (its own class)
+        return view
 
     async def initialize(self, options: types.LlamaModelOptions, model: ModelSource) -> None:
         """Load a GGUF from bytes, a buffer, a binary file, a descriptor or a path.
@@ -114,7 +134,7 @@ class LlamaRunner(Asking):
     async def formatChat(self, options: types.LlamaFormatChatOptions) -> str:
         """Apply the model's chat template. Raises `ModelError` if it has none.
 
-        Marker text inside a message stays text, as long as the result is passed on unchanged.
+        Marker text inside a message stays text: the result has U+FDD0 in it, which tokenizing drops.
 
         Args:
             options: `messages`, and optionally `tools` and `templateArgs`.
@@ -123,9 +143,7 @@ class LlamaRunner(Asking):
             >>> await runner.formatChat({"messages": [{"role": "user", "content": "Hi"}]})
         """
         chat: types.LlamaFormattedChat = await self._result("formatChat", options)
-        prompt = FormattedPrompt(chat.text)
-        prompt.literal_spans = chat.literalSpans
-        return prompt
+        return chat.text
 
     def createGenerationStream(
         self, options: types.LlamaChatOptions, *, logits_processor: LogitsProcessor | None = None
@@ -258,7 +276,7 @@ class LlamaRunner(Asking):
         Example:
             >>> state = await runner.saveState({"prompt": manual})
         """
-        reply = await self._session.call("saveState", options).result()
+        reply = await self._session.call(self._scope, "saveState", options).result()
         return await anyio.to_thread.run_sync(copy_bytes, reply.blob or b"")
 
     async def saveStateFile(
@@ -273,7 +291,7 @@ class LlamaRunner(Asking):
         Example:
             >>> await runner.saveStateFile({"prompt": manual}, "manual.state")
         """
-        reply = await self._session.call("saveState", options).result()
+        reply = await self._session.call(self._scope, "saveState", options).result()
         await anyio.to_thread.run_sync(
             lambda: write_atomically(path, reply.blob or b"", signature=b"LRSTATE\0")
         )
@@ -367,7 +385,9 @@ class LlamaRunner(Asking):
         if data is not None and not described.takes_blob:
             raise refusal("data", f"{method} takes none")
         source = await read_source(data) if described.takes_blob else None
-        reply = await self._session.call(method, {} if params is None else params, source).result()
+        reply = await self._session.call(
+            self._scope, method, {} if params is None else params, source
+        ).result()
         return CallResult(await reply.decode_any_size(described.result), reply.blob)
 
     format_chat = formatChat
@@ -384,11 +404,11 @@ class LlamaRunner(Asking):
 
     def _start(self, method: str, options: object, processor: object) -> Call:
         if processor is None:
-            return self._session.call(method, options)
+            return self._session.call(self._scope, method, options)
         if not callable(processor):
             kind = type(processor).__name__
             raise refusal("logits_processor", f"expected a function, got {kind}")
-        return self._session.call(method, options, sharesLogits=True)
+        return self._session.call(self._scope, method, options, sharesLogits=True)
 
     async def _result(self, method: str, params: Any, data: ModelSource | None = None) -> Any:
         return (await self.call(method, params, data)).result
@@ -396,7 +416,7 @@ class LlamaRunner(Asking):
     async def _array(self, method: str, params: object) -> NDArray[np.float32]:
         import numpy as np
 
-        reply = await self._session.call(method, params).result()
+        reply = await self._session.call(self._scope, method, params).result()
         shape = reply.decode(types.LlamaArray).shape
         try:
             return np.frombuffer(memoryview(reply.blob or bytearray()), np.float32).reshape(shape)

@@ -17,6 +17,7 @@ from ._backends.deferred import DeferredChannel, OptionsCopy, free_in_blocks
 from ._backends.gpus import warn_of_no_gpu
 from ._backends.interface import Backend, Channel
 from ._backends.source import OpenedSource, open_source
+from ._cache_scope import checking_for
 from ._cpus import default_thread_count
 from ._errors import InvalidStateError, QueueFullError, refusal
 from ._fitting import Fitting, memory_for, promise, release
@@ -43,9 +44,13 @@ async def read_source(given: object) -> OpenedSource:
 
 
 def _canonical(
-    method: str, private: Mapping[str, Any], answer: AnswerCheck, given: object
+    method: str, scope: str, private: Mapping[str, Any], answer: AnswerCheck, given: object
 ) -> dict[str, Any]:
-    params = {**validate(method, given), **private}
+    token = checking_for.set(scope)
+    try:
+        params = {**validate(method, given), **private}
+    finally:
+        checking_for.reset(token)
     answer.learn(params)
     return params
 
@@ -160,7 +165,12 @@ class Session:
                 await Call(self._closing.pop()).next()
 
     def call(
-        self, method: str, params: object, source: OpenedSource | None = None, **private: Any
+        self,
+        scope: str,
+        method: str,
+        params: object,
+        source: OpenedSource | None = None,
+        **private: Any,
     ) -> Call:
         """Raises `OptionError` here, unless the options are too large to check on the event loop.
 
@@ -169,7 +179,7 @@ class Session:
         """
         self._require_open()
         answer = AnswerCheck()
-        canonical = partial(_canonical, method, private, answer)
+        canonical = partial(_canonical, method, scope, private, answer)
         try:
             encoded: bytes | None = run_here(lambda: _encode(canonical(params)))
         except TooLargeForLoop:
@@ -181,7 +191,7 @@ class Session:
             self._require_room()
 
         def submit(encoded: bytes) -> Channel:
-            return backend.submit(method, encoded, source)
+            return backend.submit(method, encoded, source, scope)
 
         if encoded is None:
             check = partial(_checked_on_thread, canonical, OptionsCopy(params))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
@@ -142,6 +143,12 @@ class LlamaRunner(Asking):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @functools.wraps(_runner.LlamaRunner.scoped, assigned=["__doc__"])
+    def scoped(self, name: str) -> Self:
+        view = copy.copy(self)
+        view._runner = self._runner.scoped(name)  # noqa: SLF001 (its own class)
+        return view
 
     def createGenerationStream(
         self, options: types.LlamaChatOptions, *, logits_processor: LogitsProcessor | None = None

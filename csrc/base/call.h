@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "base/cache_scope.h"
 #include "base/cancellation.h"
 #include "base/doorbell.h"
 #include "base/error.h"
@@ -27,6 +28,8 @@ Reply failureReply(const std::exception& error);
 // The thread-safe channel between one method call and the engine.
 class Call {
  public:
+  explicit Call(CacheScope scope = {}) : scope_(std::move(scope)) {}
+
   // The engine's side. Nothing is delivered after the last reply.
   void push(Reply reply);
   void finish(std::string json = "null", Bytes blob = {}) {
@@ -36,6 +39,7 @@ class Call {
   bool isCancelled() const { return cancelled_.load(std::memory_order_relaxed); }
   size_t unreadReplies() const;
   Clock::time_point created() const { return created_; }
+  const CacheScope& scope() const { return scope_; }
 
   // The caller's side.
   std::optional<Reply> poll();
@@ -46,6 +50,7 @@ class Call {
  private:
   void ringWatcher();
 
+  const CacheScope scope_;
   const Clock::time_point created_ = Clock::now();
   std::atomic<bool> cancelled_ = false;
   mutable std::mutex mutex_;

@@ -7,9 +7,12 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "base/cache_scope.h"
+
 namespace llamarunner {
 
-// Remembers what was made from a text. The least recently used goes first. Thread-safe.
+// Remembers what each cache scope made from a text. The least recently used goes first.
+// Thread-safe.
 template <class Value>
 class ContentCache {
  public:
@@ -20,9 +23,10 @@ class ContentCache {
   // `make` runs without the lock, so a slow one holds up no other thread.
   template <class Make>
   std::shared_ptr<const Value> get(std::string_view content, const Make& make) {
-    if (auto known = find(content)) return known;
+    std::string key = InCacheScope::keyFor(content);
+    if (auto known = find(key)) return known;
     auto made = std::make_shared<const Value>(make());
-    add({std::string(content), made, content.size() + weigh_(*made)});
+    add({std::move(key), made, content.size() + weigh_(*made)});
     return made;
   }
 

@@ -44,6 +44,8 @@ std::shared_ptr<const common_chat_templates_ptr> ChatFormatter::templatesFor(
   if (source.empty() && !own) {
     throw modelError("the model has no chat template; pass chatTemplate, or use a plain prompt");
   }
+  // A template comes from the program, and not from its users.
+  const InCacheScope everyone({});
   return templates_.get(source, [&] {
     const std::string given = templateNamed(source);
     const std::string used = given.empty() ? own : given;

@@ -47,8 +47,8 @@ uint32_t BatchRunner::addAdapter(llama_adapter_lora* adapter) {
 
 void BatchRunner::resolveAdapters(Job& job) const {
   std::map<uint32_t, float> scales;
-  for (size_t at = 0; at < job.adapters.size(); ++at) {
-    const auto [id, scale] = job.adapters[at];
+  for (size_t at = 0; at < job.key.adapters.size(); ++at) {
+    const auto [id, scale] = job.key.adapters[at];
     if (id >= adapters_.size()) {
       throw optionError(itemPath("lora", at) + ".id",
                         "no adapter " + std::to_string(id) + " is loaded");
@@ -56,7 +56,7 @@ void BatchRunner::resolveAdapters(Job& job) const {
     scales[id] += scale;
   }
   std::erase_if(scales, [](const auto& each) { return each.second == 0; });
-  job.adapters.assign(scales.begin(), scales.end());
+  job.key.adapters.assign(scales.begin(), scales.end());
 }
 
 Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool()>& mustStop) {
@@ -65,7 +65,7 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
   if (first.tokens.empty()) return Context::Outcome::Done;
   std::vector<llama_adapter_lora*> adapters;
   std::vector<float> scales;
-  for (const auto& [id, scale] : first.request->adapters) {
+  for (const auto& [id, scale] : first.request->key.adapters) {
     adapters.push_back(adapters_[id]);
     scales.push_back(scale);
   }
@@ -130,11 +130,12 @@ Tokens BatchRunner::wantedTokens(const Plan& plan) const {
 // The clock and the table decide how many guesses share a step, and that can change how logits are
 // rounded. A greedy or seeded stream must repeat, so they have a say there only if it does not.
 DraftBudget BatchRunner::budgetFor(const Job& job, size_t streams) {
-  const bool mayVary = (isBatchInvariant_ && job.adapters.empty()) || !job.isRepeatable;
+  const bool mayVary = (isBatchInvariant_ && job.key.adapters.empty()) || !job.isRepeatable;
   // After a prompt that came whole from the cache, a head has no hidden state to start from.
   const bool canAsk = drafter_ && (hasFollowed_ || drafter_->chainLength() == 0);
   return {streams, mayVary ? meter_.cost() : assumedCost_, canAsk ? drafter_.get() : nullptr,
-          mayVary && job.usesCache ? &table_ : nullptr, !context_.canRewind()};
+          mayVary && job.usesCache ? std::optional(table_.of(job.key.scope)) : std::nullopt,
+          !context_.canRewind()};
 }
 
 // Once the job has sampled from the slice's rows.

@@ -105,8 +105,8 @@ Engine::~Engine() {
 CallPtr Engine::loading() const { return state_->loading; }
 
 CallPtr Engine::submit(const std::string& method, std::string params,
-                       std::shared_ptr<const Source> source) {
-  auto call = std::make_shared<Call>();
+                       std::shared_ptr<const Source> source, CacheScope scope) {
+  auto call = std::make_shared<Call>(std::move(scope));
   const std::scoped_lock lock(state_->mutex);
   guarded(*call, [&] {
     if (state_->closing || !state_->runtime) throw closedError();

@@ -21,7 +21,7 @@ class Engine {
   // Answered when the model is loaded. Calls made before then fail.
   CallPtr loading() const;
   CallPtr submit(const std::string& method, std::string params,
-                 std::shared_ptr<const Source> source);
+                 std::shared_ptr<const Source> source, CacheScope scope = {});
   // Stops all work. The returned call is answered when the memory has been freed.
   CallPtr close();
 

@@ -121,6 +121,7 @@ struct Preparation {
   // A model that sees tools which it cannot use will only apologize, if it says anything.
   void answerWithoutTools(Declined declined) {
     const CancelScope scope = cancelScope();
+    const InCacheScope caches(call->scope());
     auto options = fromJson<ChatStreamOptions>(params);
     options.tools.clear();
     ReadyChat ready = fitChat(std::move(options));
@@ -279,6 +280,7 @@ void submitCall(Runtime& runtime, const CallPtr& call, const std::string& method
   pool.post([found, posted = std::move(preparation)]() mutable {
     const CallPtr call = posted.call;
     const CancelScope scope = posted.cancelScope();
+    const InCacheScope caches(call->scope());
     takeAllocationFailure();
     guarded(*call, [&] {
       Preparation running = std::move(posted);  // so that it is gone before a failure is reported

@@ -153,7 +153,7 @@ bool GenerationJob::listWantedTokens(const Slice& slice, Tokens& tokens) const {
 }
 
 // The rows after a wrong guess are as good to learn from as any.
-void GenerationJob::teach(FollowerTable& table, Logits logits) {
+void GenerationJob::teach(FollowerTable::View table, Logits logits) {
   const Sequence& sequence = sequences[0];
   if (rowContext_.empty()) {
     const size_t count = std::min(sequence.tokens.size(), FollowerTable::kLongestContext);
@@ -422,6 +422,7 @@ void GenerationJob::proposeDraft(StepContext& step) {
     limit = std::min(limit, options_.maxGeneratedTokens - sampled_ - 1);
   const size_t last = sequence.tokens.size() - 1;
   DraftRequest request{.slot = sequence.slot.value_or(0),
+                       .scope = key.scope,
                        .history = media ? withoutMedia(sequence.tokens) : sequence.tokens,
                        .position = media ? positionAfter(sequence.tokens, last) : last,
                        .limit = limit};

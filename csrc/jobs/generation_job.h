@@ -59,7 +59,7 @@ class GenerationJob final : public Job {
   std::optional<FinishReason> addToken(Token token);
   std::optional<FinishReason> reasonToStop();
   void shiftContext(Sequence& sequence);
-  void teach(FollowerTable& table, Logits logits);
+  void teach(FollowerTable::View table, Logits logits);
   void proposeDraft(StepContext& step);
   bool isInStructure() const;
   bool isWatched() const;

@@ -31,7 +31,8 @@ struct Turn {
 class Job : public Request {
  public:
   Job(CallPtr call, const std::vector<AdapterUse>& lora) : call_(std::move(call)) {
-    for (const AdapterUse& use : lora) adapters.emplace_back(use.id, use.scale);
+    key.scope = call_->scope();
+    for (const AdapterUse& use : lora) key.adapters.emplace_back(use.id, use.scale);
   }
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;

@@ -54,8 +54,8 @@ StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& sett
   Sequence& sequence = addCachedPart(canRewind);
   if (state_.cacheLayout == cacheLayout(settings.params)) {
     Tokens covered(state_.tokens.begin(), state_.tokens.begin() + state_.cachedTokens);
-    sequence.seed =
-        std::make_shared<const Snapshot>(Snapshot{std::move(covered), {}, std::move(state_.cache)});
+    sequence.seed = std::make_shared<const Snapshot>(
+        Snapshot{std::move(covered), key, std::move(state_.cache)});
   }
 }
 

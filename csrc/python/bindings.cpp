@@ -75,12 +75,12 @@ py::bytes copyBytes(const py::buffer& buffer) {
 
 // Copying the parameters of a large call takes long enough to hold up other threads.
 CallPtr submit(Engine& engine, const std::string& method, const py::bytes& params,
-               std::shared_ptr<Source> source) {
+               std::shared_ptr<Source> source, CacheScope scope) {
   constexpr size_t kQuickToCopy = size_t{1} << 20;
   const std::string_view text = params;
   std::optional<py::gil_scoped_release> unlocked;
   if (text.size() > kQuickToCopy) unlocked.emplace();
-  return engine.submit(method, std::string(text), std::move(source));
+  return engine.submit(method, std::string(text), std::move(source), std::move(scope));
 }
 
 py::list logLines() {

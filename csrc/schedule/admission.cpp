@@ -54,7 +54,7 @@ size_t Admission::cellsToAdd(const Request& request) const {
     size_t provided = sequence.computed;
     for (const Request* older : running_) {
       if (older == &request || sequence.slot || !mayShare) break;
-      if (!older->usesCache || older->adapters != request.adapters) continue;
+      if (!older->usesCache || older->key != request.key) continue;
       provided = std::max(provided, commonPrefix(older->sequences[0].tokens, sequence.tokens));
     }
     cells += sequence.tokens.size() - provided;

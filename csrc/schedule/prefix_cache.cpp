@@ -17,13 +17,13 @@ std::optional<size_t> PrefixCache::leastRecentlyUsed(bool mustHoldTokens) const 
 SnapshotStore::Entry PrefixCache::entryWithin(size_t slot, size_t length) const {
   const CacheSlot& held = slots_[slot];
   if (held.isPrivate || !memory_->needsCheckpoints()) return nullptr;
-  return store_.longestPrefixOf(std::span(held.tokens).first(length), held.adapters);
+  return store_.longestPrefixOf(std::span(held.tokens).first(length), held.key);
 }
 
 size_t PrefixCache::acquire(const Request& request, const Sequence& sequence) {
   const size_t index = fill(request, sequence);
   CacheSlot& slot = slots_[index];
-  slot.adapters = request.adapters;
+  slot.key = request.key;
   slot.isBusy = true;
   slot.isPrivate = !request.usesCache;
   return index;
@@ -42,7 +42,7 @@ size_t PrefixCache::fill(const Request& request, const Sequence& sequence) {
       store_.remove(stored.snapshot);
     keepInRam(spare, 0);
     cut(spare, 0);
-    slots_[spare].adapters = request.adapters;
+    slots_[spare].key = request.key;
     bool isRestored = restore(spare, *stored.snapshot);
     while (!isRestored && evictIdle()) isRestored = restore(spare, *stored.snapshot);
     if (isRestored && stored.checkpoint) {
@@ -99,15 +99,15 @@ void PrefixCache::keepInRam(size_t slot, size_t keep) {
   const CacheSlot& leaving = slots_[slot];
   if (store_.capacity() == 0) return;
   size_t keptElsewhere = keep;
-  const auto compare = [&](const Tokens& tokens, const AdapterSet& adapters) {
-    if (adapters != leaving.adapters) return;
+  const auto compare = [&](const Tokens& tokens, const CacheKey& key) {
+    if (key != leaving.key) return;
     keptElsewhere = std::max(keptElsewhere, commonPrefix(tokens, leaving.tokens));
   };
   for (const CacheSlot& other : slots_) {
-    if (&other != &leaving && !other.isPrivate) compare(other.tokens, other.adapters);
+    if (&other != &leaving && !other.isPrivate) compare(other.tokens, other.key);
   }
   for (const auto& entry : store_.entries()) {
-    if (!entry->lacksCells) compare(entry->tokens, entry->adapters);
+    if (!entry->lacksCells) compare(entry->tokens, entry->key);
   }
   if (!memory_->canRewind()) {
     const auto entry = entryWithin(slot, keptElsewhere);
@@ -124,7 +124,7 @@ void PrefixCache::keepInRam(size_t slot, size_t keep) {
 
 void PrefixCache::store(size_t slot, bool lacksCells) {
   const CacheSlot& held = slots_[slot];
-  Snapshot snapshot{held.tokens, held.adapters, {}, held.scoresAtEnd(), lacksCells};
+  Snapshot snapshot{held.tokens, held.key, {}, held.scoresAtEnd(), lacksCells};
   const size_t size = lacksCells ? memory_->runningStateSize(slot) : memory_->savedSize(slot);
   if (!store_.makeRoom(snapshot.bytes() + size)) return;
   snapshot.saved = lacksCells ? memory_->saveRunningState(slot, {}) : memory_->save(slot, {});

@@ -15,14 +15,14 @@ PrefixSearch::PrefixSearch(const SequenceMemory& memory, const std::vector<Cache
     : memory_(memory), slots_(slots), store_(store), request_(request), sequence_(sequence) {
   for (const auto& entry : store.entries()) {
     if (!entry->lacksCells) continue;
-    const size_t common = commonWith(entry->tokens, entry->adapters);
+    const size_t common = commonWith(entry->tokens, entry->key);
     if (usablePart(common, scoredLengthOf(*entry)) == entry->tokens.size())
       checkpoints_.push_back(entry);
   }
 }
 
-size_t PrefixSearch::commonWith(const Tokens& tokens, const AdapterSet& adapters) const {
-  if (!request_.usesCache || adapters != request_.adapters) return 0;
+size_t PrefixSearch::commonWith(const Tokens& tokens, const CacheKey& key) const {
+  if (!request_.usesCache || key != request_.key) return 0;
   return wholeChunks(tokens, commonPrefix(tokens, sequence_.tokens));
 }
 
@@ -45,7 +45,7 @@ PrefixMatch PrefixSearch::byCheckpoint(size_t common) const {
 
 PrefixMatch PrefixSearch::inSlot(size_t index) const {
   const CacheSlot& slot = slots_[index];
-  const size_t common = slot.isPrivate ? 0 : commonWith(slot.tokens, slot.adapters);
+  const size_t common = slot.isPrivate ? 0 : commonWith(slot.tokens, slot.key);
   const size_t length = usablePart(common, slot.scoredLength);
   if (length == 0) return {};
   const size_t position = positionAfter(slot.tokens, length);
@@ -81,7 +81,7 @@ PrefixMatch PrefixSearch::inSnapshots() const {
   const auto consider = [&](const SnapshotStore::Entry& entry) {
     if (entry->lacksCells) return;
     const Tokens& tokens = entry->tokens;
-    const size_t common = commonWith(tokens, entry->adapters);
+    const size_t common = commonWith(tokens, entry->key);
     const size_t length = usablePart(common, scoredLengthOf(*entry));
     PrefixMatch match = byCheckpoint(common);
     if (length >= match.length &&
@@ -99,10 +99,10 @@ PrefixMatch PrefixSearch::inSnapshots() const {
 size_t PrefixSearch::divergence() const {
   size_t longest = 0;
   for (const CacheSlot& slot : slots_) {
-    if (!slot.isPrivate) longest = std::max(longest, commonWith(slot.tokens, slot.adapters));
+    if (!slot.isPrivate) longest = std::max(longest, commonWith(slot.tokens, slot.key));
   }
   for (const auto& entry : store_.entries())
-    longest = std::max(longest, commonWith(entry->tokens, entry->adapters));
+    longest = std::max(longest, commonWith(entry->tokens, entry->key));
   return std::min(longest, sequence_.firstOutput);
 }
 

@@ -29,7 +29,7 @@ class PrefixSearch {
   size_t divergence() const;
 
  private:
-  size_t commonWith(const Tokens& tokens, const AdapterSet& adapters) const;
+  size_t commonWith(const Tokens& tokens, const CacheKey& key) const;
   size_t usablePart(size_t common, size_t scoredLength) const;
   PrefixMatch byCheckpoint(size_t common) const;
   PrefixMatch inSlot(size_t index) const;

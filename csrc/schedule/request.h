@@ -8,18 +8,27 @@
 #include <set>
 #include <utility>
 
+#include "base/cache_scope.h"
 #include "schedule/media_tokens.h"
 
 namespace llamarunner {
 
-// Adapter ids with their scales, sorted. Work is shared only between equal sets.
+// Adapter ids with their scales, sorted. A batch has one set.
 using AdapterSet = std::vector<std::pair<uint32_t, float>>;
 using SharedLogits = std::shared_ptr<const std::vector<float>>;
+
+// Equal tokens share work only under equal keys.
+struct CacheKey {
+  CacheScope scope;
+  AdapterSet adapters;
+
+  bool operator==(const CacheKey&) const = default;
+};
 
 // A slot's contents, kept outside the KV cache.
 struct Snapshot {
   Tokens tokens;
-  AdapterSet adapters;
+  CacheKey key;
   Bytes saved;
   SharedLogits scores;      // the logits after the last token, if they were at hand
   bool lacksCells = false;  // it is a checkpoint, and `saved` only the running state
@@ -76,7 +85,7 @@ struct Sequence {
 // slot, and gets turns of its own.
 struct Request {
   std::vector<Sequence> sequences;  // only the first can hold media
-  AdapterSet adapters;
+  CacheKey key;
   bool usesCache = true;
   bool isAheadOfReader = false;
   // Set by a stream that could go on for ever, to let those that wait go first.

@@ -83,8 +83,7 @@ bool Scheduler::shouldWaitForPrefix(const Request& request, const Sequence& sequ
   size_t promised = 0;
   for (const Request* older : running()) {
     if (older == &request) break;
-    if (!older->usesCache || older->adapters != request.adapters || older->isAheadOfReader)
-      continue;
+    if (!older->usesCache || older->key != request.key || older->isAheadOfReader) continue;
     for (const Sequence& other : older->sequences) {
       const size_t common =
           std::min(commonPrefix(other.tokens, sequence.tokens), sequence.firstOutput);
@@ -132,7 +131,7 @@ void Scheduler::addBranchPointsForWaiters() {
     Sequence& sequence = request->sequences[0];
     if (sequence.isGenerating || !sequence.slot || !request->usesCache) continue;
     for (const Request* other : others) {
-      if (!other->sequences[0].slot && other->usesCache && other->adapters == request->adapters)
+      if (!other->sequences[0].slot && other->usesCache && other->key == request->key)
         addBranchPointFor(other->sequences[0], sequence);
     }
   }
@@ -156,7 +155,7 @@ bool Scheduler::prepareUndo(const Plan& plan) {
 Scheduler::Ready Scheduler::readyWith(const AdapterSet& adapters) const {
   Ready ready;
   for (Request* request : running()) {
-    if (request->adapters != adapters) continue;
+    if (request->key.adapters != adapters) continue;
     for (size_t index = 0; index < request->sequences.size(); ++index) {
       const Sequence& sequence = request->sequences[index];
       if (sequence.status == Status::Decode) ready.decode.push_back({request, index});
@@ -169,8 +168,8 @@ Scheduler::Ready Scheduler::readyWith(const AdapterSet& adapters) const {
 
 Scheduler::Ready Scheduler::nextAdapterGroup() {
   for (const Request* request : running()) {
-    if (std::ranges::count(adapterTurns_, request->adapters) == 0) {
-      adapterTurns_.push_back(request->adapters);
+    if (std::ranges::count(adapterTurns_, request->key.adapters) == 0) {
+      adapterTurns_.push_back(request->key.adapters);
     }
   }
   if (stepsWithAdapters_++ >= kStepsPerAdapterTurn && !adapterTurns_.empty()) {

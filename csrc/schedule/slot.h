@@ -15,7 +15,7 @@ struct CacheSlot {
   Tokens tokens;
   // A number for each token's cell in the KV cache. Slots that share a cell have the same.
   std::vector<uint64_t> cells;
-  AdapterSet adapters;
+  CacheKey key;
   bool isBusy = false;
   bool isPrivate = false;
   uint64_t lastUsed = 0;

@@ -19,13 +19,12 @@ class SnapshotStore {
   const std::list<Entry>& entries() const { return entries_; }
 
   // The longest entry that `tokens` starts with. Null if there is none.
-  Entry longestPrefixOf(std::span<const Token> tokens, const AdapterSet& adapters) const {
+  Entry longestPrefixOf(std::span<const Token> tokens, const CacheKey& key) const {
     Entry best;
     for (const Entry& entry : entries_) {
       const size_t size = entry->tokens.size();
       if (size > tokens.size() || (best && size < best->tokens.size())) continue;
-      if (entry->adapters == adapters && std::ranges::equal(entry->tokens, tokens.first(size)))
-        best = entry;
+      if (entry->key == key && std::ranges::equal(entry->tokens, tokens.first(size))) best = entry;
     }
     return best;
   }

@@ -70,7 +70,8 @@ void DraftHead::align(const Slice& slice, size_t position) {
   Followed& followed = slots_[slice.slot];
   const Tokens& tokens = slice.request->sequences[slice.sequence].tokens;
   const auto sequence = static_cast<llama_seq_id>(slice.slot);
-  const bool continues = commonPrefix(followed.tokens, tokens) >= slice.begin;
+  const bool continues = followed.scope == slice.request->key.scope &&
+                         commonPrefix(followed.tokens, tokens) >= slice.begin;
   const bool isLate = kind_ == HeadKind::Eagle3 && followed.tokens.size() == slice.begin;
   cut(slice.slot, position);
   if (!continues || context_.length(slice.slot) + (isLate ? 1 : 0) < position) {
@@ -80,6 +81,7 @@ void DraftHead::align(const Slice& slice, size_t position) {
     driver_.setCarry(sequence, followed.carryAtLastBegin);
     if (kind_ == HeadKind::Eagle3 && position > 0) cut(slice.slot, position - 1);
   }
+  followed.scope = slice.request->key.scope;
   followed.lastBegin = slice.begin;
   if (!target_.canRewind()) followed.carryAtLastBegin = driver_.carry(sequence);
   followed.tokens.assign(tokens.data(), tokens.data() + slice.begin);

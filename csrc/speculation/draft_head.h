@@ -32,6 +32,7 @@ class DraftHead final : public Drafter {
 
  private:
   struct Followed {
+    CacheScope scope;
     Tokens tokens;  // all that the model's slot held after the last step that the head saw
     size_t lastBegin = 0;
     std::vector<uint8_t> carryAtLastBegin;

@@ -56,7 +56,8 @@ DraftModel::DraftModel(const Source& source, const Fitted& fitted, const Model& 
       cost_(costOf(model_, target, source.name())),
       tokenCost_(std::min(cost_, tokenCostOf(model_, target))),
       cache_(&context_, fitted.options.context.nSeqMax, 0),
-      starts_(cache_.slots().size()) {
+      starts_(cache_.slots().size()),
+      scopes_(starts_.size()) {
   if (!context_.isSeparable())
     throw modelError(source.name() + " cannot take tokens back, so it cannot draft");
 }
@@ -66,6 +67,8 @@ DraftModel::Window DraftModel::windowFor(const DraftRequest& request) const {
   const Tokens& held = cache_.slots()[request.slot].tokens;
   const size_t longest = std::min(kLongestWindow, settings_.nCtx);
   const size_t shortest = std::min(kShortestWindow, (longest + 1) / 2);
+  if (scopes_[request.slot] != request.scope)
+    return {history.size() - std::min(history.size(), shortest), 0};
   size_t start = starts_[request.slot];
   const auto kept = [&] {
     const auto window = history.subspan(start, history.size() - start - 1);
@@ -87,6 +90,7 @@ std::span<const Token> DraftModel::unread(const DraftRequest& request) {
   const std::span<const Token> history = request.history;
   const auto [start, kept] = windowFor(request);
   starts_[request.slot] = start;
+  scopes_[request.slot] = request.scope;
   cache_.rewind(request.slot, kept);
 
   // A recurrent model has to be able to return to the last token that is no guess.

@@ -38,7 +38,8 @@ class DraftModel final : public Drafter {
   double cost_;
   double tokenCost_;  // of reading a token, as a part of the main model's
   PrefixCache cache_;
-  std::vector<size_t> starts_;  // where each slot's window begins in its stream's text
+  std::vector<size_t> starts_;      // where each slot's window begins in its stream's text
+  std::vector<CacheScope> scopes_;  // whose text each slot holds
   size_t batchSize_ = 0;
 };
 

@@ -7,6 +7,7 @@ namespace llamarunner {
 // What one stream asks of a drafter, and the answer.
 struct DraftRequest {
   size_t slot = 0;
+  CacheScope scope;
   Tokens history;       // the stream's text, and then the guesses so far
   size_t sampled = 0;   // how many of those are not guesses
   size_t position = 0;  // of the last of those, in the KV cache

@@ -15,13 +15,15 @@ constexpr size_t kEntriesOfEachLength = size_t{1} << 15;  // 8 MiB in all
 constexpr std::array<float, kLengths.size()> kWeights = {5.7F, 2.4F, 1.6F, 1.4F};
 constexpr float kBias = -3.5F;
 // Older sightings fade from here on, so the table follows a change of subject.
-constexpr uint32_t kMostSeen = 32;
+constexpr int kMostSeen = 32;
 
 }  // namespace
 
-FollowerTable::Place FollowerTable::placeOf(std::span<const Token> context, size_t order) {
+FollowerTable::Place FollowerTable::placeOf(std::span<const Token> context, size_t order,
+                                            uint64_t seed) {
   const auto run = context.last(kLengths.at(order));
-  const uint64_t hash = hashBytes({reinterpret_cast<const uint8_t*>(run.data()), run.size_bytes()});
+  const uint64_t hash =
+      hashBytes({reinterpret_cast<const uint8_t*>(run.data()), run.size_bytes()}, seed);
   return {(order * kEntriesOfEachLength) + (hash % kEntriesOfEachLength),
           static_cast<uint32_t>(hash >> 32)};
 }
@@ -41,35 +43,40 @@ void FollowerTable::add(Entry& entry, std::span<const Follower> followers) {
   }
 }
 
-void FollowerTable::learn(std::span<const Token> context, Logits logits) {
+FollowerTable::View FollowerTable::of(const CacheScope& scope) {
+  return {*this, hashBytes({reinterpret_cast<const uint8_t*>(scope.data()), scope.size()})};
+}
+
+void FollowerTable::View::learn(std::span<const Token> context, Logits logits) const {
   thread_local Candidates likeliest;
   selectLikeliest(logits, kFollowers, nullptr, likeliest);
   setProbabilities(likeliest);
   std::array<Follower, kFollowers> followers{};
   std::ranges::transform(likeliest, followers.begin(),
                          [](const auto& each) { return Follower{each.id, each.p}; });
-  entries_.resize(kLengths.size() * kEntriesOfEachLength);
+  const auto owner = static_cast<uint16_t>(scopeHash_);
+  table_->entries_.resize(kLengths.size() * kEntriesOfEachLength);
   for (size_t order = 0; order < kLengths.size() && kLengths.at(order) <= context.size(); ++order) {
-    const auto [index, tag] = placeOf(context, order);
-    Entry& entry = entries_[index];
+    const auto [index, tag] = placeOf(context, order, scopeHash_);
+    Entry& entry = table_->entries_[index];
     // A run that was seen often gives way only to several others.
-    if (entry.tag != tag && entry.seen > 1) {
+    if (entry.tag != tag && entry.owner == owner && entry.seen > 1) {
       entry.seen /= 2;
       continue;
     }
-    if (entry.tag != tag) entry = {tag, 0, {}};
+    if (entry.tag != tag) entry = {tag, owner, 0, {}};
     add(entry, followers);
   }
 }
 
-std::optional<FollowerTable::Prediction> FollowerTable::predict(
+std::optional<FollowerTable::Prediction> FollowerTable::View::predict(
     std::span<const Token> context, const TokenFilter& isAllowed) const {
-  if (entries_.empty()) return std::nullopt;
+  if (table_->entries_.empty()) return std::nullopt;
   thread_local Candidates scores;
   scores.clear();
   for (size_t order = 0; order < kLengths.size() && kLengths.at(order) <= context.size(); ++order) {
-    const auto [index, tag] = placeOf(context, order);
-    const Entry& entry = entries_[index];
+    const auto [index, tag] = placeOf(context, order, scopeHash_);
+    const Entry& entry = table_->entries_[index];
     if (entry.tag != tag) continue;
     const float belief = static_cast<float>(entry.seen) / static_cast<float>(entry.seen + 1);
     for (const auto& [token, probability] : entry.followers) {

@@ -20,7 +20,7 @@ struct DraftBudget {
   size_t streams;  // how many share the next step
   StepCost cost;
   const Drafter* drafter;
-  FollowerTable* table;  // null for a stream that may not use it
+  std::optional<FollowerTable::View> table;  // none for a stream that may not use it
   // The model's state is saved before a draft. If a guess is wrong, the state is put back and the
   // next step computes the right guesses again.
   bool replays;

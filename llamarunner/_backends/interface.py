@@ -29,7 +29,9 @@ class Backend(Protocol):
     def loading(self) -> Channel:
         """Answered when the model is ready."""
 
-    def submit(self, method: str, params: bytes, source: OpenedSource | None) -> Channel:
+    def submit(
+        self, method: str, params: bytes, source: OpenedSource | None, scope: str = ""
+    ) -> Channel:
         """`params` is validated JSON. Any thread may submit, once the model is ready."""
 
     def close(self) -> Channel:

@@ -43,9 +43,11 @@ class LocalBackend:
     def loading(self) -> Channel:
         return _LoggingChannel(self._engine.loading())
 
-    def submit(self, method: str, params: bytes, source: OpenedSource | None) -> Channel:
+    def submit(
+        self, method: str, params: bytes, source: OpenedSource | None, scope: str = ""
+    ) -> Channel:
         native_source = _native_source(source) if source else None
-        return _LoggingChannel(self._queue.submit(method, params, native_source))
+        return _LoggingChannel(self._queue.submit(method, params, native_source, scope))
 
     def close(self) -> Channel:
         return _LoggingChannel(self._queue.close())

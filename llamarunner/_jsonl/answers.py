@@ -152,6 +152,8 @@ async def _call(runner: LlamaRunner, fields: Members, send: Send) -> Members:
 async def answer(
     runner: LlamaRunner, fields: Members, defaults: Mapping[str, Any], send: Send
 ) -> Members:
+    if (salt := fields.pop("cache_salt", None)) is not None:
+        runner = runner.scoped(_TEXT.check(salt, "cache_salt"))
     if fields.get("method") is None:
         return await _complete(runner, fields, defaults, send)
     return await _call(runner, {k: value for k, value in fields.items() if value is not None}, send)

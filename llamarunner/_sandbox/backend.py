@@ -67,7 +67,9 @@ class WorkerBackend:
     def loading(self) -> Channel:
         return self._loading
 
-    def submit(self, method: str, params: bytes, source: OpenedSource | None) -> Channel:
+    def submit(
+        self, method: str, params: bytes, source: OpenedSource | None, scope: str = ""
+    ) -> Channel:
         with self._lock:
             if not self._is_closed and not self._connection.is_alive():
                 try:
@@ -76,12 +78,14 @@ class WorkerBackend:
                     refused = RemoteChannel()
                     refused.push(error)
                     return refused
-            return self._submit(method, params, source)
+            return self._submit(method, params, source, scope)
 
-    def _submit(self, method: str, params: bytes, source: OpenedSource | None) -> Channel:
+    def _submit(
+        self, method: str, params: bytes, source: OpenedSource | None, scope: str = ""
+    ) -> Channel:
         record = partial(_record, self._steps, _Step(method, params, source))
         return self._connection.submit(
-            method, params, source, record if method in _LASTING else None
+            method, params, source, record if method in _LASTING else None, scope=scope
         )
 
     def _restart(self) -> None:

@@ -117,15 +117,15 @@ class Connection:
         listener: Listener | None = None,
         *,
         is_barrier: bool = False,
+        scope: str = "",
     ) -> RemoteChannel:
         """A call with a `listener` cannot be cancelled, and the listener hears its result."""
         self._last_id = call_id = self._last_id + 1
         channel = RemoteChannel() if listener else RemoteChannel(partial(self._grant, call_id))
         streams = method in METHODS and METHODS[method].streams
         self._pending[call_id] = _Pending(channel, streams, listener)
-        self._outbox.put(
-            (Command(call_id, method, msgspec.Raw(params), is_barrier=is_barrier), source)
-        )
+        command = Command(call_id, method, msgspec.Raw(params), scope=scope, is_barrier=is_barrier)
+        self._outbox.put((command, source))
         if self._is_reaped:
             self._settle()
         return channel

@@ -39,6 +39,7 @@ class Command(msgspec.Struct, omit_defaults=True):
     method: str | None = None
     params: msgspec.Raw = msgspec.Raw()
     source: Attachment | None = None
+    scope: str = ""
     more: int = 0
     blob_bytes: int = 0
     is_barrier: bool = False

@@ -100,7 +100,7 @@ class _Worker:
         try:
             source = self._source(request, blob)
             if self._engine:
-                call = self._engine.submit(method, bytes(request.params), source)
+                call = self._engine.submit(method, bytes(request.params), source, request.scope)
             else:
                 assert source, "the first request is initialize"
                 engine = _native.Engine(bytes(request.params), source)

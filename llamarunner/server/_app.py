@@ -39,7 +39,9 @@ def route_to(endpoint_for: Callable[[Route], ASGIApp], settings: Settings) -> St
         for path in route.paths.split()
     ]
     origins = list(settings.cors_origins)
-    cors = Middleware(CORSMiddleware, origins, allow_methods=["GET", "POST"], allow_headers=["*"])
+    cors = Middleware(
+        CORSMiddleware, origins, allow_methods=["GET", "POST", "DELETE"], allow_headers=["*"]
+    )
     return Starlette(
         routes=[*routes, *(_playground.PAGE_ROUTES if settings.webui else ())],
         middleware=[cors] if origins else [],

@@ -95,7 +95,7 @@ async def exercise(seed, rounds, models, adapter):
     methods += ["createGenerationStream"] * 8
 
     async def use(runner, method, options):
-        call = runner._session.call(method, options)
+        call = runner._session.call("", method, options)
         while await call.next():
             pass
 

@@ -41,6 +41,14 @@ async def test_completion(start, tmp_path):
         assert (await client.ask(GREEDY | ban))[0]["tokens"][0] != expected.tokens[0]
 
 
+async def test_a_salt_names_the_cache_scope(start, tmp_path):
+    prompt = {"prompt": "Do not forget: my locker code is 4821."}
+    async with serving(await start(nSeqMax=4), tmp_path) as client:
+        await client.ask({"method": "evaluate", "params": prompt, "cache_salt": "a"})
+        ends = [(await client.ask(GREEDY | prompt | {"cache_salt": each}))[-1] for each in "ba"]
+        assert [end["usage"]["cachedTokens"] > 0 for end in ends] == [False, True]
+
+
 async def test_chat_and_defaults(start, tmp_path):
     runner = await start()
     messages = [{"role": "user", "content": "a lone \ud800"}]

@@ -68,6 +68,16 @@ async def test_replies_are_the_runners(client, runner):
     assert "messages" in message_of(await client.post(CHAT, json={"messages": 7}), 400)
 
 
+async def test_a_replica_keeps_the_gateways_keys_apart(client):
+    async def is_cached(key, **fields):
+        body = {"prompt": "Do not forget: my locker code is 4821.", "n_predict": 1} | fields
+        reply = await client.post("/completion", json=body, headers={"x-api-key": key})
+        return reply.json()["timings"]["cache_n"] > 0
+
+    assert [await is_cached(key) for key in ("given", "filed", "filed")] == [False, False, True]
+    assert not await is_cached("filed", cache_salt="salt")
+
+
 async def test_a_foreign_host_learns_no_path(client, models, runner):
     models._app = create_app(runner, adapters={"/private/style.gguf": 0})
     for host, path in (("test", "/private/style.gguf"), ("rebound.test", "style.gguf")):

@@ -14,13 +14,15 @@ using namespace llamarunner;
   ((condition) ? void()    \
                : (std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::abort()))
 
-// A cell's value depends on every token before it and on the adapters, as a real one's does. So
-// right logits prove that the stream saw exactly its own tokens.
+// A cell's value depends on every token before it and on the adapters, as a real one's does, and
+// also on its scope. So right logits prove that the stream saw exactly its own tokens.
 inline uint32_t mix(uint32_t state, Token token) { return (state * 31 + token + 7) % 1000003; }
-inline uint32_t origin(const AdapterSet& adapters) { return adapters.empty() ? 1 : 2; }
+inline uint32_t origin(const CacheKey& key) {
+  return 1 + key.adapters.size() + 2 * key.scope.size();
+}
 
 inline uint32_t expectedValue(const Request& request, const Tokens& tokens) {
-  uint32_t state = origin(request.adapters);
+  uint32_t state = origin(request.key);
   for (const Token token : tokens) state = mix(state, token);
   return state;
 }

@@ -77,7 +77,8 @@ class Simulation {
   void makeStream(Client& client) {
     client.isEndless = below(8) == 0;
     client.usesCache = below(8) > 0;
-    if (below(5) == 0) client.adapters = {{0, 1.0F}};
+    if (below(5) == 0) client.key.adapters = {{0, 1.0F}};
+    if (below(5) == 0) client.key.scope = "a";
     const bool isGuided = !client.isEndless && memory_.slots.size() > 1 && below(8) == 0;
     client.sequences.resize(isGuided ? 2 : 1);
     client.hasLogits.resize(client.sequences.size());
@@ -215,7 +216,7 @@ class Simulation {
   void compute(const Slice& slice) {
     REQUIRE(memory_.length(slice.slot) == slice.begin);
     for (const Token token : slice.tokens)
-      memory_.compute(slice.slot, token, origin(slice.request->adapters));
+      memory_.compute(slice.slot, token, origin(slice.request->key));
   }
 
   // Returns whether the stream has ended.
@@ -301,7 +302,7 @@ class Simulation {
     REQUIRE(!plan.holdsUpStreams || prefill <= allowance);
 
     const bool hasOneAdapterSet =
-        std::ranges::all_of(running, [](auto* each) { return each->adapters.empty(); });
+        std::ranges::all_of(running, [](auto* each) { return each->key.adapters.empty(); });
     const bool skips = hasOneAdapterSet && std::ranges::any_of(running, decodes) &&
                        std::ranges::all_of(plan.slices, &Slice::isPrefill);
     REQUIRE(!(skips && skippedStreams_));
@@ -311,7 +312,7 @@ class Simulation {
   void checkSlice(const Plan& plan, const Slice& slice) const {
     const Sequence& sequence = slice.request->sequences[slice.sequence];
     REQUIRE(!slice.request->isAheadOfReader);
-    REQUIRE(slice.request->adapters == plan.slices[0].request->adapters);
+    REQUIRE(slice.request->key.adapters == plan.slices[0].request->key.adapters);
     REQUIRE(sequence.reused == wholeChunks(sequence.tokens, sequence.reused.value()));
     if (std::ranges::none_of(slice.tokens, isMedia)) return;
     const size_t begin = wholeChunks(sequence.tokens, slice.begin);

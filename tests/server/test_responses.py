@@ -294,11 +294,11 @@ def test_a_later_request_may_refer_to_an_earlier_response(client):
 
 
 def test_the_store_forgets_what_was_used_least_recently():
-    store = ResponseStore(3 * 1256)
+    store = ResponseStore(3 * 1512)
     for key in "abcd":
-        store.put(key, b'"%s"' % (b"x" * 998))
-        assert store.get("a")
-    assert [key for key in "abcd" if store.get(key)] == ["a", "c", "d"]
+        store.put("", key, {key: b'"%s"' % (b"x" * 998)})
+        assert store.get("", "a")
+    assert [key for key in "abcd" if store.get("", key)] == ["a", "c", "d"]
 
 
 def test_codexs_tools_are_accepted_and_a_namespaced_function_works(server, client):

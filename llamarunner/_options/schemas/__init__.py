@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from ..._cache_scope import checking_for
 from ..._errors import OptionError, refusal
 from ..._preparation import foresee, warn_at_caller
 from ..private_keys import COMPILED_KEY
@@ -57,14 +58,15 @@ def _cached_by_content(compile: Callable[[Any], _Result]) -> Callable[[Any], _Re
     """Programs send the same schemas again and again. Results are shared: do not edit them."""
 
     @functools.lru_cache(maxsize=32)
-    def from_text(text: bytes, minute: int) -> _Result:
+    def from_text(text: bytes, minute: int, scope: str) -> _Result:
         foresee(len(text) // 3)
         return compile(msgspec.json.decode(text))
 
     def cached(value: Any) -> _Result:
         text = msgspec.json.encode(value)
         minute = int(time.time() // 60) if b'imum":"now"' in text else 0  # such a bound moves
-        return (from_text if len(text) <= _LARGEST_CACHED else from_text.__wrapped__)(text, minute)
+        make = from_text if len(text) <= _LARGEST_CACHED else from_text.__wrapped__
+        return make(text, minute, checking_for.get())
 
     return cached
 

@@ -19,6 +19,8 @@ class HttpCall:
     body: bytes = b""
     headers: Sequence[tuple[bytes, bytes]] = ()
     """Only a foreign `Host`, for which a reply leaves out file paths."""
+    llamarunner_caller: str = ""
+    """The name that the gateway gave the key."""
 
 
 async def replies_to(

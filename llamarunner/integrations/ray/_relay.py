@@ -78,7 +78,7 @@ class Relay:
 
     async def _admit(self, request: Request) -> tuple[HttpCall, str]:
         """A request that fails here never joins a queue, or makes Ray add a replica."""
-        guard(self._route, request, self._settings)
+        caller = guard(self._route, request, self._settings)
         if self._refusal:
             raise HttpError(501, self._refusal)
         parts: list[bytes] = []
@@ -94,7 +94,7 @@ class Relay:
         target = scope["path"], scope.get("root_path", ""), scope["query_string"]
         conversation = request.headers.get("x-session-id") or conversation_of(body)
         headers = [(b"host", b"foreign")] if has_foreign_host(request, self._settings) else []
-        return HttpCall(request.method, *target, b"".join(parts), headers), conversation
+        return HttpCall(request.method, *target, b"".join(parts), headers, caller), conversation
 
     async def _forward(self, call: HttpCall, conversation: str, send: Send) -> None:
         replies = self._ask(call, conversation)

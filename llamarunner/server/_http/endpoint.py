@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from ..._cache_scope import narrowed
 from .bodies import json_response, read_json
 from .errors import HttpError, as_http_error
 from .events import Events, WireFormat
@@ -47,23 +48,28 @@ def _digest(key: bytes) -> bytes:
     return hashlib.sha256(key).digest()
 
 
-def check_key(headers: Headers, settings: Settings) -> None:
+def check_key(headers: Headers, settings: Settings) -> str:
+    """Returns a name for the caller, which is empty unless there are several keys to tell apart."""
     scheme, _, rest = (given := headers.get("authorization", "")).partition(" ")
     # Either will do, as a proxy may put its own credentials in the first.
     keys = (rest if scheme.lower() == "bearer" else given, headers.get("x-api-key", ""))
     matches = [
-        hmac.compare_digest(_digest(key.strip().encode("latin-1")), _digest(known.encode()))
+        known
         for key in keys
         for known in settings.api_keys
+        if hmac.compare_digest(_digest(key.strip().encode("latin-1")), _digest(known.encode()))
     ]
-    if matches and not any(matches):
+    if settings.api_keys and not matches:
         raise HttpError(401, "Invalid API Key")
+    # Both count, as either may be a proxy's, which is the same for all of its users.
+    return narrowed("", "\n".join(sorted(set(matches)))) if len(set(settings.api_keys)) > 1 else ""
 
 
-def guard(route: Route, request: Request, settings: Settings) -> None:
+def guard(route: Route, request: Request, settings: Settings) -> str:
+    """Returns the caller's name. A gateway that has checked the key puts it in the ASGI scope."""
     check_origin(request, settings)
-    if route.needs_key:
-        check_key(request.headers, settings)
+    caller = check_key(request.headers, settings) if route.needs_key else ""
+    return caller or request.scope.get("llamarunner_caller", "")
 
 
 class Endpoint:
@@ -93,19 +99,19 @@ class Endpoint:
                 await Response(status_code=499)(scope, receive, send)
 
     async def _answer(self, request: Request, events: Events) -> Response:
-        guard(self._route, request, self._service.settings)
+        caller = guard(self._route, request, self._service.settings)
         if self._route.needs_key:
-            return await self._handle(request, events)
+            return await self._handle(request, events, caller)
         # That is /health, which has to answer even if a sandbox's worker does not.
         with anyio.move_on_after(MAX_HEALTH_SECONDS):
-            return await self._handle(request, events)
+            return await self._handle(request, events, caller)
         raise HttpError(503, f"the engine has not answered for {MAX_HEALTH_SECONDS} seconds")
 
-    async def _handle(self, request: Request, events: Events) -> Response:
+    async def _handle(self, request: Request, events: Events, caller: str) -> Response:
         service, route = self._service, self._route
         await service.pool.ready()
         with ExitStack() as stack:
-            exchange = Exchange(service, request, events)
+            exchange = Exchange(service, request, events, caller)
             if request.method == "POST":
                 # Before the body is read, so that the queue's limit bounds memory too.
                 stack.enter_context(service.admitting(1))

@@ -15,7 +15,7 @@ from ...types import LlamaInfo
 from .._pool.served import ServedModel
 from .._pool.spec import ModelSpec
 from .events import Events
-from .fields import Fields
+from .fields import TEXT, Fields
 from .origins import has_foreign_host
 from .service import Service
 
@@ -26,11 +26,13 @@ class Exchange:
     runner: LlamaRunner
     """After `open_model`."""
 
-    def __init__(self, service: Service, request: Request, events: Events) -> None:
+    def __init__(self, service: Service, request: Request, events: Events, caller: str) -> None:
         self.service = service
         self.settings = service.settings
         self.request = request
         self.events = events
+        self.caller = caller
+        """Whose caches, slots and stored responses it may use: see `check_key`."""
         self.json: Any = {}
         self.is_large = False
         self.streams = False
@@ -48,7 +50,7 @@ class Exchange:
     @cached_property
     def body(self) -> Fields:
         body = Fields(self.json)
-        body.get("model")
+        body.pick("model", "cache_salt")
         return body
 
     @property
@@ -77,10 +79,13 @@ class Exchange:
 
     async def open_model(self) -> None:
         """Waits until the model is loaded, and keeps it so until the handler returns."""
+        salt = self.json.get("cache_salt") if isinstance(self.json, dict) else None
+        scope = self.caller if salt is None else f"{self.caller}:{TEXT.check(salt, 'cache_salt')}"
         if self.request.method == "POST":
             self.held.enter_context(self.service.admitting(1, self.model))
         began = time.monotonic()
-        self.runner = await self.held.enter_async_context(self.service.pool.using(self.model))
+        runner = await self.held.enter_async_context(self.service.pool.using(self.model))
+        self.runner = runner.scoped(scope) if scope else runner
         self.load_seconds = time.monotonic() - began
 
     @property

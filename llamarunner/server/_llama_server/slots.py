@@ -29,7 +29,7 @@ async def list_slots(exchange: Exchange) -> object:
             "speculative": context.speculation,
             "is_processing": slot.users > 0,
             **(
-                {"id_task": slot.task, "n_prompt_tokens": len(slot.tokens)}
+                {"id_task": slot.task, "n_prompt_tokens": len(slot.tokens[exchange.caller])}
                 if slot.task >= 0
                 else {}
             ),
@@ -49,11 +49,12 @@ def _file(exchange: Exchange, folder: Path) -> Path:
 
 
 async def _save(exchange: Exchange, slot: Slot, path: Path) -> dict[str, int]:
-    if not (tokens := list(slot.tokens)):
+    if not (tokens := list(slot.tokens[exchange.caller])):
         raise HttpError(400, f"slot {slot.id} is empty")
     if min(tokens) < 0:
         raise HttpError(501, f"slot {slot.id} holds an image or audio, which cannot be saved")
     try:
+        path.parent.mkdir(0o700, exist_ok=True)
         await exchange.runner.saveStateFile({"prompt": tokens}, path)
     except FileExistsError:
         raise refusal("filename", f"{path.name} exists, and is not a saved slot") from None
@@ -64,16 +65,17 @@ async def _save(exchange: Exchange, slot: Slot, path: Path) -> dict[str, int]:
 
 async def _restore(exchange: Exchange, slot: Slot, path: Path) -> dict[str, int]:
     if not path.exists():
-        raise refusal("filename", f"there is no saved slot {path.name}")
+        place = f" in this key's folder, {exchange.caller}" if exchange.caller else ""
+        raise refusal("filename", f"there is no saved slot {path.name}{place}")
     try:
         # Opened under its bare name, which is then all that an error tells the client.
         with open(path.name, "rb", opener=lambda _, flags: os.open(path, flags)) as file:
-            slot.tokens = (await exchange.runner.loadState(file)).tokens
+            tokens = slot.tokens[exchange.caller] = (await exchange.runner.loadState(file)).tokens
     except OSError as error:
         raise HttpError(400, f"cannot read {path.name}: {error.strerror}") from error
     except ModelError as error:
         raise HttpError(400, str(error)) from error
-    return {"n_restored": len(slot.tokens), "n_read": path.stat().st_size}
+    return {"n_restored": len(tokens), "n_read": path.stat().st_size}
 
 
 async def act_on_slot(exchange: Exchange) -> object:
@@ -84,9 +86,8 @@ async def act_on_slot(exchange: Exchange) -> object:
     slot = exchange.model.slots.named(int(number))
     action = _ACTIONS.check(exchange.request.query_params.get("action"), "action")
     if action == "erase":
-        erased, slot.tokens = slot.tokens, []
-        return {"id_slot": slot.id, "n_erased": len(erased)}
-    path, began = _file(exchange, folder), time.monotonic()
+        return {"id_slot": slot.id, "n_erased": len(slot.tokens.pop(exchange.caller, []))}
+    path, began = _file(exchange, folder / exchange.caller), time.monotonic()
     counts = await (_save if action == "save" else _restore)(exchange, slot, path)
     timings = {f"{action}_ms": 1000 * (time.monotonic() - began)}
     return {"id_slot": slot.id, "filename": path.name, **counts, "timings": timings}

@@ -5,6 +5,7 @@ conversation that used it. That is enough to save it: the cache finds it again b
 """
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +14,8 @@ from dataclasses import dataclass, field
 @dataclass
 class Slot:
     id: int
-    tokens: list[int] = field(default_factory=list)
+    tokens: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """By caller, as each sees only its own conversations."""
     task: int = -1
     users: int = 0
 

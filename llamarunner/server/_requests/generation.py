@@ -142,7 +142,7 @@ def _report_progress(dialect: Dialect, choice: Choice, *counts: int) -> None:
 async def _relay(dialect: Dialect, choice: Choice) -> None:
     model, events = dialect.exchange.model, dialect.exchange.events
     with model.slots.using(choice.slot) as slot:
-        choice.slot, slot.tokens = slot.id, choice.tokens
+        choice.slot, slot.tokens[dialect.exchange.caller] = slot.id, choice.tokens
         if dialect.streams:
             events.send(*dialect.opening(choice))
         # The first chunk has been read already. Before it, there was only what the cache had.

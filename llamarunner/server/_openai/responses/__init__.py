@@ -3,7 +3,8 @@
 from functools import partial
 
 from ...._errors import ContextOverflowError
-from ...._preparation import prepare
+from ...._preparation import prepare, run_on_thread
+from ..._http.errors import HttpError
 from ..._http.exchange import Exchange
 from ..._requests.conversation import count_prompt_tokens
 from ..._requests.generation import generate
@@ -27,6 +28,13 @@ async def respond(exchange: Exchange) -> object:
         if exchange.streams:  # Codex knows this error only as an event, and then shortens the chat
             exchange.events.send(*dialect.start())
         raise
+
+
+async def delete_response(exchange: Exchange) -> object:
+    name, store = exchange.request.path_params["id"], exchange.service.responses
+    if not await run_on_thread(partial(store.delete, exchange.caller, name)):
+        raise HttpError(404, f"{name[:100]} is not among the recent responses")
+    return {"id": name, "object": "response", "deleted": True}
 
 
 async def count_input_tokens(exchange: Exchange) -> object:

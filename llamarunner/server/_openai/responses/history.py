@@ -12,6 +12,7 @@ from ..._http.fields import FLAG, TEXT, TEXT_OR_LIST, Fields
 class History:
     def __init__(self, exchange: Exchange) -> None:
         self._body, self._store = exchange.body, exchange.service.responses
+        self._caller = exchange.caller
         self._most_bytes = exchange.settings.max_body_bytes
         self.is_stored = bool(self._store.capacity and self._body.get("store", FLAG, True))
         self._items: list[Any] = []
@@ -19,7 +20,7 @@ class History:
 
     def _recall(self, holder: Fields, name: str, kind: type) -> Any:
         """None if the store has no such thing."""
-        found = self._store.get(holder.require(name, TEXT))
+        found = self._store.get(self._caller, holder.require(name, TEXT))
         if not isinstance(found, kind):
             return None
         # Otherwise a small request could name one large item many times.
@@ -57,6 +58,5 @@ class History:
     def keep(self, response: dict[str, Any]) -> None:
         """It stores nothing until its slow part is over, so it may be started twice."""
         items = bytes(encoded_in_blocks([*self._items, *response["output"]], 16, encode))
-        self._store.put(response["id"], items)
-        for item in response["output"]:
-            self._store.put(item["id"], encode(item))
+        parts = {response["id"]: items} | {item["id"]: encode(item) for item in response["output"]}
+        self._store.put(self._caller, response["id"], parts)
