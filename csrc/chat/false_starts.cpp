@@ -58,6 +58,7 @@ std::vector<std::string> CallSplitter::follow(std::string_view text,
     if (byte == '"' && !isEscaped_) isInString_ = !isInString_;
     isEscaped_ = byte == '\\' && !isEscaped_;
     if (isInString_) continue;
+    hasEnded_ |= byte == ']' && depth_ == 0;
     if (byte == '{') ++depth_;
     if (byte != '}' || depth_ == 0) continue;
     if (--depth_ == 0) calls.push_back(text_);
@@ -66,7 +67,7 @@ std::vector<std::string> CallSplitter::follow(std::string_view text,
 }
 
 FalseStarts falseStartsOf(const CallContext& context) {
-  FalseStarts starts{.callOpenings = context.callOpenings, .endsRepeats = context.isGeneric};
+  FalseStarts starts{.callOpenings = context.callOpenings, .endsLoops = context.isGeneric};
   if (!context.mayDecline) return starts;
   for (const std::string& opening : context.callOpenings) {
     // In some formats of models' own, another tag follows the opening.

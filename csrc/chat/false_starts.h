@@ -13,7 +13,7 @@ struct FalseStart {
     ChooseAgain,  // with its first token banned
     Call,         // write the opening of a call in its place
     Answer,       // the model has declined to call, so ask it again without the tools
-    EndList,      // it has begun to repeat its calls, and would go on for ever
+    EndList,      // it repeats its calls, and would go on for ever
   };
 
   std::string text;  // blanks do not count
@@ -27,7 +27,7 @@ struct FalseStarts {
   // Of those that a text holds, the earliest in this list counts.
   std::vector<FalseStart> all;
   std::vector<std::string> callOpenings;  // the usual one first
-  bool endsRepeats = false;               // each call makes a false start of its own repetition
+  bool endsLoops = false;                 // a list of calls that keeps repeating is one too
 };
 
 // Finds the calls in the JSON list after an opening, by their braces.
@@ -36,11 +36,13 @@ class CallSplitter {
   // Gives the calls that this text completes. It has no blanks, and neither do they.
   std::vector<std::string> follow(std::string_view text, const std::vector<std::string>& openings);
   bool hasBegun() const { return hasBegun_; }
+  bool hasEnded() const { return hasEnded_; }
 
  private:
   std::string text_;  // of the current call, or the last few bytes before the list
   size_t depth_ = 0;
   bool hasBegun_ = false;
+  bool hasEnded_ = false;
   bool isInString_ = false;
   bool isEscaped_ = false;
 };

@@ -255,7 +255,7 @@ bool GenerationJob::isInStructure() const {
 bool GenerationJob::isWatched() const {
   if (!held_.isEmpty()) return true;
   if (reasoning_.isReasoning()) return false;
-  return held_.starts().endsRepeats || (!held_.starts().all.empty() && !output_.hasToolCalls());
+  return held_.starts().endsLoops || (!held_.starts().all.empty() && !output_.hasToolCalls());
 }
 
 // Acts on the token that the model wants most, where the grammar would force another on it. True
@@ -282,7 +282,9 @@ bool GenerationJob::followsWish(Logits logits) {
 // True if the token completes one. It is then dropped, with those that led to it.
 bool GenerationJob::mendsFalseStart(Token token) {
   using Remedy = FalseStart::Remedy;
-  const FalseStart* start = isWatched() ? held_.completedBy(token) : nullptr;
+  const bool isLast = std::cmp_equal(sampled_ + 1, options_.maxGeneratedTokens) ||
+                      sequences[0].tokens.size() + 1 >= limits_.nCtx;
+  const FalseStart* start = isWatched() ? held_.completedBy(token, isLast) : nullptr;
   if (!start || (start->isDoubtful && !answerWithoutTools_)) return false;
   const Token first = takeBack().value_or(token);
   if (start->remedy == Remedy::Answer && answerWithoutTools_) {

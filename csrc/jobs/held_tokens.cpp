@@ -3,14 +3,21 @@
 #include <utility>
 
 namespace llamarunner {
+namespace {
+
+constexpr size_t kMostRepeats = 20;
+
+}  // namespace
 
 std::string HeldTokens::textWith(Token token) const {
   return text_ + withoutBlanks(vocabulary_.piece(token));
 }
 
-const FalseStart* HeldTokens::completedBy(Token token) const {
+const FalseStart* HeldTokens::completedBy(Token token, bool isLastToken) const {
+  if (repeats_ > 0) return repeats_ > kMostRepeats || isLastToken ? &starts_.all.back() : nullptr;
   const std::string text = textWith(token);
   const auto found = std::ranges::find_if(starts_.all, [&](const FalseStart& start) {
+    if (start.remedy == FalseStart::Remedy::EndList) return false;
     if (start.isDoubtful && isFirst_ && suspectFrom(text) == 0) return false;
     return start.isOnlyFirst ? isFirst_ && text.starts_with(start.text)
                              : text.find(start.text) != std::string::npos;
@@ -55,17 +62,24 @@ void HeldTokens::watchForRepeats(std::string_view text) {
   const bool hadBegun = calls_.hasBegun();
   const std::vector<std::string> calls = calls_.follow(text, starts_.callOpenings);
   if (calls_.hasBegun() && !hadBegun) starts_.all.clear();  // arguments may hold any text
-  for (const std::string& call : calls)
-    starts_.all.push_back({"," + call, FalseStart::Remedy::EndList});
+  for (const std::string& call : calls) {
+    if (std::ranges::count(starts_.all, "," + call, &FalseStart::text) > 0) {
+      ++repeats_;
+    } else {
+      starts_.all.push_back({"," + call, FalseStart::Remedy::EndList});
+    }
+  }
+  if (calls_.hasEnded()) stopWatching();
 }
 
 Tokens HeldTokens::add(Token token, const std::optional<Grammar>& grammar) {
   const size_t before = text_.size();
   text_ = textWith(token);
-  if (starts_.endsRepeats) watchForRepeats(std::string_view(text_).substr(before));
-  size_t cleared = suspectFrom(text_);
+  if (starts_.endsLoops) watchForRepeats(std::string_view(text_).substr(before));
+  size_t cleared = repeats_ > 0 ? 0 : suspectFrom(text_);
   // Copying a grammar is not free, and most tokens go straight through.
-  held_.push_back({token, text_.size() - before, cleared < text_.size() ? grammar : std::nullopt});
+  const bool mayReturn = repeats_ > 0 ? held_.empty() : cleared < text_.size();
+  held_.push_back({token, text_.size() - before, mayReturn ? grammar : std::nullopt});
   Tokens released;
   for (; !held_.empty() && held_.front().length <= cleared; held_.pop_front()) {
     const size_t length = held_.front().length;
@@ -80,6 +94,7 @@ Tokens HeldTokens::add(Token token, const std::optional<Grammar>& grammar) {
 std::deque<HeldTokens::Held> HeldTokens::takeAll() {
   text_.clear();
   calls_ = {};
+  repeats_ = 0;
   return std::exchange(held_, {});
 }
 

@@ -23,7 +23,7 @@ class HeldTokens {
   bool isEmpty() const { return held_.empty(); }
 
   // The false start that this token would complete, or null.
-  const FalseStart* completedBy(Token token) const;
+  const FalseStart* completedBy(Token token, bool isLastToken) const;
   // Whether, with this token, they would be on the way to a call's opening, or past it.
   bool opensCall(Token token) const;
   // Whether they are an opening in the middle of a sentence, which this refused token carries on.
@@ -35,7 +35,10 @@ class HeldTokens {
   std::deque<Held> takeAll();
   // What comes next is the start of the reply, as it is after the reasoning.
   void restart() { isFirst_ = true; }
-  void stopWatching() { starts_ = {}; }
+  void stopWatching() {
+    starts_ = {};
+    repeats_ = 0;
+  }
 
  private:
   void watchForRepeats(std::string_view text);
@@ -45,6 +48,9 @@ class HeldTokens {
   const Vocabulary& vocabulary_;
   FalseStarts starts_;
   CallSplitter calls_;
+  // A call may be repeated on purpose, as for two dice, but then the list soon ends. So all from
+  // the first repeat on is held until it does.
+  size_t repeats_ = 0;
   std::deque<Held> held_;
   std::string text_;
   bool isFirst_ = true;  // only blanks have gone before them

@@ -123,19 +123,22 @@ async def test_text_that_only_starts_alike_comes_whole(stage, text):
 
 @pytest.mark.parametrize("choice", ["auto", "required"])
 @pytest.mark.parametrize("name", ["plain", "granite3"])
-async def test_a_call_that_repeats_ends_the_list(stage, name, choice):
-    alike = [("weather_alerts", {"region": text}) for text in ('A"}},', 'A"}}, B', "A")]
-    script = FAMILIES[name].write(alike * 2)
+@pytest.mark.parametrize("copies", [2, 9])
+async def test_repeated_calls_count_only_if_their_list_ends_in_time(stage, name, choice, copies):
+    alike = [("weather_alerts", {"region": text}) for text in ('A"}}],', 'A"}}, B', "A")]
+    calls = [*alike * copies, CALL]
+    script = FAMILIES[name].write(calls)
     result, message = await stage.play(
         FAMILIES[name], script, tools=TOOLS, toolChoice=choice, maxGeneratedTokens=900
     )
-    assert (calls_of(message), result.last.finishReason) == (alike, "tool-calls")
+    assert calls_of(message) == (calls if copies == 2 else alike)
+    assert result.last.finishReason == "tool-calls"
 
 
 async def test_the_call_before_a_repeat_is_kept_as_it_was_written(start, smol):
     """A real vocabulary has one token for the end of a call and the comma after it."""
-    runner = await start(smol, nCtx=1024)
-    tokens = await runner.tokenize(PLAIN.write([CALL] * 3))
+    runner = await start(smol, nCtx=2048)
+    tokens = await runner.tokenize(PLAIN.write([CALL] * 30))
     assert any(["}," in await runner.detokenize([each]) for each in tokens])
 
     def insist(so_far, logits):
