@@ -1,7 +1,8 @@
-"""Lists the public names. Running it adds the new ones to public_names.txt."""
+"""Lists the names that the docs show. Running it writes them to public_names.txt."""
 
 import importlib
 import inspect
+import re
 import typing
 from pathlib import Path
 
@@ -10,10 +11,14 @@ from typing_extensions import is_typeddict
 from .surfaces import SURFACES
 
 PINNED = Path(__file__).with_suffix(".txt")
+_ROOT = Path(__file__).parents[2]
 # Their constructors are not public.
 _MADE_BY_US = ("Stream", "Chat", "Reply", "ToolCall")
-_SUBMODULES = ("sync", "server", "types", "integrations.kani", "integrations.ray")
+# `sync` is kept in step with the async classes by a test of its own.
+_SUBMODULES = ("server", "types", "integrations.kani", "integrations.ray")
 MODULES = ("llamarunner", *(f"llamarunner.{name}" for name in _SUBMODULES))
+_OF_LLAMA_SERVER = ("command-line serve ", "route ", "request-field ")
+_WORD = r"-{0,2}[A-Za-z][\w-]*"
 
 
 def _parameters(name, function):
@@ -41,7 +46,8 @@ def _members(name, cls):
         yield f"{name}.code == {cls.code}"
     for owner in filter(_is_ours, cls.__mro__):
         for member in vars(owner):
-            if not member.startswith("_"):
+            # Every result has the methods of a mapping.
+            if not member.startswith("_") and owner.__name__ != "Record":
                 yield from _names(f"{name}.{member}", getattr(cls, member))
     if name.endswith(_MADE_BY_US):
         attributes = vars(cls).get("__annotations__", ())
@@ -77,6 +83,19 @@ def pinned_names():
     return set(PINNED.read_text().splitlines())
 
 
+def promised_names():
+    """Those whose last word is in the user docs, and all that llama-server's users may rely on."""
+    pages = [_ROOT / "README.md", *_ROOT.glob("docs/*.md"), *_ROOT.glob("examples/*.py")]
+    text = "".join(page.read_text() for page in pages if page.name != "architecture.md")
+    shown = {*re.findall(_WORD, text), *re.findall(r"\w+", text)}
+    names = set().union(*map(public_names, MODULES), *map(surface_names, SURFACES))
+    return {
+        line
+        for line in names
+        if line.startswith(_OF_LLAMA_SERVER)
+        or re.findall(_WORD, line.removesuffix(" VALUE"))[-1] in shown
+    }
+
+
 if __name__ == "__main__":
-    names = pinned_names().union(*map(public_names, MODULES), *map(surface_names, SURFACES))
-    PINNED.write_text("\n".join(sorted(names)) + "\n")
+    PINNED.write_text("\n".join(sorted(promised_names())) + "\n")

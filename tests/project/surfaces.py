@@ -37,12 +37,10 @@ def _members(prefix, schema):
 
 def protocol():
     yield from (f"method {spelling}" for spelling in answers.METHOD_NAMES)
-    for file in ("protocol.schema.json", "schema.json"):
-        for name, schema in json.loads((files("llamarunner") / file).read_bytes())["$defs"].items():
-            if name == "LlamaLoadParams":
-                continue  # it passes only between our own Python and C++
-            yield from _members(name, schema)
-            yield from (f"{name} may be {value}" for value in schema.get("enum", ()))
+    # Options and results have the members of `llamarunner.types`, from the same definition.
+    definitions = json.loads((files("llamarunner") / "protocol.schema.json").read_bytes())["$defs"]
+    for name, schema in definitions.items():
+        yield from _members(name, schema)
 
 
 SURFACES = {

@@ -1,4 +1,4 @@
-"""docs/stability.md promises these names for ever."""
+"""A program that follows the docs keeps working: see docs/stability.md."""
 
 import pytest
 
@@ -6,18 +6,18 @@ from .public_names import MODULES, pinned_names, public_names, surface_names
 from .surfaces import SURFACES
 
 
-def assert_pinned(owner, current):
+def assert_kept(owner, current):
     pinned = {line for line in pinned_names() if line.split()[0] == owner}
+    assert pinned
     assert sorted(pinned - current) == [], "users' programs rely on these"
-    assert sorted(current - pinned) == [], "to promise these, run -m tests.project.public_names"
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_names_are_kept_and_new_ones_are_deliberate(module):
+def test_documented_names_are_kept(module):
     pytest.importorskip(module, exc_type=ModuleNotFoundError)  # an integration needs its extra
-    assert_pinned(module, public_names(module))
+    assert_kept(module, public_names(module))
 
 
 @pytest.mark.parametrize("surface", SURFACES)
 def test_so_are_flags_routes_fields_and_the_protocols_members(surface):
-    assert_pinned(surface, surface_names(surface))
+    assert_kept(surface, surface_names(surface))
