@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .characters import EVERY, Ranges, category, complement, in_any_case, of, pythons, union
 
-_LONGEST_PATTERN = 8192
+LONGEST_PATTERN = 8192
 _DEEPEST = 32
 
 
@@ -240,8 +240,8 @@ class _Reader:
 
 def read_pattern(text: str, *, is_wide: bool = False) -> Pattern:
     """Raises `ValueError` with the reason."""
-    if len(text) > _LONGEST_PATTERN:
-        raise ValueError(f"is longer than {_LONGEST_PATTERN} characters")
+    if len(text) > LONGEST_PATTERN:
+        raise ValueError(f"is longer than {LONGEST_PATTERN} characters")
     reader = _Reader(text, is_wide=is_wide)
     pattern = reader.choice()
     if reader.at < len(text):
