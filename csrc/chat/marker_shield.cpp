@@ -14,9 +14,8 @@ std::string MarkerShield::hide(const std::string& text, bool fromAssistant) cons
   size_t copied = 0;
   for (const Marker& marker : vocabulary_.findMarkers(text)) {
     const std::string_view name(text.data() + marker.start, marker.end - marker.start);
-    const bool isTag = name.size() > 2 && (name[0] == '<' || name[0] == '[');
     if (!marker.isControl &&
-        (fromAssistant || !isTag || templateSource_.find(name) == std::string::npos)) {
+        (fromAssistant || !marker.isTag || templateSource_.find(name) == std::string::npos)) {
       continue;
     }
     hidden.append(text, copied, marker.start - copied);
@@ -53,22 +52,18 @@ std::string MarkerShield::protect(const std::string& text) const {
 }
 
 FormattedChat MarkerShield::reveal(const common_chat_prompt& prompt) const {
-  FormattedChat chat;
-  const auto addSpan = [&](size_t start, size_t end) {
-    chat.literalSpans.push_back(static_cast<uint32_t>(start));
-    chat.literalSpans.push_back(static_cast<uint32_t>(end));
-  };
-  const auto append = [&](std::string_view text, bool isInput) {
-    // A template that edits a message can join two harmless halves into a marker.
-    for (const Marker& marker : isInput ? vocabulary_.findMarkers(text) : std::vector<Marker>{}) {
-      if (marker.isControl) addSpan(chat.text.size() + marker.start, chat.text.size() + marker.end);
-    }
-    chat.text += text;
+  enum class Origin : uint8_t { Template, Input, Hidden };
+  std::string text;
+  std::vector<Origin> origins;  // of each byte
+  const auto append = [&](std::string_view more, Origin origin) {
+    text += more;
+    origins.resize(text.size(), origin);
   };
   for (const common_chat_prompt_part& part : prompt.parts) {
+    const Origin origin = part.is_input ? Origin::Input : Origin::Template;
     std::string_view rest = part.text;
     for (size_t at = 0; (at = rest.find(prefix_)) != std::string_view::npos;) {
-      append(rest.substr(0, at), part.is_input);
+      append(rest.substr(0, at), origin);
       rest.remove_prefix(at + prefix_.size());
       uint32_t token = 0;
       const auto [end, failure] = std::from_chars(rest.data(), rest.data() + rest.size(), token);
@@ -79,13 +74,16 @@ FormattedChat MarkerShield::reveal(const common_chat_prompt& prompt) const {
           token >= vocabulary_.size())
         continue;
       rest.remove_prefix(1);
-      const size_t start = chat.text.size();
-      chat.text += llama_vocab_get_text(vocabulary_.get(), static_cast<Token>(token));
-      if (isText) addSpan(start, chat.text.size());
+      append(llama_vocab_get_text(vocabulary_.get(), static_cast<Token>(token)),
+             isText ? Origin::Hidden : Origin::Template);
     }
-    append(rest, part.is_input);
+    append(rest, origin);
   }
-  return chat;
+  return {vocabulary_.guarded(text, [&](const Marker& marker) {
+    // A template can join a harmless half of a marker to its other half.
+    const Origin origin = origins[marker.start];
+    return origin == Origin::Hidden || (origin == Origin::Input && marker.isControl);
+  })};
 }
 
 }  // namespace llamarunner

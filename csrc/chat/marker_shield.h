@@ -1,7 +1,8 @@
 // Keeps marker text in users' messages from becoming control tokens.
 //
 // The engine's Jinja tracks which text came from the input, but `tojson`, `join` and prefill lose
-// track. So markers go through the template as unguessable words, and are put back afterwards.
+// track. So markers go through the template as unguessable words, and are put back afterwards
+// with the vocabulary's guard.
 #pragma once
 
 #include "internals/common_library.h"
@@ -21,9 +22,6 @@ class MarkerShield {
   // The opposite, for markup that we put into a message ourselves: its markers stay tokens.
   std::string protect(const std::string& text) const;
   FormattedChat reveal(const common_chat_prompt& prompt) const;
-  std::string reveal(const std::string& text) const {
-    return reveal(common_chat_prompt(text)).text;
-  }
 
  private:
   const Vocabulary& vocabulary_;

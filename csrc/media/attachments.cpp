@@ -72,6 +72,9 @@ MediaPrompt Attachments::attach(ChatOptions& options, const Vocabulary& vocabula
   for (size_t at = 0; at < attachments_.size(); ++at) {
     Attachment& each = attachments_[at];
     throwIfCancelled();
+    // A caller's word that spells a marker has a guard, if it came in a message.
+    if (text.find(each.word) == std::string::npos)
+      each.word = vocabulary.guarded(each.word, [](const Marker& /*any*/) { return true; });
     each.offset = text.find(each.word);
     if (each.offset == std::string::npos || each.offset != text.rfind(each.word)) {
       throw optionError(each.file.path(), at < markedCount_

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kControl = LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN;
 constexpr std::string_view kSpaces = " \t\n\r\f\v";
+constexpr std::string_view kGuard = "\xEF\xB7\x90";
 // The engine's regexes recurse once per character of a word, so a longer one is cut.
 constexpr size_t kLongestWord = 32768;
 constexpr size_t kPieceBytes = 16384;
@@ -44,6 +45,21 @@ void addLongWordCuts(std::string_view text, std::vector<size_t>& cuts) {
       wordStart = at;
     }
   }
+}
+
+size_t afterCharacter(std::string_view text, size_t at) {
+  return at + scanCharacter(text.substr(at)).length;
+}
+
+// The first `length` bytes that are not in guards.
+std::string withoutGuards(std::string_view text, size_t length) {
+  std::string bare;
+  while (!text.empty() && bare.size() < length) {
+    const bool isGuard = text.starts_with(kGuard);
+    if (!isGuard) bare += text[0];
+    text.remove_prefix(isGuard ? kGuard.size() : 1);
+  }
+  return bare;
 }
 
 void checkSpans(const std::vector<uint32_t>& spans, size_t textSize) {
@@ -107,19 +123,55 @@ void Vocabulary::check(const Tokens& tokens, const std::string& path) const {
   }
 }
 
-std::vector<Marker> Vocabulary::findMarkers(std::string_view text) const {
-  std::vector<Marker> found;
+std::optional<Marker> Vocabulary::markerAt(std::string_view text, size_t at) const {
+  for (const size_t length : markerLengths_) {
+    const auto match = markers_.find(text.substr(at, length));
+    if (match == markers_.end()) continue;
+    const auto& [name, token] = *match;
+    const bool isTag = name.size() > 2 && (name[0] == '<' || name[0] == '[');
+    return Marker{at, at + name.size(), token, isControl(token), isTag};
+  }
+  return std::nullopt;
+}
+
+// `visit` gets a marker and whether it has a guard, at which it then ends. It returns whether the
+// marker is a token. If not, another may start inside it.
+template <class Visit>
+void Vocabulary::forEachMarker(std::string_view text, const Visit& visit) const {
   for (size_t at = 0; at < text.size(); ++at) {
     if (!markerFirstBytes_[static_cast<unsigned char>(text[at])]) continue;
-    for (const size_t length : markerLengths_) {
-      const auto match = markers_.find(text.substr(at, length));
-      if (match == markers_.end()) continue;
-      found.push_back({at, at + match->first.size(), match->second, isControl(match->second)});
-      at = found.back().end - 1;
-      break;
-    }
+    const size_t second = afterCharacter(text, at);
+    const bool hasGuard = text.substr(second).starts_with(kGuard);
+    auto marker = hasGuard ? markerAt(withoutGuards(text.substr(at), *markerLengths_.begin()), 0)
+                           : markerAt(text, at);
+    if (!marker) continue;
+    marker->start = at;
+    if (hasGuard) marker->end = second + kGuard.size();
+    if (visit(*marker, hasGuard)) at = marker->end - 1;
   }
+}
+
+std::vector<Marker> Vocabulary::findMarkers(std::string_view text) const {
+  std::vector<Marker> found;
+  forEachMarker(text, [&](const Marker& marker, bool hasGuard) {
+    if (!hasGuard) found.push_back(marker);
+    return !hasGuard;
+  });
   return found;
+}
+
+std::string Vocabulary::guarded(std::string_view text,
+                                const std::function<bool(const Marker&)>& isText) const {
+  std::string result;
+  size_t copied = 0;
+  forEachMarker(text, [&](const Marker& marker, bool hasGuard) {
+    if (!hasGuard && !isText(marker)) return true;
+    const size_t second = afterCharacter(text, marker.start);
+    result.append(text, copied, second - copied).append(kGuard);
+    copied = second;
+    return false;
+  });
+  return result.append(text, copied);
 }
 
 Tokens Vocabulary::encode(std::string_view text) const {
@@ -192,34 +244,36 @@ Tokens Vocabulary::tokenize(std::string_view text, const TokenizationOptions& op
                             TokenizerEffort effort) const {
   checkSpans(options.literalSpans, text.size());
   Tokens tokens;
+  std::string plain;  // since the last token, up to `start`
   size_t start = 0;
   std::vector<size_t> cuts;
-  for (const Marker& marker : findMarkers(text)) {
-    if (marker.start < start) continue;
-    if (overlapsSpan(options.literalSpans, marker)) {
+  forEachMarker(text, [&](const Marker& marker, bool hasGuard) {
+    if (marker.start < start || tokens.size() > effort.enough) return false;
+    if (hasGuard || overlapsSpan(options.literalSpans, marker)) {
+      const size_t second = afterCharacter(text, marker.start);
+      plain.append(text, start, second - start);
+      start = hasGuard ? marker.end : second;
       // The engine cannot match a marker that is split between two calls.
-      size_t cut = marker.start + 1;
-      while (cut < marker.end && (text[cut] & 0xC0) == 0x80) ++cut;
-      if (!marker.isControl) cuts.push_back(cut - start);
-      continue;
+      if (!marker.isControl) cuts.push_back(plain.size());
+      return false;
     }
-    if (marker.isControl && !options.parseSpecilControlTokens) continue;
+    if (marker.isControl && !options.parseSpecilControlTokens) return false;
 
     const int attributes = llama_vocab_get_attr(vocab_, marker.token);
-    std::string_view before = text.substr(start, marker.start - start);
-    if ((attributes & LLAMA_TOKEN_ATTR_LSTRIP) != 0) {
-      before = before.substr(0, before.find_last_not_of(kSpaces) + 1);
-    }
-    std::erase_if(cuts, [&](size_t cut) { return cut >= before.size(); });
-    appendPlain(before, std::exchange(cuts, {}), effort, tokens);
-    if (tokens.size() > effort.enough) return tokens;
-    tokens.push_back(marker.token);
+    plain.append(text, start, marker.start - start);
+    if ((attributes & LLAMA_TOKEN_ATTR_LSTRIP) != 0)
+      plain.erase(plain.find_last_not_of(kSpaces) + 1);
+    std::erase_if(cuts, [&](size_t cut) { return cut >= plain.size(); });
+    appendPlain(std::exchange(plain, {}), std::exchange(cuts, {}), effort, tokens);
+    if (tokens.size() <= effort.enough) tokens.push_back(marker.token);
     start = marker.end;
     if ((attributes & LLAMA_TOKEN_ATTR_RSTRIP) != 0) {
       start = std::min(text.find_first_not_of(kSpaces, start), text.size());
     }
-  }
-  appendPlain(text.substr(start), std::move(cuts), effort, tokens);
+    return true;
+  });
+  if (tokens.size() > effort.enough) return tokens;
+  appendPlain(plain.append(text, start), std::move(cuts), effort, tokens);
   if (options.addBosAndEos) addBosAndEos(tokens);
   return tokens;
 }
@@ -240,8 +294,20 @@ void Vocabulary::addBosAndEos(Tokens& tokens) const {
 
 std::string Vocabulary::detokenize(const Tokens& tokens, bool renderSpecial) const {
   std::string text;
+  std::vector<std::pair<size_t, Token>> starts;
   for (const Token token : tokens) {
-    if (renderSpecial || !isControl(token)) text += piece(token);
+    if (!renderSpecial && isControl(token)) continue;
+    starts.emplace_back(text.size(), token);
+    text += piece(token);
+  }
+  if (renderSpecial) {
+    // Beside real markers, those that other tokens spell have to be told apart.
+    text = guarded(text, [&](const Marker& marker) {
+      const auto there =
+          std::ranges::equal_range(starts, marker.start, {}, &std::pair<size_t, Token>::first);
+      return (marker.isControl || marker.isTag) &&
+             (there.empty() || there.back().second != marker.token);
+    });
   }
   // Undo the space that the tokenizer put first. The engine's own function also "tidies" the
   // spaces before punctuation, which would change the text.

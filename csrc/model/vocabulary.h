@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <string_view>
@@ -24,6 +25,7 @@ struct Marker {
   size_t end;
   Token token;
   bool isControl;  // otherwise user-defined, which the engine matches even in plain text
+  bool isTag;      // such as `<think>`, where other user-defined tokens are runs of spaces
 };
 
 // How much work to spend on a text, and whether to remember it.
@@ -37,6 +39,9 @@ struct TokenizerEffort {
 inline constexpr size_t kQuickToCount = size_t{256} << 10;
 
 // Text to tokens and back, with the checks that the engine leaves out. Thread-safe.
+//
+// A marker with the *guard*, U+FDD0, after its first character is ordinary text, and tokenizing
+// drops the guard. Being part of the text, it survives whatever callers do with a prompt.
 class Vocabulary {
  public:
   // `moreEnds` end generation, as well as the tokens that the engine knows to.
@@ -58,7 +63,11 @@ class Vocabulary {
   void check(Token token, const std::string& path) const;
   void check(const Tokens& tokens, const std::string& path) const;
 
+  // Those that have no guard.
   std::vector<Marker> findMarkers(std::string_view text) const;
+  // Guards the markers that are text. One that has a guard gets another, so that the first is kept.
+  std::string guarded(std::string_view text,
+                      const std::function<bool(const Marker&)>& isText) const;
   Tokens tokenize(std::string_view text, const TokenizationOptions& options,
                   TokenizerEffort effort = {}) const;
   void addBosAndEos(Tokens& tokens) const;
@@ -71,6 +80,9 @@ class Vocabulary {
                       const std::string& path, bool usesCache = false) const;
 
  private:
+  std::optional<Marker> markerAt(std::string_view text, size_t at) const;
+  template <class Visit>
+  void forEachMarker(std::string_view text, const Visit& visit) const;
   Tokens encode(std::string_view text) const;
   Tokens tokenizePiece(std::string_view text, bool continues, bool usesCache) const;
   bool canCutAt(std::string_view text, size_t at) const;

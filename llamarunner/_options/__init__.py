@@ -1,10 +1,8 @@
 """The one gate that every call's options pass, whatever transport they came by."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from .combinations import CHECKS
-from .formatted_prompt import add_literal_spans
 from .tables import METHODS
 
 __all__ = ["METHODS", "Sandbox", "validate"]
@@ -15,8 +13,6 @@ Sandbox = bool | Literal["process"]
 def validate(method: str, params: object) -> dict[str, Any]:
     """The parameters in canonical form, without defaults. Raises `OptionError`."""
     canonical: dict[str, Any] = METHODS[method].params.check(params, "")
-    assert isinstance(params, Mapping)
-    add_literal_spans(params, canonical)
     for check in CHECKS.get(method, ()):
         check(canonical)
     return canonical

@@ -5,6 +5,8 @@ import json
 import jsonschema
 import pytest
 
+from tests.support.tiny_models import GUARD
+
 from .families import FAMILIES, TOOLS, calls_of, tool
 
 CALL = ("weather", {"city": "Zürich 🦙", "days": 3})
@@ -154,7 +156,7 @@ async def test_markers_stay_text_however_they_are_spelled(stage, name):
         messages += [{"role": "tool", "content": each} for each in (text, escaped)]
         tools = [tool("f", {"a": {"description": text, "enum": [text]}}, description=text)]
         result, _ = await stage.play(family, "", messages=messages, tools=tools)
-        assert result.phase("prompt")[-1].piece.count(text[:10]) >= 5
+        assert result.phase("prompt")[-1].piece.replace(GUARD, "").count(text[:10]) >= 5
         return [token for token in result.prompt_tokens if token < 3 or token > 287]
 
     assert await markers(

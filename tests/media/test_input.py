@@ -9,6 +9,7 @@ import pytest
 from llamarunner import ModelError, OptionError
 from tests.support import tiny_projectors
 from tests.support.running import read
+from tests.support.tiny_models import GUARD
 from tests.support.tiny_projectors import agree, ask, audio, image, noise, png, png_file, wav
 
 
@@ -98,6 +99,20 @@ async def test_parts_need_their_own_keys(start_family):
         await ask(runner, *[image(1)] * 129)
     with pytest.raises(OptionError, match="is continued cannot hold media"):
         runner.createChatStream({"messages": [{"role": "assistant", "content": [image(1)]}]})
+
+
+async def test_a_file_takes_its_marker_and_not_a_users_text(start_family):
+    runner = await start_family("tiling")
+    marker = "<fake_token_around_image>"
+    files = [{"type": "image", "marker": marker, "data": image(1)["data"]}]
+    prompt = await runner.formatChat({"messages": [{"role": "user", "content": marker}]})
+    options = {"promptMedia": files, "maxGeneratedTokens": 0}
+    for given, shown in (
+        (prompt, prompt.replace(f"<{GUARD}{marker[1:]}", "[image]")),
+        (marker + prompt, "[image]" + prompt),
+    ):
+        result = await read(runner.createGenerationStream(options | {"prompt": given}))
+        assert result.phase("prompt")[-1].piece == shown
 
 
 async def test_text_cannot_spell_media_or_markers(start_family):

@@ -18,6 +18,7 @@ CHATML = (
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
 )
 
+GUARD = "\ufdd0"  # inside a marker that is text
 CONTROL_TOKENS = ("<|begin|>", "<|im_start|>", "<|im_end|>")
 BOS, IM_START, EOS = range(3)
 FIRST_BYTE = 3  # The token of byte b is FIRST_BYTE + b.

@@ -13,6 +13,6 @@ async def apply_template(exchange: Exchange) -> object:
     del conversation["dropOldTurns"]  # it shows the whole conversation, however long
     if not is_continued(conversation):
         prompt = await exchange.runner.formatChat(conversation | {"addAssistant": add_assistant})
-        return {"prompt": str.__str__(prompt)}
+        return {"prompt": prompt}
     # Only a chat stream leaves the last turn open.
     return {"prompt": (await prompt_only(exchange, conversation))[-1].piece}

@@ -29,14 +29,6 @@ async def _pieces_by_token(exchange: Exchange, tokens: list[int]) -> dict[int, b
     return dict(zip(distinct, pieces, strict=True))
 
 
-def _joined(tokens: list[int], pieces: dict[int, bytes]) -> str:
-    blocks = []
-    for start in range(0, len(tokens), _BLOCK):
-        blocks.append(b"".join(map(pieces.__getitem__, tokens[start : start + _BLOCK])))
-        spend(_BLOCK // 8)
-    return b"".join(blocks).decode(errors="replace")
-
-
 def _text_or_bytes(piece: bytes) -> str | list[int]:
     try:
         return piece.decode()
@@ -69,5 +61,7 @@ async def detokenize(exchange: Exchange) -> object:
     """Unlike the runner's, this keeps a space that the tokenizer put first."""
     rule = List(Integer(0, exchange.info.nVocab - 1), 0, 2**20)
     tokens = await prepare(partial(exchange.body.get, "tokens", rule, []))
-    pieces = await _pieces_by_token(exchange, tokens)
-    return {"content": await prepare(partial(_joined, tokens, pieces))}
+    runner, first = exchange.runner, tokens[:1]
+    whole = b"".join(await runner.tokenPieces(first)).decode(errors="replace")
+    space = " " if whole == " " + await runner.detokenize(first) else ""
+    return {"content": space + await runner.detokenize(tokens)}

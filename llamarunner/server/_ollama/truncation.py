@@ -72,5 +72,6 @@ async def shorten(exchange: Exchange, given: Json, options: Json, length: int) -
     if (kept := fitting if fitting > room else min(len(tokens), space) // 2) < 2:
         return False
     ends = _without_middle(tokens, kept, options)
-    part["text"] = gap.join([await runner.detokenize(each) for each in ends])
+    kept_texts = [await runner.detokenize(each, {"renderSpecialTokens": False}) for each in ends]
+    part["text"] = gap.join(kept_texts)
     return True
