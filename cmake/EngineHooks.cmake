@@ -39,17 +39,20 @@ function(insert_hooks target path sha256)
     COMPILE_OPTIONS "${search}${folder};${search}${PROJECT_SOURCE_DIR}/csrc/internals")
 endfunction()
 
-# Compute threads must not spin while another thread needs their core. A portable build has a
-# target for each kind of CPU.
+# Compute threads must not spin while another thread needs their core, and a failure on one must not
+# end the process. A portable build has a target for each kind of CPU.
 get_property(cpu_backends TARGET ggml PROPERTY MANUALLY_ADDED_DEPENDENCIES)
 list(FILTER cpu_backends INCLUDE REGEX "^ggml-cpu-")
 foreach(backend ggml-cpu ${cpu_backends})
   if(TARGET ${backend} AND CMAKE_SYSTEM_NAME STREQUAL Linux)
     insert_hooks(${backend} ggml/src/ggml-cpu/ggml-cpu.c
       96b330bd3214bf8d6cb26d42bb667b392f80193e9bb9875579ed4246f90451a3
-      "static struct ggml_state g_state = {0};" "\n#include \"barrier.h\""
+      "static struct ggml_state g_state = {0};" "\n#include \"graph_failure.h\""
       "& GGML_THREADPOOL_N_THREADS_MASK;\n    if (n_threads == 1) {\n        return;\n    }"
-        "wait_at_barrier(&tp->n_barrier, &tp->n_barrier_passed, n_threads); return;")
+        "if (wait_at_barrier(&tp->n_barrier, &tp->n_barrier_passed, n_threads, false)) llamarunner_leave_graph(); return;"
+      "ggml_graph_compute_thread(void * data) {" "return compute_or_fail(data); } static void * compute_nodes(void * data) {"
+      "ggml_threadpool_free(threadpool);\n    }" "if (ret == GGML_STATUS_FAILED) llamarunner_rethrow_failure(cplan);")
+    target_sources(${backend} PRIVATE "${PROJECT_SOURCE_DIR}/csrc/internals/graph_failure.cpp")
   endif()
 endforeach()
 

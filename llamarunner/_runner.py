@@ -21,7 +21,7 @@ from ._files import write_atomically
 from ._fitting import Fitting
 from ._logits import LogitsProcessor
 from ._models import in_thread, is_peft_path, resolve_adapter
-from ._native import copy_bytes
+from ._native import STATE_SIGNATURE, copy_bytes
 from ._options import METHODS, Sandbox
 from ._options.rules import OneOf
 from ._session import Session, read_source
@@ -293,7 +293,7 @@ class LlamaRunner(Asking):
         """
         reply = await self._session.call(self._scope, "saveState", options).result()
         await anyio.to_thread.run_sync(
-            lambda: write_atomically(path, reply.blob or b"", signature=b"LRSTATE\0")
+            lambda: write_atomically(path, reply.blob or b"", signature=STATE_SIGNATURE)
         )
 
     async def loadState(self, data: ModelSource) -> types.LlamaLoadedState:

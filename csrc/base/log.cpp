@@ -5,14 +5,17 @@
 #include <pthread.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
+
+#include "base/error.h"
 
 namespace llamarunner {
 namespace {
 
 constexpr size_t kMaxQueuedLines = 4096;
+constexpr const char* kFailedCheck =
+    "the file is damaged or not supported: it fails llama.cpp's check at ";
 
 struct LogQueue {
   std::mutex mutex;
@@ -64,6 +67,13 @@ void onEngineLog(ggml_log_level level, const char* text, void* /*user*/) {
   line.clear();
 }
 
+// `message` starts with the path of the engine's source file.
+[[noreturn]] void onEngineAbort(const char* message) {
+  std::string_view check = message;
+  check.remove_prefix(check.substr(0, check.find(':')).rfind('/') + 1);
+  throw modelError(kFailedCheck + std::string(check.substr(0, check.find('\n'))));
+}
+
 // ggml forks a debugger when it aborts, and hooks std::terminate as it loads, unless this is set.
 __attribute__((constructor(101))) void forbidBacktraces() { setenv("GGML_NO_BACKTRACE", "1", 0); }
 
@@ -74,7 +84,11 @@ void captureEngineLog() {
   pthread_atfork([] { logQueue().mutex.lock(); }, unlock, unlock);
   llama_log_set(onEngineLog, nullptr);
   mtmd_helper_log_set(onEngineLog, nullptr);
-  ggml_set_abort_callback([](const char* message) { std::fprintf(stderr, "%s\n", message); });
+  ggml_set_abort_callback(onEngineAbort);
+}
+
+bool isFailedCheck(const std::string& engineError) {
+  return engineError.find(kFailedCheck) != std::string::npos;
 }
 
 void logWarning(const std::string& line) {

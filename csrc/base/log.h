@@ -7,8 +7,11 @@
 
 namespace llamarunner {
 
-// Redirects llama.cpp's log and its abort message. Call once, before it starts.
+// Redirects llama.cpp's log, and makes a failed check of its own throw a ModelError where it would
+// abort. Call once, before it starts.
 void captureEngineLog();
+// Whether an error of the engine's comes from such a check. It catches some, and logs them.
+bool isFailedCheck(const std::string& engineError);
 
 void logWarning(const std::string& line);
 void logError(const std::string& line);

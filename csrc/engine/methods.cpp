@@ -250,9 +250,11 @@ void returnLogits(Executor& executor, const CallPtr& call, std::string ticket,
       });
 }
 
-ThreadPool& poolFor(Kind kind, const Preparation& preparation) {
+ThreadPool& poolFor(const Method& method, const Preparation& preparation) {
   Runtime& runtime = preparation.runtime;
-  if (kind == Kind::Load) return runtime.loader.value();
+  // The first state has to read the model's whole file.
+  const bool readsModel = method.name.ends_with("State") && !runtime.model.file().isHashed();
+  if (method.kind == Kind::Load || readsModel) return runtime.loader.value();
   const bool isLarge = preparation.source || preparation.params.size() > kLargeCallBytes;
   return (isLarge ? runtime.largeCalls : runtime.smallCalls).value();
 }
@@ -276,7 +278,7 @@ void submitCall(Runtime& runtime, const CallPtr& call, const std::string& method
 
   Preparation preparation{runtime, call, std::move(params), std::move(source), runtime.projector()};
   if (found->kind == Kind::Stream) preparation.countedAsStream = runtime.board.countStream(call);
-  ThreadPool& pool = poolFor(found->kind, preparation);
+  ThreadPool& pool = poolFor(*found, preparation);
   pool.post([found, posted = std::move(preparation)]() mutable {
     const CallPtr call = posted.call;
     const CancelScope scope = posted.cancelScope();

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,30 +19,41 @@ enum {
   kMostSpins = 16384,
   // A late wake-up makes the next wait long too, so short spins could keep failing on idle cores.
   kRoundsBetweenRetries = 512,
-  kHasSleepers = 1,  // the low bit of `round`; the rest counts
+  // The low bits of `round`. The rest counts.
+  kHasSleepers = 1,
+  kHadFailure = 2,
+  kOneRound = 4,
+  kOneFailure = 1 << 16,  // in `arrived`, above the count of threads
 };
 
-static inline void release_barrier(atomic_int* arrived, atomic_int* round, int current) {
+static inline void release_barrier(atomic_int* arrived, atomic_int* round, int current,
+                                   bool failed) {
   atomic_store_explicit(arrived, 0, memory_order_relaxed);
-  const int next = (int)((unsigned)current + 2);
+  const int next =
+      (int)((unsigned)(current & ~kHadFailure) + kOneRound + (failed ? kHadFailure : 0));
   if (atomic_exchange(round, next) & kHasSleepers) {
     syscall(SYS_futex, round, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
   }
 }
 
-static inline void wait_at_barrier(atomic_int* arrived, atomic_int* round, int threads) {
+// Returns whether any thread has come to say that it `failed`.
+static inline bool wait_at_barrier(atomic_int* arrived, atomic_int* round, int threads,
+                                   bool failed) {
   static _Thread_local int patience = kMostSpins;
 
   const int current = atomic_load_explicit(round, memory_order_relaxed) & ~kHasSleepers;
-  if (current % (2 * kRoundsBetweenRetries) == 0) patience = kMostSpins;
-  if (atomic_fetch_add(arrived, 1) == threads - 1) {
-    release_barrier(arrived, round, current);
-    return;
+  if (current % (kOneRound * kRoundsBetweenRetries) == 0) patience = kMostSpins;
+  const int before = atomic_fetch_add(arrived, failed ? kOneFailure + 1 : 1);
+  if (before % kOneFailure == threads - 1) {
+    failed |= before >= kOneFailure;
+    release_barrier(arrived, round, current, failed);
+    return failed;
   }
   for (int spins = patience; spins > 0; --spins) {
-    if ((atomic_load_explicit(round, memory_order_acquire) & ~kHasSleepers) != current) {
+    const int now = atomic_load_explicit(round, memory_order_acquire);
+    if ((now & ~kHasSleepers) != current) {
       if (patience < kMostSpins) patience *= 2;
-      return;
+      return now & kHadFailure;
     }
     ggml_thread_cpu_relax();
   }
@@ -52,4 +64,5 @@ static inline void wait_at_barrier(atomic_int* arrived, atomic_int* round, int t
     syscall(SYS_futex, round, FUTEX_WAIT_PRIVATE, asleep, NULL, NULL, 0);
     seen = current;
   }
+  return seen & kHadFailure;
 }

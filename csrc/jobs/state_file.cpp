@@ -11,11 +11,10 @@
 namespace llamarunner {
 namespace {
 
-constexpr std::array<char, 8> kMagic = {'L', 'R', 'S', 'T', 'A', 'T', 'E', '\0'};
 constexpr uint32_t kVersion = 1;
 
 struct Header {
-  std::array<char, 8> magic;
+  std::array<char, StateFile::kSignature.size()> magic;
   uint32_t version;
   uint32_t tokenCount;
   uint64_t modelFingerprint;
@@ -34,14 +33,15 @@ void append(Bytes& bytes, const void* data, size_t size) {
 }  // namespace
 
 Bytes StateFile::encode() const {
-  const Header header{kMagic,
-                      kVersion,
-                      static_cast<uint32_t>(tokens.size()),
-                      modelFingerprint,
-                      cacheLayout,
-                      cachedTokens,
-                      0,
-                      cache.size()};
+  Header header{{},
+                kVersion,
+                static_cast<uint32_t>(tokens.size()),
+                modelFingerprint,
+                cacheLayout,
+                cachedTokens,
+                0,
+                cache.size()};
+  std::ranges::copy(kSignature, header.magic.begin());
   Bytes bytes;
   reserveLarge(bytes,
                sizeof header + (tokens.size() * sizeof(Token)) + cache.size() + sizeof(uint64_t));
@@ -60,7 +60,7 @@ StateFile StateFile::decode(const Source& source) {
   Header header{};
   const Bytes head = source.read(0, sizeof header);
   std::copy(head.begin(), head.end(), reinterpret_cast<uint8_t*>(&header));
-  if (header.magic != kMagic) throw refuse("is not a saved state");
+  if (!std::ranges::equal(header.magic, kSignature)) throw refuse("is not a saved state");
   if (head.size() == sizeof header && header.version != kVersion) {
     throw refuse("is a state of format version " + std::to_string(header.version) +
                  ", which needs a newer llamarunner");
@@ -70,7 +70,8 @@ StateFile StateFile::decode(const Source& source) {
   if (header.cacheBytes > source.size() || checked + sizeof(uint64_t) != source.size()) {
     throw refuse("is a damaged state: its length is not what its header says");
   }
-  Bytes bytes = source.read(0, source.size());
+  Bytes bytes = source.read(0, checked + sizeof(uint64_t));
+  bytes.resize(checked + sizeof(uint64_t));  // the file may have shrunk since
   uint64_t checksum = 0;
   std::memcpy(&checksum, bytes.data() + checked, sizeof checksum);
   bytes.resize(checked);

@@ -8,8 +8,11 @@
 namespace llamarunner {
 
 struct StateFile {
+  static constexpr std::string_view kSignature{"LRSTATE\0", 8};
+
   uint64_t modelFingerprint = 0;
-  // A hash of all that the engine's bytes depend on. If it differs, only the tokens are used.
+  // A hash of all that the engine's bytes depend on, or 0 if that is not known. Unless it matches,
+  // only the tokens are used.
   uint64_t cacheLayout = 0;
   Tokens tokens;
   uint32_t cachedTokens = 0;  // how many of them the engine's bytes cover

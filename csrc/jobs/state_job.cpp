@@ -10,8 +10,10 @@ namespace {
 constexpr double kCellRecordBytes = 64;
 constexpr size_t kHeaderBytes = 16384;
 
-uint64_t cacheLayout(const llama_context_params& params) {
-  std::string facts = LLAMARUNNER_ENGINE_COMMIT;
+uint64_t cacheLayout(const Model& model, const llama_context_params& params) {
+  const std::optional<uint64_t> weights = model.file().contentHash();
+  if (!weights) return 0;
+  std::string facts = LLAMARUNNER_ENGINE_COMMIT " " + std::to_string(*weights);
   for (const int fact :
        std::initializer_list<int>{params.type_k, params.type_v, params.flash_attn_type}) {
     facts += " " + std::to_string(fact);
@@ -25,9 +27,9 @@ StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& sett
                    bool canRewind, const PromptOptions& options)
     : Job(std::move(call), {}), saves_(true) {
   state_.modelFingerprint = model.fingerprint();
-  state_.cacheLayout = cacheLayout(settings.params);
   state_.tokens = model.vocabulary().promptTokens(options.prompt, options.tokenizationOptions,
                                                   settings.nCtx, "prompt");
+  state_.cacheLayout = cacheLayout(model, settings.params);
   state_.cachedTokens = addCachedPart(canRewind).tokens.size();
   // Touching new memory takes longer than the copy into it, which the streams have to wait for.
   const llama_context_params& params = settings.params;
@@ -52,7 +54,7 @@ StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& sett
   }
   state_.tokens = model.vocabulary().promptTokens(state_.tokens, {}, settings.nCtx, "state");
   Sequence& sequence = addCachedPart(canRewind);
-  if (state_.cacheLayout == cacheLayout(settings.params)) {
+  if (state_.cacheLayout != 0 && state_.cacheLayout == cacheLayout(model, settings.params)) {
     Tokens covered(state_.tokens.begin(), state_.tokens.begin() + state_.cachedTokens);
     sequence.seed = std::make_shared<const Snapshot>(
         Snapshot{std::move(covered), key, std::move(state_.cache)});

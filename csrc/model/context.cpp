@@ -38,7 +38,8 @@ ggml_threadpool* newThreadPool(const llama_context_params& params) {
 }  // namespace
 
 Context::Context(const Model& model, const ContextSettings& settings)
-    : threads_(newThreadPool(settings.params), ggml_threadpool_free),
+    : file_(model.file()),
+      threads_(newThreadPool(settings.params), ggml_threadpool_free),
       context_(createContext(model.get(), settings.params)),
       batch_(llama_batch_ext_init(get())),
       memory_(llama_get_memory(get())),
@@ -93,12 +94,22 @@ void Context::addEmbedding(size_t slot, std::span<const float> values, const lla
 }
 
 Context::Outcome Context::process(std::function<bool()> interrupt) {
+  file_.requireSameWeights();
   interrupt_ = std::move(interrupt);
   takeEngineError();
-  const int32_t code = llama_process(get(), processType_, batch_.get());
-  if (code == 0) llama_synchronize(get());
+  int32_t code = 0;
+  std::exception_ptr failure;
+  try {
+    code = llama_process(get(), processType_, batch_.get());
+    if (code == 0) llama_synchronize(get());
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
   interrupt_ = nullptr;
   expectEngineErrors(false);
+  // A write sets a file's time before its bytes, so this sees any that the step could have read.
+  file_.requireSameWeights();
+  if (failure) std::rethrow_exception(failure);
   if (code == 0) return Outcome::Done;
   if (code == 1) return Outcome::NoRoom;
   if (code == 2) return Outcome::Interrupted;

@@ -45,7 +45,8 @@ class Context final : public SequenceMemory {
   size_t runningStateSize(size_t slot) const override;
 
  private:
-  // Declared first, because the context still touches it as it is freed.
+  const ModelFile& file_;
+  // Declared before the context, which still touches it as it is freed.
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_;
   llama_context_ptr context_;
   llama_batch_ext_ptr batch_;

@@ -87,8 +87,10 @@ llama_context_ptr createContext(llama_model* model, llama_context_params params)
   }
   takeEngineError();
   llama_context_ptr context(llama_init_from_model(model, params));
-  if (!context) throw optionError("context", "the engine refused it: " + takeEngineError());
-  return context;
+  if (context) return context;
+  const std::string reason = takeEngineError();
+  if (isFailedCheck(reason)) throw modelError(reason);
+  throw optionError("context", "the engine refused it: " + reason);
 }
 
 }  // namespace llamarunner

@@ -11,6 +11,7 @@
 #include "internals/weight_buffer.h"
 #include "internals/weight_ops.h"
 #include "model/diagnosis.h"
+#include "model/mapping_guard.h"
 
 namespace llamarunner {
 namespace {
@@ -48,6 +49,8 @@ llama_model_ptr tryLoad(const Source& source, const LoadPlan& plan,
     return !CancelScope::isCancelled();
   };
 
+  std::optional<MappingGuard> guard;
+  if (plan.maps && !plan.isDryRun) guard.emplace();
   takeEngineError();
   llama_model_ptr model;
   if (source.partCount() > 1) {
@@ -58,6 +61,7 @@ llama_model_ptr tryLoad(const Source& source, const LoadPlan& plan,
     source.withFile([&](FILE* file) { model.reset(llama_model_load_from_file_ptr(file, params)); });
   }
   throwIfCancelled();
+  if (guard && guard->hasFaulted()) throw modelError(source.name() + " cannot be read to its end");
   if (model && plan.ownProducts) {
     for (ggml_tensor* tensor : internals::weights(model.get()))
       (plan.isDryRun ? markUnloaded : multiplyInPlace)(*tensor);

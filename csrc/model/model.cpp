@@ -12,13 +12,17 @@ bool canGenerate(const llama_model* model) {
          internals::ownPooling(model) != LLAMA_POOLING_TYPE_RANK;
 }
 
-Model::Model(const Source& source, const LoadPlan& plan)
+Model::Model(const Source& source, const LoadPlan& plan) try
     : gpus_(plan.gpus),
+      file_(source, plan),
       model_(loadModel(source, plan)),
       published_(get(), source),
       vocabulary_(llama_model_get_vocab(get()), published_.endTokens),
-      fingerprint_(source.fingerprint()),
-      hasOwnHead_(plan.loadsMtpLayer && llama_model_n_layer_nextn(get()) == 1) {}
+      hasOwnHead_(plan.loadsMtpLayer && llama_model_n_layer_nextn(get()) == 1) {
+  file_.adopt(get());
+} catch (const std::logic_error& error) {
+  throw modelError(source.name() + " is damaged: " + error.what());
+}
 
 llama_adapter_lora* Model::loadAdapter(const Source& source) const {
   requireGguf(source);

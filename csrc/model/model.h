@@ -7,7 +7,7 @@
 #include "devices/devices.h"
 #include "generated/idl.h"
 #include "internals/model_internals.h"
-#include "model/loading.h"
+#include "model/model_file.h"
 #include "model/published_settings.h"
 #include "model/vocabulary.h"
 
@@ -20,12 +20,16 @@ bool canGenerate(const llama_model* model);
 class Model {
  public:
   Model(const Source& source, const LoadPlan& plan);
+  ~Model() { file_.release(); }
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
 
   llama_model* get() const { return model_.get(); }
   const Vocabulary& vocabulary() const { return vocabulary_; }
   const PublishedSettings& published() const { return published_; }
   const Devices& gpus() const { return gpus_; }
-  uint64_t fingerprint() const { return fingerprint_; }
+  const ModelFile& file() const { return file_; }
+  uint64_t fingerprint() const { return file_.fingerprint(); }
   std::map<std::string, std::string> metadata() const { return internals::metadata(get()); }
   // The model owns the adapter from then on.
   llama_adapter_lora* loadAdapter(const Source& source) const;
@@ -42,10 +46,10 @@ class Model {
 
  private:
   Devices gpus_;
+  ModelFile file_;
   llama_model_ptr model_;
   PublishedSettings published_;
   Vocabulary vocabulary_;
-  uint64_t fingerprint_;
   bool hasOwnHead_;
 };
 

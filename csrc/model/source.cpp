@@ -20,12 +20,22 @@
 namespace llamarunner {
 namespace {
 
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+struct stat statusOf(int descriptor) {
+  struct stat status{};
+  fstat(descriptor, &status);
+  return status;
+}
+
 // Sole use of a file's position within this process, which is restored afterwards.
 class PositionLease {
  public:
   explicit PositionLease(int descriptor) : descriptor_(descriptor) {
-    struct stat status{};
-    fstat(descriptor, &status);
+    const struct stat status = statusOf(descriptor);
     // With the pid in the key, a forked child does not wait for its parent's threads.
     key_ = {getpid(), status.st_dev, status.st_ino};
     std::unique_lock lock(leases().mutex);
@@ -73,6 +83,7 @@ Source::Source(std::string name, const std::vector<int>& descriptors, int64_t of
     }
     descriptors_.push_back(copy);
   }
+  stamp_ = stamp();
 }
 
 Source::~Source() {
@@ -81,16 +92,39 @@ Source::~Source() {
 
 // A file with no name, which we cannot have written.
 bool Source::isHeldElsewhere() const {
-  struct stat status{};
-  return isMappable() && fstat(descriptors_[0], &status) == 0 && status.st_nlink == 0 &&
+  return isMappable() && statusOf(descriptors_[0]).st_nlink == 0 &&
          (fcntl(descriptors_[0], F_GETFL) & O_ACCMODE) == O_RDONLY;
+}
+
+bool Source::isOnlyInMemory() const {
+  return !isMappable() || (statusOf(descriptors_[0]).st_nlink == 0 && !isHeldElsewhere());
+}
+
+std::vector<int64_t> Source::stamp() const {
+  std::vector<int64_t> facts;
+  for (const int descriptor : descriptors_) {
+    const struct stat status = statusOf(descriptor);
+    facts.insert(facts.end(), {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec});
+  }
+  return facts;
+}
+
+int64_t Source::statusTime() const {
+  int64_t latest = 0;
+  for (const int descriptor : descriptors_) {
+    const timespec time = statusOf(descriptor).st_ctim;
+    latest = std::max(latest, (int64_t{time.tv_sec} * 1'000'000'000) + time.tv_nsec);
+  }
+  return latest;
+}
+
+void Source::requireUnwritten() const {
+  if (wasWritten()) throw modelError(name_ + " changed while it was being read; load it again");
 }
 
 size_t Source::size(size_t part) const {
   if (!isMappable()) return bytes_.size();
-  struct stat status{};
-  fstat(descriptors_[part], &status);
-  return std::max<int64_t>(0, status.st_size - (part == 0 ? offset_ : 0));
+  return std::max<int64_t>(0, statusOf(descriptors_[part]).st_size - (part == 0 ? offset_ : 0));
 }
 
 Bytes Source::read(size_t position, size_t count, size_t part) const {
@@ -122,6 +156,7 @@ void Source::withFile(const std::function<void(FILE*)>& use) const {
       std::fclose);
   if (!file) throw modelError(name_ + ": cannot be read: " + std::strerror(errno));
   use(file.get());
+  requireUnwritten();
 }
 
 void Source::withPath(const std::function<void(const char*)>& use) const {
@@ -130,6 +165,7 @@ void Source::withPath(const std::function<void(const char*)>& use) const {
   }
   const PositionLease lease(descriptors_[0]);
   use(descriptorPath(descriptors_[0], offset_).c_str());
+  requireUnwritten();
 }
 
 void Source::withPartPaths(const std::function<void(std::vector<const char*>)>& use) const {
@@ -141,6 +177,7 @@ void Source::withPartPaths(const std::function<void(std::vector<const char*>)>& 
     pointers[part] = paths[part].c_str();
   }
   use(pointers);
+  requireUnwritten();
 }
 
 uint64_t Source::fingerprint() const {

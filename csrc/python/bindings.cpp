@@ -8,6 +8,7 @@
 #include "devices/devices.h"
 #include "engine/engine.h"
 #include "internals/kernel_registry.h"
+#include "jobs/state_file.h"
 #include "model/quantize.h"
 #include "python/containers.h"
 
@@ -125,6 +126,7 @@ PYBIND11_MODULE(_native, module) {
 
   // It keeps the GIL, which is safe because the threads that it waits for never want it.
   module.def("close_engines", Engine::closeAll);
+  module.attr("STATE_SIGNATURE") = py::bytes(StateFile::kSignature);
   module.def("copy_bytes", copyBytes);
   module.def("copy_containers", copyContainers);
   module.def("measure_plain_json", measurePlainJson);

@@ -1,0 +1,30 @@
+// Reading a mapped file's page raises SIGBUS if the file has shrunk, as it does under `cp`, or if
+// its disk has failed. Under a guard the reader sees zeros instead, and the guard tells of it.
+//
+// The first guard installs a handler, which passes every other SIGBUS to the one before it.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace llamarunner {
+
+class MappingGuard {
+ public:
+  // For what this thread reads, while the engine has yet to say where it maps the file.
+  MappingGuard();
+  // For what any thread reads of this memory.
+  explicit MappingGuard(std::span<const std::byte> memory);
+  ~MappingGuard();
+  MappingGuard(const MappingGuard&) = delete;
+  MappingGuard& operator=(const MappingGuard&) = delete;
+
+  bool hasFaulted() const;
+
+  struct Entry;
+
+ private:
+  Entry& entry_;
+};
+
+}  // namespace llamarunner
