@@ -1,7 +1,7 @@
 """Streams of chunks."""
 
-from collections.abc import AsyncIterator
-from typing import cast
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar, cast
 
 import anyio.lowlevel
 from typing_extensions import Self
@@ -10,6 +10,22 @@ from ._backends.call import Call
 from ._logits import LogitsProcessor, processed
 from ._options.messages import EitherSpelling
 from .types import LlamaChatMessage, LlamaChatResponse, LlamaFinishReason, LlamaToolCall, LlamaUsage
+
+_Item = TypeVar("_Item")
+
+
+class StopsOnBreak(AsyncIterator[_Item]):
+    """What `__aiter__` returns. Only the loop refers to it, so `break` frees it at once."""
+
+    def __init__(self, source: AsyncIterator[_Item], stop: Callable[[], None]) -> None:
+        self._source = source
+        self._stop = stop
+
+    async def __anext__(self) -> _Item:
+        return await anext(self._source)
+
+    def __del__(self) -> None:
+        self._stop()
 
 
 class GenerationStream:
@@ -48,12 +64,9 @@ class GenerationStream:
         )
 
     def __aiter__(self) -> AsyncIterator[LlamaChatResponse]:
-        return _Reader(self)
+        return StopsOnBreak(self, self.cancel)
 
     async def __anext__(self) -> LlamaChatResponse:
-        return await self._read()
-
-    async def _read(self) -> LlamaChatResponse:
         while (reply := await self._call.next()) and reply.blob and self._processor:
             try:
                 self._call.return_logits(reply.body, await processed(self._processor, reply.blob))
@@ -88,22 +101,6 @@ class GenerationStream:
         `finishReason` then tells whether a limit cut it short.
         """
         return "".join([chunk.piece async for chunk in self if chunk.phase == "generation"])
-
-
-class _Reader:
-    """`async for` drops this at once on `break`, even while the stream is still referred to."""
-
-    def __init__(self, stream: GenerationStream) -> None:
-        self._stream = stream
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> LlamaChatResponse:
-        return await self._stream.__anext__()
-
-    def __del__(self) -> None:
-        self._stream.cancel()
 
 
 class ChatStream(GenerationStream):

@@ -4,53 +4,34 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, 
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from typing_extensions import Self
-
 from .._errors import InvalidStateError
+from .._stream import StopsOnBreak
 from .reply import Reply, Value
 from .request import Steps
 
 _Item = TypeVar("_Item")
 
 
-def _close_now(generator: AsyncGenerator[Any, None]) -> None:
-    """Its clean-up must not await. The event loop would close it later, and trio with a warning."""
-    if not generator.ag_running:  # type: ignore[attr-defined]
-        with suppress(StopIteration):
-            generator.aclose().send(None)
-
-
-class _Loop(Generic[_Item]):
-    """`async for` drops this at once on `break`, even while its source is still referred to."""
-
-    def __init__(self, source: AsyncIterator[_Item], close: Callable[[], None]) -> None:
-        self._source = source
-        self._close = close
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> _Item:
-        return await anext(self._source)
-
-    def __del__(self) -> None:
-        self._close()
-
-
 class Closing(Generic[_Item]):
-    """An async iterator whose work stops on `break`, on `close` and when it is dropped."""
+    """An async iterator whose work stops on `break`, on `close` and when it is dropped.
+
+    The generator's clean-up must not await.
+    """
 
     def __init__(self, generator: AsyncGenerator[_Item, None]) -> None:
         self._generator = generator
 
     def __aiter__(self) -> AsyncIterator[_Item]:
-        return _Loop(self, self.close)
+        return StopsOnBreak(self, self.close)
 
     async def __anext__(self) -> _Item:
         return await anext(self._generator)
 
     def close(self) -> None:
-        _close_now(self._generator)
+        # The event loop would close it only later, and trio with a warning.
+        if not self._generator.ag_running:  # type: ignore[attr-defined]
+            with suppress(StopIteration):
+                self._generator.aclose().send(None)
 
     __del__ = close
 
@@ -85,7 +66,7 @@ class PendingReply(Coroutine[Any, Any, Reply[Value]]):
         return self._result().__await__()
 
     def __aiter__(self) -> AsyncIterator[str]:
-        return _Loop(self, self.close)
+        return StopsOnBreak(self, self.close)
 
     async def __anext__(self) -> str:
         if (text := await self._next_text(streams=True)) is None:
