@@ -2,12 +2,13 @@
 
 import os
 import weakref
+from collections import Counter
 from typing import Any
 
 from . import _native
 from ._backends.interface import Backend
 from ._backends.source import OpenedSource
-from ._memory import ADDRESS_SPACE, MEMORY_AT_IMPORT, Memory, measure_memory
+from ._memory import ADDRESS_SPACE, MEMORY_AT_IMPORT, Memory, measure_memory, untouched_bytes
 from .types import LlamaContextOptions, LlamaMemoryEstimate
 
 STARTING_CONTEXT: LlamaContextOptions = {
@@ -22,7 +23,7 @@ STARTING_CONTEXT: LlamaContextOptions = {
 """What `fit` starts from. csrc/model/fitting.h says how it goes on."""
 
 # Caches are touched only as they fill, so the system counts as free what these have been promised.
-_promises: weakref.WeakKeyDictionary[Backend, int] = weakref.WeakKeyDictionary()
+_promises: weakref.WeakKeyDictionary[Backend, LlamaMemoryEstimate] = weakref.WeakKeyDictionary()
 
 
 def default_gpu_layers(sandbox: object) -> int:
@@ -30,18 +31,43 @@ def default_gpu_layers(sandbox: object) -> int:
     return -1 if _native.has_gpu_backend() and sandbox is not True else 0
 
 
-def memory_for(model: object, source: OpenedSource) -> Memory:
-    """Blocks. A sandbox may forbid opening files, so it opens some only for a model's path."""
+def _caches(estimate: LlamaMemoryEstimate) -> int:
+    return estimate.kvCacheBytes + estimate.computeBytes
+
+
+def _still_to_fill(models: dict[Backend, LlamaMemoryEstimate]) -> int:
+    """The rest of their caches is in use, so the system has counted it."""
+    by_process = Counter[int | None]()
+    for backend, estimate in models.items():
+        by_process[backend.pid] += _caches(estimate)
+    return sum(
+        size if (untouched := untouched_bytes(pid)) is None else min(size, untouched)
+        for pid, size in by_process.items()
+    )
+
+
+def memory_for(model: object, source: OpenedSource, replaced: Backend | None) -> Memory:
+    """What the loaded models leave. Blocks.
+
+    A sandbox may forbid opening files, so it opens some only for a model's path.
+    """
+    loaded = dict(_promises.copy())
+    staying = {backend: each for backend, each in loaded.items() if backend is not replaced}
     if isinstance(model, str | os.PathLike):
-        return measure_memory()
-    # A model that was given as bytes has been copied into a file with no name.
-    files = map(os.fstat, source.descriptors)
-    held = len(source.data or b"") + sum(file.st_size for file in files if file.st_nlink == 0)
-    return Memory(*(size - held for size in MEMORY_AT_IMPORT))
+        free, limit = measure_memory()
+        limit -= _still_to_fill(staying)
+    else:
+        # A model that was given as bytes has been copied into a file with no name.
+        files = map(os.fstat, source.descriptors)
+        held = len(source.data or b"") + sum(file.st_size for file in files if file.st_nlink == 0)
+        held += sum(each.weightBytes + each.otherBytes for each in loaded.values())
+        free, limit = (size - held for size in MEMORY_AT_IMPORT)
+        limit -= sum(map(_caches, staying.values()))
+    return Memory(free - sum(_caches(each) + each.ramCacheBytes for each in loaded.values()), limit)
 
 
 def promise(backend: Backend, estimate: LlamaMemoryEstimate) -> None:
-    _promises[backend] = estimate.kvCacheBytes + estimate.computeBytes + estimate.ramCacheBytes
+    _promises[backend] = estimate
 
 
 def release(backend: Backend) -> None:
@@ -55,10 +81,9 @@ class Fitting:
 
     def load_params(self, options: dict[str, Any], memory: Memory) -> dict[str, Any]:
         """The IDL's `LlamaLoadParams`, from validated options."""
-        promised = sum(_promises.copy().values())
         bound = options.get("fitMemoryMiB", 0) << 20 or memory.limit
         params = options | {
-            "freeBytes": max(1, min(memory.free - promised, bound)),
+            "freeBytes": max(1, min(memory.free, bound)),
             "limitBytes": max(1, min(memory.limit, bound)),
             "addressBytes": self._address_space,
         }

@@ -21,7 +21,7 @@ class Memory(NamedTuple):
 
 
 def _figures(path: Path) -> dict[str, int]:
-    return {name: int(value) for name, value in re.findall(r"(\w+):? +(\d+)", path.read_text())}
+    return {name: int(value) for name, value in re.findall(r"(\w+):?[ \t]+(\d+)", path.read_text())}
 
 
 def _of_machine(root: Path) -> Memory:
@@ -50,6 +50,14 @@ def _left_in_cgroup(folder: Path) -> Iterator[int]:
 def measure_memory(root: Path = Path("/")) -> Memory:
     left = [each for folder in cgroup_folders(root, "memory") for each in _left_in_cgroup(folder)]
     return Memory(*(min([size, *left]) for size in _of_machine(root)))
+
+
+def untouched_bytes(pid: int | None, root: Path = Path("/")) -> int | None:
+    """What a process has allocated and not yet used, which the system still counts as free."""
+    with contextlib.suppress(OSError, KeyError, UnicodeError):
+        kib = _figures(root / f"proc/{pid}/status")
+        return max(0, kib["VmData"] - kib["RssAnon"] - kib["VmSwap"]) << 10
+    return None
 
 
 # For a process that has forbidden itself to open files since.

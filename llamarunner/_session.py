@@ -127,7 +127,7 @@ class Session:
 
     async def _load(self, options: dict[str, Any], model: object) -> Backend:
         source = await read_source(model)
-        memory = await anyio.to_thread.run_sync(memory_for, model, source)
+        memory = await anyio.to_thread.run_sync(memory_for, model, source, self._backend)
         self._require_open()
         params = self._fitting.load_params(options, memory)
         backend = self._start_backend(_encode(params), source)
@@ -136,14 +136,13 @@ class Session:
         del source
         try:
             await Call(backend.loading()).result()
-            if params.get("nGpuLayers") or params.get("fit"):
-                # The backend is asked, because a worker's host should not start a GPU's driver.
-                reply = await Call(backend.submit("info", b"{}", None), backend).result()
-                info = reply.decode(LlamaInfo)
-                if not params.get("dryRun"):
-                    promise(backend, info.memory)
-                if params.get("nGpuLayers") and not info.gpus:
-                    warn_of_no_gpu(is_chosen="nGpuLayers" not in options)
+            # The backend is asked, because a worker's host should not start a GPU's driver.
+            reply = await Call(backend.submit("info", b"{}", None), backend).result()
+            info = reply.decode(LlamaInfo)
+            if not params.get("dryRun"):
+                promise(backend, info.memory)
+            if params.get("nGpuLayers") and not info.gpus:
+                warn_of_no_gpu(is_chosen="nGpuLayers" not in options)
             self._require_open()
         except BaseException:
             # Not awaited: a cancelled load returns at once, and its thread winds down alone.

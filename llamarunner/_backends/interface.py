@@ -26,6 +26,10 @@ class Channel(Protocol):
 class Backend(Protocol):
     """One model, which starts loading when the backend is made. Dropping it closes it."""
 
+    @property
+    def pid(self) -> int | None:
+        """The process that holds the model, once there is one."""
+
     def loading(self) -> Channel:
         """Answered when the model is ready."""
 

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 
 from .. import _native
 from .._picture_queue import PictureQueue, QueuedCall
@@ -39,6 +40,7 @@ class LocalBackend:
     def __init__(self, options: bytes, source: OpenedSource) -> None:
         self._engine = _native.Engine(options, _native_source(source))
         self._queue = PictureQueue(self._engine)
+        self.pid = os.getpid()
 
     def loading(self) -> Channel:
         return _LoggingChannel(self._engine.loading())

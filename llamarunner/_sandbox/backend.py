@@ -64,6 +64,10 @@ class WorkerBackend:
         self._connection = Connection(settings)
         self._loading = self._submit("initialize", options, source)
 
+    @property
+    def pid(self) -> int | None:
+        return self._connection.pid
+
     def loading(self) -> Channel:
         return self._loading
 

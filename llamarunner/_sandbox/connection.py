@@ -100,6 +100,10 @@ class Connection:
             raise WorkerCrashedError(f"the worker cannot be started: {error}") from error
 
     @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
     def has_started(self) -> bool:
         """Whether a worker got as far as being sent its model."""
         return self._process is not None and self._has_sent

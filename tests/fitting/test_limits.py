@@ -1,10 +1,12 @@
 """Reading the machine's limits from /proc and /sys."""
 
+from pathlib import Path
+
 import pytest
 
-from llamarunner import _fitting, load
+from llamarunner import LlamaRunner, OptionError, _fitting, load
 from llamarunner._cpus import CpuLimits
-from llamarunner._memory import measure_memory
+from llamarunner._memory import Memory, measure_memory, untouched_bytes
 
 MEMINFO = {"proc/meminfo": "MemTotal: 8192 kB\nMemAvailable: 4096 kB\nSwapFree: 1024 kB"}
 CPU = "sys/devices/system/cpu/cpu{}/"
@@ -68,6 +70,40 @@ async def test_a_model_is_refused_if_another_holds_its_room(large, tmp_path, mon
     monkeypatch.setattr(_fitting, "measure_memory", lambda: measure_memory(tmp_path))
     assert await refusal(0) is None
     assert "does not fit in memory" in await refusal(5)
+
+
+LONG = {"context": {"nCtx": 2**20, "flashAttn": True, "kCacheDtype": "f32", "vCacheDtype": "f32"}}
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "form"), [(False, str), ("process", str), (False, Path.read_bytes)]
+)
+async def test_an_empty_cache_keeps_its_room(tiny, machine, monkeypatch, sandbox, form):
+    async with LlamaRunner(sandbox=sandbox) as first, LlamaRunner() as second:
+        await first.initialize(LONG, tiny)
+        room = (await first.info()).memory.totalBytes * 3 // 2
+        machine(room / 2**30)
+        monkeypatch.setattr(_fitting, "MEMORY_AT_IMPORT", Memory(room, room))
+        with pytest.raises(OptionError, match="does not fit in memory"):
+            await second.initialize(LONG, form(tiny))
+        await first.initialize(LONG, form(tiny))  # its old cache will never fill
+        await first.aclose()
+        await second.initialize(LONG, form(tiny))
+
+
+async def test_a_full_cache_is_not_counted_twice(tiny, machine, monkeypatch):
+    async with LlamaRunner() as first, LlamaRunner() as second:
+        await first.initialize(LONG, tiny)
+        machine((await first.info()).memory.totalBytes * 1.5 / 2**30)
+        monkeypatch.setattr(_fitting, "untouched_bytes", lambda _: 0)
+        await second.initialize(LONG, tiny)
+
+
+def test_untouched_memory_is_what_is_neither_resident_nor_swapped(tmp_path):
+    status = "Name:\tpython\nRssAnon:\t    2048 kB\nVmData:\t12345678 kB\nVmSwap:\t    1024 kB"
+    write(tmp_path, {"proc/7/status": status})
+    assert untouched_bytes(7, tmp_path) == (12345678 - 3072) << 10
+    assert untouched_bytes(8, tmp_path) is None
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ from llamarunner import LlamaError, WorkerCrashedError
 from llamarunner._sandbox import messages
 from tests.sandbox.workers import wait_until_ended, worker_of
 
-# Loads nothing, and answers the second request with the test's bytes.
+# Loads its model and describes it, and answers the next request with the test's bytes.
 LIAR = """
-    def on_request(self, method, request, blob):
-        said = b'{{"id":1,"result":null,"end":true}}\\n' if request.id == 1 else {said!r}
+    def on_request(self, method, request, blob, honest=worker._Worker._start):
+        if request.id < 3:
+            return honest(self, method, request, blob)
         worker.os.write(1, b"a stray print\\n")
-        worker.os.write(self._host.fileno(), said)
+        worker.os.write(self._host.fileno(), {said!r})
 """
 
 
@@ -19,11 +20,11 @@ LIAR = """
     ("said", "complaint"),
     [
         (b"\xff\x00\n", "a malformed line"),
-        (b'{"id":2,"result":' + b"[" * 20_000 + b"\n", "a malformed line"),
+        (b'{"id":3,"result":' + b"[" * 20_000 + b"\n", "a malformed line"),
         (b'{"id":9,"result":1,"end":true}\n', "a reply to no request"),
-        (b'{"id":2,"result":1}\n', "an unfinished reply"),
-        (b'{"id":2,"end":true,"blob_bytes":1000000000000000}\n', "a blob of"),
-        (b'{"id":2,"end":true,"blob_bytes":-1}\n', "a blob of negative size"),
+        (b'{"id":3,"result":1}\n', "an unfinished reply"),
+        (b'{"id":3,"end":true,"blob_bytes":1000000000000000}\n', "a blob of"),
+        (b'{"id":3,"end":true,"blob_bytes":-1}\n', "a blob of negative size"),
         (b" " * 50_001, "a line of more than 50,000 bytes"),
     ],
     ids=range(7),
@@ -42,7 +43,7 @@ async def test_broken_protocol_ends_the_worker(
 
 async def test_unread_stream_cannot_be_flooded(start, take_over_worker):
     chunk = b'{"piece":"a","tokens":[1],"phase":"generation","isPhaseCompleted":false}'
-    take_over_worker(LIAR.format(said=b'{"id":2,"result":%s}\n' % chunk * (messages.WINDOW + 1)))
+    take_over_worker(LIAR.format(said=b'{"id":3,"result":%s}\n' % chunk * (messages.WINDOW + 1)))
     runner = await start()
     worker = worker_of(runner)
     stream = runner.createGenerationStream({"prompt": "a"})
@@ -54,10 +55,10 @@ async def test_unread_stream_cannot_be_flooded(start, take_over_worker):
 @pytest.mark.parametrize(
     ("said", "message"),
     [
-        (b'{"id":2,"result":{"shape":"wide"},"end":true}\n', "malformed"),
-        (b'{"id":2,"result":{"shape":[9,9],"promptTokens":1},"end":true}\n', "malformed"),
-        (b'{"id":2,"end":true}\n', "malformed"),
-        (b'{"id":2,"error":{"code":"x","message":"a\\u001b[2J\\nb"},"end":true}\n', r"^a \[2J b$"),
+        (b'{"id":3,"result":{"shape":"wide"},"end":true}\n', "malformed"),
+        (b'{"id":3,"result":{"shape":[9,9],"promptTokens":1},"end":true}\n', "malformed"),
+        (b'{"id":3,"end":true}\n', "malformed"),
+        (b'{"id":3,"error":{"code":"x","message":"a\\u001b[2J\\nb"},"end":true}\n', r"^a \[2J b$"),
     ],
     ids=range(4),
 )
