@@ -1,10 +1,11 @@
 """Reads text, JSON, TOML and YAML as people's editors and shells save them."""
 
+import io
 import json
 import re
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import IO, Any
 
 from ._errors import OptionError
 from ._preparation import spend
@@ -14,32 +15,46 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+MAX_LINE_CHARACTERS = 64 * 2**20
+
 _TRAILING_COMMA = re.compile(r",\s*(?=[\]}])")
 _SPACE = re.compile(r"\s*")
 _MOST_YAML_CHARACTERS = 2**20  # its parser is slow
 
 
-def _with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def encoding_of(opening: bytes | bytearray) -> str:
+    """UTF-8, UTF-16 or UTF-32, as the first four bytes tell. It skips a byte order mark."""
+    return json.detect_encoding(opening[:4])
 
 
-def _refusal(name: str, before: str, reason: str) -> OptionError:
-    line = _with_line_feeds(before).count("\n") + 1
-    return OptionError(f"{name}, line {line}: {reason}")
+def text_lines(file: IO[bytes], name: str) -> Iterator[str]:
+    """Its lines from the start, with line feeds for any line ending. `name` is for errors."""
+    file.seek(0)
+    encoding = encoding_of(file.read(4))
+    file.seek(0)
+    # Bad bytes become lone surrogates, which `encode` then finds on their own line.
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "surrogatepass"
+    text, number = io.TextIOWrapper(file, encoding, errors), 1
+    try:
+        while line := text.readline(MAX_LINE_CHARACTERS + 1):
+            line.encode()
+            if "\0" in line:
+                raise OptionError(f"{name}, line {number}: has a NUL character, so it is not text")
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise OptionError(f"{name}, line {number} is longer than the limit of 64 MiB")
+            yield line.lstrip("\ufeff")  # files that were joined each bring a byte order mark
+            number += 1
+    except UnicodeError:
+        reason = f"not valid {encoding.removesuffix('-sig').upper()}"
+        advice = "save the file as UTF-8 text, such as a spreadsheet's CSV UTF-8"
+        raise OptionError(f"{name}, line {number}: {reason}; {advice}") from None
+    finally:
+        if not file.closed:
+            text.detach()
 
 
 def decode_text(data: bytes, name: str) -> str:
-    """The text without a byte order mark, and with line feeds. `name` is for errors."""
-    encoding = json.detect_encoding(data).removesuffix("-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        before = data[: error.start].decode(encoding, "replace")
-        reason = f"byte 0x{data[error.start]:02X} is not valid {encoding.upper()}"
-        raise _refusal(name, before, f"{reason}; save the file as UTF-8") from None
-    if "\0" in text:
-        raise _refusal(name, text.partition("\0")[0], "has a NUL character, so this is not text")
-    return _with_line_feeds(text.lstrip("\ufeff"))
+    return "".join(text_lines(io.BytesIO(data), name))
 
 
 def without_blank_ends(text: str) -> str:
@@ -49,7 +64,7 @@ def without_blank_ends(text: str) -> str:
     return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
 
 
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """For `json`'s `object_pairs_hook`. Raises `ValueError`."""
     result: dict[str, Any] = {}
     for key, value in pairs:
@@ -77,6 +92,20 @@ def metered_loads(text: str, make_object: Callable[[list[tuple[str, Any]]], Any]
     )
 
 
+def parse_json_line(line: str) -> Any:
+    """Raises `ValueError`. msgspec would refuse the lone surrogates and -Infinity of others."""
+    try:
+        spend(len(line) // 64)
+        line.isascii() or line.encode()
+        return metered_loads(line, _unique_keys)
+    except UnicodeEncodeError as error:
+        raise ValueError(f"column {error.start + 1} is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{error.msg.removesuffix(' at')} at column {error.colno}") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
 def _number(text: str) -> float:
     value = float(text)
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
@@ -102,7 +131,7 @@ def _syntax_error(name: str, error: json.JSONDecodeError) -> OptionError:
 
 def parse_json_values(text: str, name: str) -> list[Any]:
     """Each JSON value of the text: one for a JSON file, and one a line for JSON lines."""
-    decoder = json.JSONDecoder(object_pairs_hook=unique_keys, parse_float=_number)
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_number)
     values: list[Any] = []
     at = 0
     while (space := _SPACE.match(text, at)) and (at := space.end()) < len(text):
@@ -111,7 +140,8 @@ def parse_json_values(text: str, name: str) -> list[Any]:
         except json.JSONDecodeError as error:
             raise _syntax_error(name, error) from None
         except RecursionError:
-            raise _refusal(name, text[:at], "the JSON is nested too deeply") from None
+            line = text.count("\n", 0, at) + 1
+            raise OptionError(f"{name}, line {line}: the JSON is nested too deeply") from None
         except ValueError as error:
             raise OptionError(f"{name}: {error}") from None
         values.append(value)

@@ -1,13 +1,13 @@
 """Runs one request. Each function sends the lines before the last, and returns the last."""
 
-import base64
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from .._errors import LlamaError, refusal
 from .._options import METHODS, tables
+from .._options.media import from_base64
 from .._options.rules import Boolean, Text, hint
-from .._preparation import prepare, spend
+from .._preparation import prepare
 from .._runner import LlamaRunner
 from .._server_fields import FIELD_NAMES, translate_fields
 from .._stream import GenerationStream
@@ -32,7 +32,6 @@ METHOD_NAMES = {
     "protocol": "protocol",
 }
 _TEXT = Text(0, 2**31)
-_BASE64_BLOCK = 2**17
 
 
 class InvalidRequestError(LlamaError):
@@ -88,23 +87,16 @@ async def _complete(
     return {name: chunk[name] for name in summary if name in chunk}
 
 
-def _from_base64(text: str) -> bytes:
-    blocks = []
-    try:
-        for start in range(0, len(text), _BASE64_BLOCK):
-            blocks.append(base64.b64decode(text[start : start + _BASE64_BLOCK], validate=True))
-            spend(len(blocks[-1]) // 200)
-    except ValueError:
-        raise refusal("blob", "is not base64") from None
-    return b"".join(blocks)
-
-
 async def _data(fields: Members) -> str | bytes:
     if ("blob" in fields) == ("path" in fields):
         raise InvalidRequestError("this method takes its data as exactly one of blob and path")
     if "path" in fields:
         return str(_TEXT.check(fields["path"], "path"))
-    return await prepare(lambda: _from_base64(_TEXT.check(fields["blob"], "blob")))
+    blob = await prepare(lambda: _TEXT.check(fields["blob"], "blob"))
+    try:
+        return await prepare(lambda: from_base64(blob))
+    except ValueError:
+        raise refusal("blob", "is not base64") from None
 
 
 async def _save_state_file(runner: LlamaRunner, params: Any, path: object) -> None:

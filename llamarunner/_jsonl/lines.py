@@ -2,10 +2,9 @@
 
 import codecs
 import io
-import json
 from typing import NamedTuple
 
-MAX_LINE_CHARACTERS = 64 * 2**20
+from .._decoding import MAX_LINE_CHARACTERS, encoding_of
 
 
 class Line(NamedTuple):
@@ -54,8 +53,8 @@ class LineReader:
             is_plain = len(data) > 1 and data.isascii() and b"\0" not in data
             if len(data) < 4 and not is_plain and not is_final:
                 return ""
-            encoding = json.detect_encoding(data[:4])
+            encoding = encoding_of(data)
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-            decoder = codecs.getincrementaldecoder(encoding.removesuffix("-sig"))(errors)
+            decoder = codecs.getincrementaldecoder(encoding)(errors)
             self._decoder, self._opening = io.IncrementalNewlineDecoder(decoder, True), b""
         return self._decoder.decode(data, is_final)

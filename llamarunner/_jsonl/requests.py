@@ -1,12 +1,10 @@
 """Tells what a line asks for. A line that asks for nothing valid becomes a `Refusal`."""
 
-import json
 from typing import Any, NamedTuple
 
-from .._decoding import metered_loads, unique_keys
+from .._decoding import MAX_LINE_CHARACTERS, parse_json_line
 from .._options.rules import well_formed
-from .._preparation import spend
-from .lines import MAX_LINE_CHARACTERS, Line
+from .lines import Line
 
 VERSION = 1
 MAX_ID_CHARACTERS = 256
@@ -31,20 +29,6 @@ class Refusal(NamedTuple):
     message: str
 
 
-def _json_value(text: str) -> object:
-    """Not msgspec, which refuses the lone surrogates and -Infinity that other languages write."""
-    try:
-        spend(len(text) // 64)
-        text.isascii() or text.encode()
-        return metered_loads(text, unique_keys)
-    except UnicodeEncodeError as error:
-        raise ValueError(f"column {error.start + 1} is not UTF-8") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(f"{error.msg.removesuffix(' at')} at column {error.colno}") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-
-
 def _as_id(value: object) -> RequestId | None:
     if isinstance(value, str) and len(value) <= MAX_ID_CHARACTERS:
         return well_formed(value)
@@ -60,7 +44,7 @@ def parse(line: Line) -> Request | Cancellation | Refusal:
     if line.text is None:
         return refuse("line-too-long", f"a line may have {MAX_LINE_CHARACTERS:,} characters")
     try:
-        fields = _json_value(line.text)
+        fields = parse_json_line(line.text)
     except ValueError as error:
         return refuse("invalid-json", f"not a line of JSON: {error}")
     if not isinstance(fields, dict):

@@ -20,6 +20,23 @@ def base64_blocks(data: bytes | memoryview) -> Iterator[bytes]:
         yield block
 
 
+def from_base64(text: str) -> bytes:
+    """Raises `ValueError`. The decoder keeps the GIL too."""
+    blocks = []
+    for start in range(0, len(text), _BLOCK):
+        blocks.append(base64.b64decode(text[start : start + _BLOCK], validate=True))
+        spend(len(blocks[-1]) // 200)
+    return b"".join(blocks)
+
+
+def split_data_url(url: str) -> tuple[str, str] | None:
+    """Its media type and its base64, or None if it is not a data URL in base64."""
+    heading, comma, _ = url[:256].partition(",")
+    if not (comma and heading.startswith("data:") and heading.endswith(";base64")):
+        return None
+    return heading[len("data:") :].partition(";")[0].lower(), url[len(heading) + 1 :]
+
+
 class Base64(Rule):
     """A file's contents. The engine checks the alphabet, as that would hold up the event loop."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._errors import refusal
 from .._preparation import spend
+from .media import split_data_url
 from .rules import Dictionary
 
 _SPELLINGS = {"tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
@@ -35,14 +36,6 @@ class EitherSpelling(dict[str, Any]):
         return super().pop(_SPELLINGS.get(key, key), *default)
 
 
-def inline_base64(url: object, path: str) -> str:
-    """Nothing is ever fetched: a URL or a path would reach whatever this process can."""
-    heading, _, data = url.partition(",") if isinstance(url, str) else ("", "", "")
-    if not (heading.startswith("data:") and heading.endswith(";base64")):
-        raise refusal(path, "must be inline, as data:TYPE;base64,DATA; nothing is fetched")
-    return data
-
-
 def _shown(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         value = value.model_dump(exclude_none=True)
@@ -64,7 +57,11 @@ def _call(given: Any) -> Any:
 def _part(part: Any, path: str) -> Any:
     match part:
         case {"type": "image_url", "image_url": {"url": url} | url}:
-            return {"type": "image", "data": inline_base64(url, f"{path}.image_url.url")}
+            # A URL or a path would reach whatever this process can.
+            if not (isinstance(url, str) and (inline := split_data_url(url))):
+                reason = "must be inline, as data:TYPE;base64,DATA; nothing is fetched"
+                raise refusal(f"{path}.image_url.url", reason)
+            return {"type": "image", "data": inline[1]}
         case {"type": "input_audio", "input_audio": {"data": data}}:
             return {"type": "audio", "data": data}
         case {"type": "refusal", "refusal": text}:

@@ -79,8 +79,9 @@ def test_a_message_file_is_answered_or_continued(run, library, saved):
 @pytest.mark.parametrize(
     ("read", "data", "cause"),
     [
-        (files.read_prose, "one\r\ncafé".encode("cp1252"), "line 2: byte 0xE9 is not valid UTF-8"),
+        (files.read_prose, "one\r\ncafé".encode("cp1252"), "line 2: not valid UTF-8; save the"),
         (files.read_prose, "one\ntwo".encode("utf-16")[:-1], "line 2: .*UTF-16"),
+        (files.read_prose, "a\nb\ud800c".encode("utf-16", "surrogatepass"), "line 2: .*UTF-16"),
         (files.read_prose, b"GGUF\3\0\0\0", "line 1: has a NUL"),
         (files.read_prose, b"\xef\xbb\xbf \r\n", "is empty"),
         (

@@ -12,7 +12,7 @@ from ray.serve.exceptions import BackPressureError
 
 from llamarunner import OptionError
 from llamarunner.integrations.ray._calls import HttpCall, replies_to
-from llamarunner.integrations.ray._gateway import gateway_app
+from llamarunner.integrations.ray._gateway import _keys_here, gateway_app
 from llamarunner.server import create_app
 from llamarunner.server._http.settings import Settings
 from tests.server.process import ENDLESS, HELLO, events_of, message_of
@@ -151,3 +151,9 @@ def test_a_gateway_without_its_keys_does_not_start(tmp_path, text, message):
         (tmp_path / "keys").write_text(text)
     with pytest.raises(OptionError, match=f"api_key_file: .*{message}"):
         gateway_app(None, Settings(), str(tmp_path / "keys"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_key_file_saved_on_windows_gives_the_same_keys(tmp_path, encoding):
+    (tmp_path / "keys").write_text("one\n# two\nthree\n", encoding, newline="\r\n")
+    assert _keys_here(str(tmp_path / "keys")) == ["one", "three"]

@@ -94,6 +94,8 @@ async def test_a_model_with_eyes_gets_the_newest_pictures_that_it_can(start, sli
     ("data", "shown"),
     [
         ("Grüße".encode(), "a.x\nGrüße"),
+        ("Grüße".encode("utf-16"), "a.x\nGrüße"),
+        (b"GGUF\3\0\0\0", "it is not plain text"),
         (b"%PDF-1.4 plain", "[A file (a.x) is left out here: it is not plain text."),
         (b"\xff\xfe\x01", "it is not plain text"),
     ],

@@ -2,8 +2,6 @@
 
 import csv
 import hashlib
-import io
-import json
 import os
 import shutil
 import sys
@@ -12,12 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
-from ..._decoding import unique_keys
+from ..._decoding import MAX_LINE_CHARACTERS, parse_json_line, text_lines
 from ..._errors import OptionError
 from .rows import Row, Template, carried_name
 from .tables import Table
 
-_LONGEST_LINE = 64 * 2**20
 _JSON_NAMES = (".jsonl", ".ndjson", ".json")
 TABLE_NAMES = (".csv", ".tsv")
 
@@ -50,33 +47,12 @@ class InputFile:
             raise OptionError(f"{name} has no row that can be used; {first_fault}")
 
     def _lines(self) -> Iterator[str]:
-        self._file.seek(0)
-        encoding = json.detect_encoding(self._file.read(4))
-        self._file.seek(0)
-        text = io.TextIOWrapper(self._file, encoding, "surrogateescape")
-        number = 1
-        try:
-            while line := text.readline(_LONGEST_LINE):
-                line.encode()
-                if "\0" in line or len(line) == _LONGEST_LINE:
-                    reason = "is not text" if "\0" in line else "is longer than the limit of 64 MiB"
-                    raise OptionError(f"{self.name}, line {number} {reason}")
-                yield line.lstrip("\ufeff")
-                number += 1
-        except UnicodeError:
-            reason = f"not valid {encoding.upper()}; save the file as UTF-8 text, such as CSV UTF-8"
-            raise OptionError(f"{self.name}, line {number}: {reason}") from None
-        finally:
-            if not self._file.closed:
-                text.detach()
+        return text_lines(self._file, self.name)
 
     def _json_row(self, number: int, line: str) -> Row:
         try:
-            value: Any = json.loads(line, object_pairs_hook=unique_keys)
-        except json.JSONDecodeError as error:
-            reason = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-            return Row(number, {}, fault=f"not a line of JSON: {reason}")
-        except (ValueError, RecursionError) as error:
+            value = parse_json_line(line)
+        except ValueError as error:
             return Row(number, {}, fault=f"not a line of JSON: {error}")
         fields = {"prompt": value} if isinstance(value, str) else value
         if not isinstance(fields, dict):
@@ -105,7 +81,7 @@ class InputFile:
 @contextmanager
 def open_input(path: str, template: Template) -> Iterator[InputFile]:
     """It reads a copy, which a pipe cannot use up and an editor cannot change midway."""
-    csv.field_size_limit(_LONGEST_LINE)
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     with ExitStack() as stack:
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise OptionError("no rows: give a FILE, or pipe one in")

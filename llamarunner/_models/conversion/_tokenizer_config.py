@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from ..._decoding import decode_text
+from ..._errors import OptionError
 from ._reading import DamagedError, Metadata, UnsupportedError, checked, read_optional_json, setting
 
 FILE = "tokenizer_config.json"
@@ -168,6 +170,6 @@ def _casing(lowercases: bool, strips_accents: bool | None) -> tuple[bool, bool]:
 
 def _read_template(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise DamagedError(f"{path.name} is not UTF-8") from None
+        return decode_text(path.read_bytes(), path.name)
+    except OptionError as error:
+        raise DamagedError(str(error)) from None

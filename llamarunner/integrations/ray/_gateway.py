@@ -5,14 +5,14 @@ Ray's proxy picks a replica before it reads the body, so only a step after it ca
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ray
 from ray.serve.handle import DeploymentHandle
 from starlette.types import ASGIApp
 
-from ..._errors import refusal
+from ..._errors import OptionError, refusal
+from ..._input_files import read_text
 from ...server._app import route_to
 from ...server._http.settings import Settings, keys_in_file
 from ._arguments import key_file_in_environment, keys_in_environment
@@ -25,8 +25,8 @@ def _keys_here(path: str | None) -> list[str]:
     if path is None:
         return keys_in_environment()
     try:
-        text = Path(path).expanduser().read_text("utf-8-sig")
-    except (OSError, UnicodeError) as error:
+        text = read_text(path)
+    except (OSError, OptionError) as error:
         raise refusal("api_key_file", f"cannot read {path}: {error}") from error
     return keys_in_environment() + keys_in_file(text, path, "api_key_file")
 

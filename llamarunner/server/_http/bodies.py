@@ -10,7 +10,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..._decoding import metered_loads
+from ..._decoding import encoding_of, metered_loads
 from ..._options.rules import well_formed
 from ..._preparation import encoded_in_blocks, prepare, run_on_thread, spend
 from .errors import HttpError
@@ -46,7 +46,7 @@ async def read_json(request: Request, max_bytes: int) -> tuple[Any, bool]:
 
 
 def _loads_within_limits(body: bytearray) -> Any:
-    text = body.decode(json.detect_encoding(body), "surrogatepass")
+    text = body.decode(encoding_of(body), "surrogatepass")
     # The decoder would build millions of values before they could be counted.
     if text.count(",") > MAX_VALUES:
         unescaped = text.replace("\\\\", "").replace('\\"', "")

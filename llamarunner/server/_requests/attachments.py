@@ -4,10 +4,10 @@ A client sends its history again with every turn, so one refused file would bloc
 good. What the model cannot read becomes a note instead. Nothing is ever fetched.
 """
 
-import base64
-import binascii
 from typing import Any
 
+from ..._decoding import encoding_of
+from ..._options.media import from_base64, split_data_url
 from ..._preparation import spend
 from .._http.exchange import Exchange
 
@@ -16,7 +16,6 @@ Json = dict[str, Any]
 MOST_FILES = 128  # as the engine allows in one call
 
 _NOUNS = {"image": "An image", "audio": "A recording"}
-_BLOCK = 2**16
 # PNG, JPEG, GIF and WebP, in base64.
 _BARE_IMAGES = ("iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR")
 _NO_DECODER = (
@@ -47,14 +46,6 @@ def linked(exchange: Exchange, path: str, what: str, address: str | None) -> Jso
     return note(exchange, path, named(what, address), "only inline data can be read")
 
 
-def _split(url: str) -> tuple[str, str] | None:
-    """The media type and the base64 of a data URL."""
-    heading, comma, _ = url[:256].partition(",")
-    if not (comma and heading.startswith("data:") and heading.endswith(";base64")):
-        return None
-    return heading[len("data:") :].partition(";")[0].lower(), url[len(heading) + 1 :]
-
-
 def inline_media(exchange: Exchange, path: str, modality: str, data: str, form: str = "") -> Json:
     """`form` is the media type, if the client gave one."""
     if modality not in exchange.info.modalities:
@@ -66,7 +57,7 @@ def inline_media(exchange: Exchange, path: str, modality: str, data: str, form: 
 
 def media(exchange: Exchange, path: str, modality: str, given: str, *, is_url: bool) -> Json:
     """Clients put data URLs and bare base64 in each other's places."""
-    if split := _split(given):
+    if split := split_data_url(given):
         return inline_media(exchange, path, modality, split[1], split[0])
     if given.startswith(_BARE_IMAGES) or not (is_url or ":" in given[:256]):
         return inline_media(exchange, path, modality, given)
@@ -75,22 +66,17 @@ def media(exchange: Exchange, path: str, modality: str, given: str, *, is_url: b
 
 def _as_text(data: str) -> str | None:
     """None unless it is plain text in base64."""
-    blocks = []
     try:
-        # The decoder keeps the GIL, so it gets a block at a time.
-        for start in range(0, len(data), _BLOCK):
-            blocks.append(base64.b64decode(data[start : start + _BLOCK], validate=True))
-            spend(_BLOCK // 200)
-            if b"\0" in blocks[-1] or blocks[0].startswith(b"%PDF"):
-                return None
-        return b"".join(blocks).decode("utf-8-sig")
-    except (binascii.Error, ValueError):
+        file = from_base64(data)
+        text = file.decode(encoding_of(file))
+    except ValueError:
         return None
+    return None if "\0" in text or text.startswith("%PDF") else text
 
 
 def inline_file(exchange: Exchange, path: str, given: str, name: str | None = None) -> list[Json]:
     """A data URL or bare base64, of any kind of file."""
-    form, data = _split(given) or ("", given)
+    form, data = split_data_url(given) or ("", given)
     heading = [text_part(name)] if name else []
     if (modality := form.partition("/")[0]) in _NOUNS:
         return [*heading, inline_media(exchange, path, modality, data, form)]
