@@ -9,10 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks.figures import table
+from benchmarks.models import SMALL
 from benchmarks.serving import serving
 from llamarunner._models import resolve_model
 
-PROMPT_TOKENS = 10_000
+PROMPT_TOKENS = 2000
 QUESTION, RESULT = "What is the weather in Paris?", "It is 17 degrees, with some clouds."
 PARAMETERS = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}}
 FUNCTION = {"name": "weather", "description": "Gets the weather.", "parameters": PARAMETERS}
@@ -97,11 +98,11 @@ def _row(port: int, name: str) -> list[str]:
     return cells
 
 
-def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
-    flags = ("--metrics", "--temp", "0", "-n", "80", "-c", "16384")
+def main(name: str = SMALL) -> None:
+    flags = ("--metrics", "--temp", "0", "-n", "80")
     with serving("-m", resolve_model(name), *flags) as port:
         rows = [_row(port, dialect) for dialect in DIALECTS]
-    print(table(["Dialect", "First turn, tokens read", "Second turn"], rows))
+    print(table(["API", "First turn, tokens read", "Second turn, tokens read"], rows))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,12 @@ import sys
 import time
 
 from benchmarks.figures import spread, table
-from benchmarks.http_overhead import FIELDS
-from benchmarks.serving import chat, serving
+from benchmarks.models import MEDIUM
+from benchmarks.serving import FIELDS, chat, serving
 from llamarunner._models import resolve_model
 
-ROUNDS = 5
-REQUEST = FIELDS | {"messages": [{"role": "user", "content": "Tell a story."}], "max_tokens": 96}
+ROUNDS = 3
+REQUEST = FIELDS | {"messages": [{"role": "user", "content": "Tell a story."}], "max_tokens": 48}
 
 
 async def _seconds(port: int, *batches: list[str]) -> float:
@@ -20,7 +20,7 @@ async def _seconds(port: int, *batches: list[str]) -> float:
     return time.perf_counter() - started
 
 
-async def main(model: str = "HuggingFaceTB/SmolLM2-360M-Instruct") -> None:
+async def main(model: str = MEDIUM) -> None:
     names, rows = ["a", "b", "c"], []
     with serving(*(f for name in names for f in ("-m", resolve_model(model), "-a", name))) as port:
         await _seconds(port, names)

@@ -1,7 +1,6 @@
-"""Embedding with all-MiniLM-L6-v2, against ONNX Runtime's float32 model. It needs onnxruntime."""
+"""Embedding with all-MiniLM-L6-v2, against ONNX Runtime's float32 model."""
 
 import argparse
-import os
 import random
 import statistics
 import time
@@ -13,8 +12,9 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from benchmarks.figures import spread, table
+from benchmarks.figures import ratio, table
 from benchmarks.passages import passages
+from benchmarks.peers import onnx_runtime
 from llamarunner import sync
 from llamarunner._cpus import default_thread_count
 
@@ -25,10 +25,7 @@ Embedder = Callable[[list[str]], np.ndarray]
 
 
 def _onnx_runtime(batch: int) -> Embedder:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the import would start it
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
+    onnxruntime = onnx_runtime()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = default_thread_count()
     session = onnxruntime.InferenceSession(hf_hub_download(EXPORTED, "onnx/model.onnx"), settings)
@@ -61,7 +58,7 @@ def _ours(runner: sync.LlamaRunner, texts: list[str]) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--types", nargs="+", default=["F16", "Q8_0"])
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
 
     texts = passages(128, 5, 80)
@@ -82,17 +79,17 @@ def main() -> None:
                 speeds[name].append(tokens / (time.perf_counter() - started))
 
     best = max(peers, key=lambda batch: statistics.median(speeds[batch]))
-    print(f"ONNX Runtime is fastest with {best} a batch: {statistics.median(speeds[best]):.0f}")
     rows = [
         [
             kind,
-            f"{statistics.median(speeds[kind]):.0f}",
-            spread([a / b for a, b in zip(speeds[kind], speeds[best], strict=True)]),
+            f"{statistics.median(speeds[kind]):,.0f}",
+            ratio(speeds[kind], speeds[best]),
             f"{(vectors[kind] * vectors[best]).sum(axis=1).min():.4f}",
         ]
         for kind in options.types
     ]
-    print(table(["Weights", "Tokens/s", "Ratio", "Lowest cosine"], rows))
+    print(table(["Weights", "Ours, tokens/s", "Against ONNX Runtime", "Lowest cosine"], rows))
+    print(f"\nONNX Runtime {onnx_runtime().__version__} was fastest with a batch of {best}.")
 
 
 if __name__ == "__main__":

@@ -6,9 +6,10 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from benchmarks.figures import table
 from benchmarks.memory import peak_mebibytes, resident_mebibytes
+from benchmarks.models import HYBRID, SMALL, label, model_file
 from llamarunner import sync
-from llamarunner._models import resolve_model
 
 # Forced text is guessed ahead, for which a recurrent model saves each stream's state.
 _SPECULATING = {"grammar": f'root ::= "{" the" * 30}"', "maxGeneratedTokens": 24}
@@ -38,9 +39,14 @@ def measure(model: Path, tokens: int) -> tuple[float, float]:
         return pool.submit(_fill, model, tokens).result()
 
 
-def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", tokens: str = "4096") -> None:
-    estimate, peak = measure(resolve_model(name), int(tokens))
-    print(f"estimate {estimate:.0f} MiB, peak {peak:.0f} MiB: {estimate / peak - 1:+.1%}")
+def main(name: str = "", tokens: str = "2048") -> None:
+    rows = []
+    for each in [name] if name else [SMALL, HYBRID]:
+        estimate, peak = measure(model_file(each), int(tokens))
+        rows.append(
+            [label(each), f"{estimate:,.0f}", f"{peak:,.0f}", f"{estimate / peak - 1:+.1%}"]
+        )
+    print(table(["Model", "Estimate, MiB", "Measured peak, MiB", "Error"], rows))
 
 
 if __name__ == "__main__":

@@ -17,3 +17,8 @@ def spread(ratios: Sequence[float]) -> str:
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def ratio(above: Sequence[float], below: Sequence[float]) -> str:
+    """Divides round by round, which cancels most of a drift in the machine's speed."""
+    return spread([a / b for a, b in zip(above, below, strict=True)])

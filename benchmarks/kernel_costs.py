@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.figures import table
 from benchmarks.memory import resident_mebibytes
+from benchmarks.models import MEDIUM
 from llamarunner import sync
 from llamarunner._models import resolve_model
 
@@ -62,7 +63,7 @@ def divergences(model: Path, exact: Path, tokens: int) -> list[float]:
         return np.mean(means, axis=0).tolist()
 
 
-def main(name: str = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0", tokens: str = "2048") -> None:
+def main(name: str = MEDIUM, tokens: str = "2048") -> None:
     model = resolve_model(name)
     loads = [[_load_in_new_process(model, own) for own in (False, True)] for _ in range(LOADS)]
     diverged = divergences(model, resolve_model(f"{name.partition(':')[0]}:F16"), int(tokens))

@@ -5,6 +5,8 @@ import gc
 import sys
 from pathlib import Path
 
+from benchmarks.figures import table
+from benchmarks.models import SMALL
 from llamarunner import LlamaRunner
 from llamarunner._models import resolve_model
 
@@ -28,27 +30,30 @@ async def _generate(runner: LlamaRunner, number: int) -> None:
     await runner.createGenerationStream(options).text()
 
 
-async def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
+async def main(name: str = SMALL) -> None:
     model = resolve_model(name)
     options = {"context": {"nSeqMax": 8, "nCtxTotal": 4096, "flashAttn": True}}
+    sizes = {}
     async with LlamaRunner() as runner:
         await runner.initialize(options, model)
         long_prompt = {"prompt": [1000 + n for n in range(1500)], "maxGeneratedTokens": 16}
         await runner.createGenerationStream(long_prompt).text()
         info = await runner.info()
         needed = (model.stat().st_size + info.context.kvCacheBytes) / 2**20
-        extra = resident_mebibytes() - needed
-        print(f"model and KV cache {needed:.0f} MiB; all else, Python included, {extra:.0f} MiB")
+        sizes["Beyond the model and its KV cache, Python included"] = resident_mebibytes() - needed
         for first in range(0, 1000, 100):
             await asyncio.gather(*(_generate(runner, first + n) for n in range(100)))
             if first in (0, 900):
-                print(f"after {first + 100} streams: {resident_mebibytes():.1f} MiB")
+                sizes[f"After {first + 100:,} streams"] = resident_mebibytes()
     for cycle in range(1, 21):
         async with LlamaRunner() as runner:
             await runner.initialize(options, model.read_bytes())
             await _generate(runner, cycle)
-        if cycle in (1, 10, 20):
-            print(f"after {cycle} load/close cycles: {resident_mebibytes():.1f} MiB")
+        if cycle in (10, 20):
+            sizes[f"After loading and closing the model {cycle} times"] = resident_mebibytes()
+    print(
+        table(["Resident memory", "MiB"], [[when, f"{size:.1f}"] for when, size in sizes.items()])
+    )
 
 
 if __name__ == "__main__":

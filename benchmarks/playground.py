@@ -10,6 +10,7 @@ import sys
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.figures import percentile, table
+from benchmarks.models import SMALL
 from benchmarks.serving import serving
 from llamarunner._models import resolve_model
 
@@ -45,7 +46,7 @@ def _row(page: Page, name: str, pixels: int = 0, frames: int = 0) -> list[str]:
     return [name, *(f"{each:.1f}" for each in figures), f"{late:,} of {len(times):,}"]
 
 
-def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
+def main(name: str = SMALL) -> None:
     # One thread, which leaves the browser a core on the smallest machines.
     with serving("-m", resolve_model(name), "-t", 1, *FLAGS) as port, sync_playwright() as driver:
         browser = driver.chromium.launch(
@@ -61,8 +62,8 @@ def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
         rows.append(_row(page, "Scrolling the rendered reply", 60, SCROLLED_FRAMES))
         page.get_by_role("button", name="Tokens").click()
         rows.append(_row(page, "Scrolling the list of tokens", 60, SCROLLED_FRAMES))
-        print(f"Chromium {browser.version}: {page.locator('.figures').inner_text()}")
     print(table(["Frames", "Median, ms", "99th percentile, ms", "Longest, ms", "Late"], rows))
+    print(f"\nThe browser was Chromium {browser.version}.")
 
 
 if __name__ == "__main__":

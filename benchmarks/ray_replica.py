@@ -13,8 +13,9 @@ from functools import partial
 import psutil
 
 from benchmarks import local_ray
-from benchmarks.figures import spread, table
-from benchmarks.http_overhead import FIELDS
+from benchmarks.figures import ratio, table
+from benchmarks.models import MEDIUM
+from benchmarks.serving import FIELDS
 from llamarunner._cpus import default_thread_count
 from llamarunner._models import resolve_model
 
@@ -61,9 +62,8 @@ async def _row(name: str, speed_at: Callable[[int], Awaitable[float]]) -> list[s
             speeds[port].append(await speed_at(port))
             if port == local_ray.PORT:
                 loads.append(gateway.cpu_percent())
-    ratios = [ours / plain for ours, plain in zip(*speeds.values(), strict=True)]
     speed, load = statistics.median(speeds[local_ray.PORT]), statistics.median(loads)
-    return [name, f"{speed:.0f}", spread(ratios), f"{load:.0f}%"]
+    return [name, f"{speed:.0f}", ratio(*speeds.values()), f"{load:.0f}%"]
 
 
 async def _measure() -> None:
@@ -74,11 +74,11 @@ async def _measure() -> None:
         name = f"Generating, {streams} at once"
         rows.append(await _row(name, partial(_writing_speed, streams=streams)))
     print(table(["Work", "Tokens/s", "Against `llamarunner serve`", "Gateway's CPU"], rows))
-    for name in ("Model", "Gateway"):
-        print(f"{name}: {_process_of(name).memory_info().rss >> 20} MiB resident")
+    replica, gateway = (_process_of(name).memory_info().rss >> 20 for name in ("Model", "Gateway"))
+    print(f"\nThe replica held {replica:,} MiB of memory, and the gateway {gateway:,} MiB.")
 
 
-def main(name: str = "HuggingFaceTB/SmolLM2-360M-Instruct", cpus: str = "") -> int:
+def main(name: str = MEDIUM, cpus: str = "") -> int:
     """By default one core is left for Ray's own processes and the client."""
     model, cpus = str(resolve_model(name)), cpus or str(max(1, default_thread_count() - 1))
     if not local_ray.is_isolated():

@@ -1,13 +1,24 @@
-"""`llamarunner serve` in a process of its own, and a client that costs little."""
+"""Our server or llama-server in a process of its own, and a client that costs little."""
 
 import asyncio
 import json
 import re
+import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
+
+import httpx2
+
+from benchmarks.peers import engine_program
+from llamarunner._cpus import default_thread_count
+
+# Without caching or guessing, every round computes the same.
+FIELDS = {"seed": 1, "ignore_eos": True, "cache_prompt": False, "speculation": False}
 
 
 @contextmanager
@@ -22,6 +33,32 @@ def serving(*flags: object) -> Iterator[int]:
             yield int(listening.rpartition(":")[2])
         finally:
             process.terminate()
+
+
+@contextmanager
+def llama_server(model: Path, *flags: object) -> Iterator[tuple[str, int]]:
+    """Gives its URL and its process's id."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    command = [engine_program("llama-server"), "-m", model, "--host", "127.0.0.1", "--port", port]
+    command += ["-t", default_thread_count(), "-c", 8192, *flags]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+    def is_ready() -> bool:
+        with suppress(httpx2.HTTPError):
+            return httpx2.get(f"{url}/health", trust_env=False).is_success
+        return False
+
+    with subprocess.Popen(list(map(str, command)), **quiet) as process:
+        try:
+            while not is_ready():
+                if process.poll() is not None:
+                    raise RuntimeError(f"this did not start: {' '.join(process.args)}")
+                time.sleep(0.2)
+            yield url, process.pid
+        finally:
+            process.kill()
 
 
 async def chat(port: int, streams: bool, fields: dict[str, Any]) -> int:

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.figures import spread, table
+from benchmarks.models import MEDIUM
 from llamarunner._models import resolve_model
 
 # Measures once for each line that it reads, so that the builds can take turns.
@@ -40,6 +41,8 @@ class Build:
 
 
 def main(model: Path, python: Path, rounds: int) -> None:
+    if not python.exists():
+        sys.exit(f"there is no {python}: run `make test-wheel` first")
     native = Build(Path(sys.executable), model, sandbox=False)
     wheels = {"Wheel": Build(python, model, False), "Wheel, sandboxed": Build(python, model, True)}
     builds = [native, *wheels.values()]
@@ -56,13 +59,13 @@ def main(model: Path, python: Path, rounds: int) -> None:
     for name, wheel in wheels.items():
         pairs = list(zip(native.times, wheel.times, strict=True))[1:]  # the first warms up
         rows.append([name, *(spread([a[phase] / b[phase] for a, b in pairs]) for phase in (0, 1))])
-    print(f"{model.name}, variant {builds[1].variant}, {rounds} rounds")
-    print(table(["", "Prompt", "Generation"], rows))
+    print(table(["Build", "Reading a prompt", "Generating"], rows))
+    print(f"\nThe wheel chose its `{builds[1].variant}` variant.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("model", nargs="?", default=MEDIUM)
     parser.add_argument("--python", type=Path, default=Path("build/wheel-test/env/bin/python"))
     parser.add_argument("--rounds", type=int, default=15)
     arguments = parser.parse_args()

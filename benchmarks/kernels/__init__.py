@@ -1,1 +1,1 @@
-"""Our kernels against the fastest others, and against the CPU. See docs/kernels.md."""
+"""Our kernels against the fastest others, and against the CPU. See docs/performance.md."""

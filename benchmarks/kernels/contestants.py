@@ -1,16 +1,12 @@
 """Each gives tokens a second: for each size of batch, or for reading and then decoding at depth."""
 
 import json
-import os
 import random
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from llamarunner import sync
 from llamarunner._cpus import default_thread_count
@@ -29,18 +25,6 @@ def _repeats(batch: int) -> int:
     return max(2, min(16, 64 // batch))
 
 
-def _by_wall_clock(read: Callable[[list[int]], object], batches: list[int]) -> Speeds:
-    def speed(prompt: list[int]) -> float:
-        started = time.perf_counter()
-        read(prompt)
-        return len(prompt) / (time.perf_counter() - started)
-
-    return [
-        statistics.median_high(speed(_tokens(batch)) for _ in range(_repeats(batch)))
-        for batch in batches
-    ]
-
-
 @dataclass(frozen=True)
 class Ours:
     """With the trip through Python, which llama-bench leaves out."""
@@ -49,9 +33,15 @@ class Ours:
     name: str = "llamarunner"
 
     def by_batch(self, batches: list[int]) -> Speeds:
-        return _by_wall_clock(
-            lambda prompt: self.runner.evaluate({"prompt": prompt, "cachePrompt": False}), batches
-        )
+        def speed(prompt: list[int]) -> float:
+            started = time.perf_counter()
+            self.runner.evaluate({"prompt": prompt, "cachePrompt": False})
+            return len(prompt) / (time.perf_counter() - started)
+
+        return [
+            statistics.median_high(speed(_tokens(batch)) for _ in range(_repeats(batch)))
+            for batch in batches
+        ]
 
     def at_depth(self, depth: int) -> Speeds:
         options = {"maxGeneratedTokens": DECODED + 1, "stopOnEndOfGenerationTokens": False}
@@ -91,27 +81,3 @@ def upstream(program: Path, model: Path, cache: str, repack: int) -> LlamaBench:
 def ik(program: Path, model: Path, cache: str, repack: int) -> LlamaBench:
     flags = f"-rtr {repack} -ctk {cache} -ctv {cache}"
     return LlamaBench("ik_llama.cpp", program, model, flags, "-n 0 -gp {depth},{tokens}")
-
-
-class OpenVino:
-    """It reads only some GGUF files, and raises RuntimeError or IndexError for others."""
-
-    name = "OpenVINO"
-
-    def __init__(self, model: Path) -> None:
-        os.environ["CI"] = "true"  # or importing it sends telemetry
-        import openvino
-        import openvino_genai
-
-        threads = default_thread_count()
-        pipeline = openvino_genai.LLMPipeline(model, "CPU", INFERENCE_NUM_THREADS=threads)
-
-        def read(prompt: list[int]) -> None:
-            ids = np.array([prompt], np.int64)
-            inputs = openvino_genai.TokenizedInputs(*map(openvino.Tensor, (ids, np.ones_like(ids))))
-            pipeline.generate(inputs, max_new_tokens=1)
-
-        self._read = read
-
-    def by_batch(self, batches: list[int]) -> Speeds:
-        return _by_wall_clock(self._read, batches)

@@ -1,11 +1,13 @@
-"""Builds the peers from the pinned llama.cpp, once, under build/."""
+"""Builds or installs the peers, once, under build/. Those on llama.cpp use our pin of it."""
 
+import importlib
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+from types import ModuleType
 
 _HERE = Path(__file__).parent
 _BUILD = _HERE.parents[1] / "build"
@@ -14,7 +16,7 @@ _BINDING = "llama-cpp-python==0.3.38"
 
 
 def _run(*command: object, **variables: str) -> None:
-    environment = os.environ | {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count())} | variables
+    environment = {"CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()), **os.environ, **variables}
     subprocess.run([str(word) for word in command], check=True, env=environment, stdout=sys.stderr)
 
 
@@ -32,6 +34,12 @@ def engine_program(name: str) -> Path:
     return program
 
 
+def fork_bench() -> Path | None:
+    """ik_llama.cpp's llama-bench, if it has been built as docs/performance.md says."""
+    program = _BUILD / "peers-ik" / "bin" / "llama-bench"
+    return program if program.exists() else None
+
+
 def binding_python() -> Path:
     """A Python that has llama-cpp-python, built like the others for this CPU with OpenMP."""
     folder = _BUILD / "peers-python"
@@ -41,3 +49,14 @@ def binding_python() -> Path:
         install = (python, "-m", "pip", "install", "--no-binary", "llama-cpp-python", _BINDING)
         _run(*install, CMAKE_ARGS="-DLLAVA_BUILD=OFF -DLLAMA_BUILD_COMMON=OFF")
     return python
+
+
+def onnx_runtime() -> ModuleType:
+    folder = _BUILD / "peers-onnx"
+    if not (folder / "onnxruntime").exists():
+        _run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, "onnxruntime")
+    sys.path.append(str(folder))
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the import would start it
+    module = importlib.import_module("onnxruntime")
+    module.disable_telemetry_events()
+    return module

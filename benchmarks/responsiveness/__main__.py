@@ -8,7 +8,6 @@ import json
 import multiprocessing
 import socket
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator
@@ -21,6 +20,7 @@ from typing import Any, NamedTuple
 import uvicorn
 
 from benchmarks.figures import table
+from benchmarks.models import SMALL
 from llamarunner import LlamaRunner, load
 from llamarunner._models import resolve_model
 from llamarunner.server import create_app
@@ -144,14 +144,13 @@ async def main(model: str, rounds: int, only: list[str] | None) -> None:
                     seconds, *waits = zip(*results, strict=True)
                     took = f"{statistics.median(seconds):.2f}"
                     rows.append([label, f"{size:,}", took, *map(_cell, waits)])
-                    print(*rows[-1], sep=" | ", file=sys.stderr)
-    print("Each wait is a round's longest: the median of the rounds, then the worst.\n")
-    print(table(["Call", "Size", "Takes, s", "Loop, ms", "/health, ms", "Gap, steps"], rows))
+    header = ["Call", "Size", "Takes, s", "Loop lag, ms", "`/health`, ms", "Token gap, steps"]
+    print(table(header, rows))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--model", default=SMALL)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=[build.__name__ for build in CALLS])
     asyncio.run(main(**vars(parser.parse_args())))

@@ -132,20 +132,20 @@ def too_long(bench: Bench, size: int) -> Measured:
     return bench.post("/v1/embeddings", {"input": _text(size)}, 400)
 
 
-# A label, the usual size and ten times it, and the largest that is allowed if that is of interest.
+# A label, and the sizes: a usual one, and a large one where the size could lengthen a wait.
 CALLS: dict[Callable[[Bench, int], Measured], tuple[str, tuple[int, ...]]] = {
-    nothing: ("Nothing, seconds", (10,)),
-    prompt: ("A prompt, tokens", (400, 4000)),
-    embed_one: ("`embed`, tokens of one input", (200, 2000)),
-    embed_many: ("`embed`, inputs of 16 tokens", (20, 200)),
-    evaluate: ("`evaluate`, tokens", (200, 2000)),
-    state: ("`saveState` and `loadState`, tokens", (400, 4000)),
-    draft_model: ("`loadDraftModel`, times", (1, 10)),
-    pictures: ("Pictures of 1,600 × 200", (1, 10)),
+    nothing: ("Nothing, seconds", (3,)),
+    prompt: ("A prompt, tokens", (400, 2000)),
+    embed_one: ("`embed`, tokens of one input", (400,)),
+    embed_many: ("`embed`, inputs of 16 tokens", (20,)),
+    evaluate: ("`evaluate`, tokens", (400,)),
+    state: ("`saveState` and `loadState`, tokens", (400,)),
+    draft_model: ("`loadDraftModel`, times", (1,)),
+    pictures: ("Pictures of 1,600 × 200", (1,)),
     template: ("Gemma 4's template, messages", (301, 3001)),
     tools: ("Tools", (10, 100)),
-    biases: ("Logit biases", (12_800, 128_000, 524_288)),
+    biases: ("Logit biases", (12_800, 524_288)),
     shared_schema: ("HTTP prompts that share an enum of 10,000", (20, 200)),
-    tokenize: ("`/tokenize`, bytes", (100_000, 1_000_000, 8_000_000)),
-    too_long: ("`/v1/embeddings` refuses, bytes", (100_000, 1_000_000, 8_000_000)),
+    tokenize: ("`/tokenize`, bytes", (100_000, 8_000_000)),
+    too_long: ("`/v1/embeddings` refuses, bytes", (100_000, 8_000_000)),
 }

@@ -1,1 +1,1 @@
-"""What guessing ahead gains over plain decoding. docs/speculation.md has the method."""
+"""What guessing ahead gains over plain decoding. docs/performance.md has the method."""

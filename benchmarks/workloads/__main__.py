@@ -1,62 +1,49 @@
-"""python -m benchmarks.workloads [--model NAME] [--rounds N] [--save FILE] ..."""
+"""Times each workload with llamarunner, llama-server and llama-cpp-python."""
 
 import argparse
 import contextlib
-import json
 import random
-from pathlib import Path
-from typing import Any
 
-from benchmarks.hybrid_model import hybrid_model
-from llamarunner._models import resolve_model
+from benchmarks.memory import peak_mebibytes
+from benchmarks.models import MEDIUM, model_file
 
-from .contestant import Contestant
-from .report import BINDING, OURS, SANDBOXED, SERVER, TUNED_SERVER, tables
-from .tasks import WORKLOADS, one_stream
+from .contestant import BINDING, OURS, SERVER, started
+from .report import Entry, Runs, tables
+from .tasks import WORKLOADS, Workload
 
 
-def _takes_part(name: str, workload: str) -> bool:
-    if name == TUNED_SERVER:
-        return workload == "reprint"
-    # The binding cannot be interrupted inside a prompt.
-    return (name, workload) != (BINDING, "after-disconnect")
+def _entries(workload: Workload, *, only_server: bool) -> list[Entry]:
+    servers = [Entry(SERVER, flags) for flags in workload.server_flags]
+    return [Entry(OURS), *servers, *([] if only_server else [Entry(BINDING)])]
 
 
 def main() -> None:
-    everyone = [OURS, SANDBOXED, SERVER, TUNED_SERVER, BINDING]
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=MEDIUM)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--contestants", nargs="+", choices=everyone, default=everyone)
-    parser.add_argument("--context", type=json.loads, default={}, help="JSON options for ours")
-    parser.add_argument("--save", type=Path, help="write the raw times, for the plot")
+    parser.add_argument("--only-server", action="store_true", help=f"leave out {BINDING}")
     options = parser.parse_args()
 
-    model = hybrid_model() if options.model == "hybrid" else resolve_model(options.model)
-    rng = random.Random(options.seed)
-    runs: dict[str, dict[str, list[Any]]] = {workload: {} for workload in options.workloads}
+    model, rng = model_file(options.model), random.Random(options.seed)
+    chosen = [WORKLOADS[name] for name in options.workloads]
+    runs: dict[str, dict[Entry, Runs]] = {
+        workload.title: {entry: [] for entry in _entries(workload, only_server=options.only_server)}
+        for workload in chosen
+    }
     with contextlib.ExitStack() as stack:
-        contestants = {}
-        warm_up = one_stream(rng)
-        warm_up["requests"][0]["tokens"] = 8
-        for name in options.contestants:
-            contestants[name] = Contestant(name, model, options.context)
-            stack.callback(contestants[name].close)
-            contestants[name].perform(warm_up)
+        contestants = {
+            entry: stack.enter_context(started(entry.program, model, entry.flags))
+            for entry in dict.fromkeys(entry for entries in runs.values() for entry in entries)
+        }
         for _ in range(options.rounds):
-            for workload in options.workloads:
-                task = WORKLOADS[workload](rng)
-                names = [name for name in contestants if _takes_part(name, workload)]
-                for name in rng.sample(names, len(names)):
-                    runs[workload].setdefault(name, []).append(contestants[name].perform(task))
-        memory = {name: contestant.peak_memory() for name, contestant in contestants.items()}
-
-    results = {"model": options.model, "seed": options.seed, "runs": runs, "memory": memory}
-    print(tables(results))
-    if options.save:
-        options.save.write_text(json.dumps(results))
+            for workload in chosen:
+                task, own = workload.draw(rng), runs[workload.title]
+                for entry in rng.sample(list(own), len(own)):
+                    own[entry].append(contestants[entry].perform(task))
+        memory = {entry: peak_mebibytes(each.pid) for entry, each in contestants.items()}
+    print(tables(runs, memory))
 
 
 main()

@@ -3,44 +3,52 @@
 import json
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from benchmarks.memory import peak_mebibytes
-from benchmarks.peers import binding_python, engine_program
+from benchmarks.peers import binding_python
+from benchmarks.serving import llama_server
 from llamarunner._cpus import default_thread_count
 
-from .report import BINDING, SANDBOXED, SERVER, TUNED_SERVER
 from .tasks import Task
 
+OURS, SERVER, BINDING = "llamarunner", "llama-server", "llama-cpp-python"
 
+
+@dataclass
 class Contestant:
-    def __init__(self, name: str, model: Path, context: dict[str, Any]) -> None:
-        python, kind, settings = sys.executable, "llamarunner", {"context": context}
-        if name == SANDBOXED:
-            settings |= {"sandbox": True}
-        elif name == BINDING:
-            python, kind = str(binding_python()), "binding"
-        elif name in (SERVER, TUNED_SERVER):
-            tuning = ["--spec-type", "ngram-simple"] if name == TUNED_SERVER else []
-            kind, settings = "server", {"command": [str(engine_program("llama-server")), *tuning]}
-        arguments = (kind, model, default_thread_count(), json.dumps(settings))
-        command = [python, str(Path(__file__).with_name("driver.py")), *map(str, arguments)]
-        self._kind = kind
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    driver: subprocess.Popen[bytes]
+    pid: int
+    """Of the process that holds the model."""
 
     def perform(self, task: Task) -> dict[str, Any]:
-        self._process.stdin.write(json.dumps(task).encode() + b"\n")
-        self._process.stdin.flush()
-        return json.loads(self._process.stdout.readline())
+        self.driver.stdin.write(json.dumps(task).encode() + b"\n")
+        self.driver.stdin.flush()
+        return json.loads(self.driver.stdout.readline())
 
-    def peak_memory(self) -> float:
-        driver = psutil.Process(self._process.pid)
-        # The server's driver is only its client.
-        counted = driver.children() + ([] if self._kind == "server" else [driver])
-        return sum(peak_mebibytes(process.pid) for process in counted)
 
-    def close(self) -> None:
-        self._process.communicate()
+@contextmanager
+def started(program: str, model: Path, server_flags: str = "") -> Iterator[Contestant]:
+    """It has loaded the model, and has answered once."""
+    python = binding_python() if program == BINDING else sys.executable
+    with ExitStack() as stack:
+        target, pid = model, None
+        if program == SERVER:
+            target, pid = stack.enter_context(llama_server(model, *server_flags.split()))
+        command = [
+            python,
+            Path(__file__).with_name("driver.py"),
+            program,
+            target,
+            str(default_thread_count()),
+        ]
+        pipe = subprocess.PIPE
+        driver = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe))
+        stack.callback(driver.kill)
+        contestant = Contestant(driver, pid or driver.pid)
+        hello = {"messages": [{"role": "user", "content": "Hello."}], "tokens": 8}
+        contestant.perform({"requests": [hello]})
+        yield contestant

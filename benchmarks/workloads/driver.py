@@ -6,8 +6,6 @@ The peer binding runs this file under its own Python, so each contestant imports
 import asyncio
 import contextlib
 import json
-import socket
-import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
@@ -23,11 +21,10 @@ def _openai_fields(request: Request) -> dict[str, Any]:
 
 
 @contextlib.asynccontextmanager
-async def _llamarunner(model: str, threads: int, settings: dict[str, Any]) -> AsyncIterator[Stream]:
+async def _llamarunner(model: str, threads: int) -> AsyncIterator[Stream]:
     import llamarunner
 
-    context = {"nThreads": threads, **settings.pop("context", {})}
-    async with llamarunner.load(model, {"context": context}, **settings) as runner:
+    async with llamarunner.load(model) as runner:
 
         async def stream(request: Request) -> AsyncIterator[str]:
             options = {
@@ -44,7 +41,7 @@ async def _llamarunner(model: str, threads: int, settings: dict[str, Any]) -> As
 
 
 @contextlib.asynccontextmanager
-async def _binding(model: str, threads: int, settings: dict[str, Any]) -> AsyncIterator[Stream]:
+async def _binding(model: str, threads: int) -> AsyncIterator[Stream]:
     from llama_cpp import Llama
 
     sizes = {"n_ctx": CONTEXT, "n_threads": threads, "n_threads_batch": threads}
@@ -63,57 +60,46 @@ async def _binding(model: str, threads: int, settings: dict[str, Any]) -> AsyncI
 
 
 @contextlib.asynccontextmanager
-async def _server(model: str, threads: int, settings: dict[str, Any]) -> AsyncIterator[Stream]:
-    import openai
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    flags = f"--host 127.0.0.1 --port {port} -t {threads} -c {2 * CONTEXT} -np 8 -kvu -fa on"
-    command = [*settings["command"], "-m", model, *flags.split()]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    client = openai.AsyncOpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="-", timeout=3600)
+async def _server(url: str, threads: int) -> AsyncIterator[Stream]:
+    import httpx2
 
     async def stream(request: Request) -> AsyncIterator[str]:
-        fields = _openai_fields(request)
+        fields = _openai_fields(request) | {"stream": True}
         if "schema" in request:
             schema = {"name": "offer", "schema": request["schema"]}
             fields["response_format"] = {"type": "json_schema", "json_schema": schema}
-        async with await client.chat.completions.create(model="-", stream=True, **fields) as chunks:
-            async for chunk in chunks:
-                delta = chunk.choices[0].delta.to_dict() if chunk.choices else {}
-                if piece := delta.get("content") or delta.get("reasoning_content"):
-                    yield piece
+        async with client.stream("POST", "/v1/chat/completions", json=fields) as response:
+            async for line in response.raise_for_status().aiter_lines():
+                if line.startswith("data: {"):
+                    delta = json.loads(line.removeprefix("data: "))["choices"][0]["delta"]
+                    if piece := delta.get("content") or delta.get("reasoning_content"):
+                        yield piece
 
-    try:
-        while process.poll() is None:
-            with contextlib.suppress(openai.APIError):
-                await client.models.list()
-                break
+    # The server may close an idle connection just as it is used again.
+    headers = {"Connection": "close"}
+    async with httpx2.AsyncClient(
+        base_url=url, headers=headers, timeout=3600, trust_env=False
+    ) as client:
         yield stream
-    finally:
-        process.kill()
-        process.wait()
 
 
 async def _perform(stream: Stream, task: dict[str, Any]) -> dict[str, Any]:
-    async def read(request: Request) -> list[tuple[float, str]]:
-        return [(time.perf_counter() - started, piece) async for piece in stream(request)]
+    async def read(request: Request, since: float) -> list[float]:
+        return [time.perf_counter() - since async for _ in stream(request)]
 
     started = time.perf_counter()
-    if "abandon" in task:
-        with contextlib.suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(read(task["abandon"]), 1)
-        started = time.perf_counter()
     if task.get("in_turn"):
-        streams = [await read(request) for request in task["requests"]]
+        streams = [await read(request, time.perf_counter()) for request in task["requests"]]
     else:
-        streams = await asyncio.gather(*map(read, task["requests"]))
+        streams = await asyncio.gather(*(read(request, started) for request in task["requests"]))
     return {"seconds": time.perf_counter() - started, "streams": streams}
 
 
-async def _main(kind: str, model: str, threads: str, settings: str) -> None:
-    start = {"llamarunner": _llamarunner, "binding": _binding, "server": _server}[kind]
-    async with start(model, int(threads), json.loads(settings)) as stream:
+async def _main(kind: str, model: str, threads: str) -> None:
+    start = {"llamarunner": _llamarunner, "llama-cpp-python": _binding, "llama-server": _server}[
+        kind
+    ]
+    async with start(model, int(threads)) as stream:
         while line := await asyncio.to_thread(sys.stdin.readline):
             print(json.dumps(await _perform(stream, json.loads(line))), flush=True)
 

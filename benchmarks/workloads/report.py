@@ -1,50 +1,58 @@
-"""Raw times to Markdown tables."""
+"""Raw times to Markdown tables. The first is the README's."""
 
 import itertools
 import statistics
-from typing import Any
+from typing import Any, NamedTuple
 
-from benchmarks.figures import percentile, spread, table
+from benchmarks.figures import percentile, ratio, table
 
-OURS, SANDBOXED, BINDING = "llamarunner", "sandboxed", "llama-cpp-python"
-SERVER, TUNED_SERVER = "llama-server", "llama-server+ngram"
+from .contestant import OURS
+
+
+class Entry(NamedTuple):
+    program: str
+    flags: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.program} `{self.flags}`" if self.flags else self.program
+
 
 Runs = list[dict[str, Any]]
 
 
-def ratios(theirs: Runs, ours: Runs) -> list[float]:
-    """Their time over ours, round by round."""
-    return [a["seconds"] / b["seconds"] for a, b in zip(theirs, ours, strict=True)]
+def _seconds(runs: Runs) -> list[float]:
+    return [run["seconds"] for run in runs]
 
 
-def _time_cell(name: str, runs: dict[str, Runs]) -> str:
-    seconds = f"{statistics.median(run['seconds'] for run in runs[name]):.2f} s"
-    if name == OURS or OURS not in runs:
-        return seconds
-    return f"{seconds}, {spread(ratios(runs[name], runs[OURS]))}"
+def _against_the_best(program: str, runs: dict[Entry, Runs]) -> str:
+    tried = [_seconds(own) for entry, own in runs.items() if entry.program == program]
+    return ratio(min(tried, key=statistics.median), _seconds(runs[Entry(OURS)]))
 
 
-def _latency_cell(name: str, runs: dict[str, Runs]) -> str:
-    streams = [[at for at, _ in stream] for run in runs[name] for stream in run["streams"]]
-    first = statistics.median(times[0] for times in streams if times)
+def _details(runs: Runs) -> list[str]:
+    streams = [times for run in runs for times in run["streams"] if times]
+    first = statistics.median(times[0] for times in streams)
     gaps = [after - before for times in streams for before, after in itertools.pairwise(times)]
-    return f"{first * 1000:.0f}" + (f" / {percentile(gaps, 99) * 1000:.0f}" if gaps else "")
+    waits = (first, percentile(gaps, 99))
+    return [f"{statistics.median(_seconds(runs)):.2f}", *(f"{1000 * wait:,.0f}" for wait in waits)]
 
 
-def tables(results: dict[str, Any]) -> str:
-    names = list(results["memory"])
-
-    def by_workload(cell: Any) -> list[list[str]]:
-        return [
-            [workload, *(cell(name, runs) if name in runs else "" for name in names)]
-            for workload, runs in results["runs"].items()
-        ]
-
-    memory = ["peak memory", *(f"{size:.0f} MiB" for size in results["memory"].values())]
+def tables(workloads: dict[str, dict[Entry, Runs]], memory: dict[Entry, float]) -> str:
+    peers = list(dict.fromkeys(entry.program for entry in memory if entry.program != OURS))
+    ratios = [
+        [title, *(_against_the_best(peer, runs) for peer in peers)]
+        for title, runs in workloads.items()
+    ]
+    details = [
+        [title if entry.program == OURS else "", str(entry), *_details(own)]
+        for title, runs in workloads.items()
+        for entry, own in runs.items()
+    ]
+    sizes = [[str(entry), f"{size:,.0f}"] for entry, size in memory.items()]
     return "\n\n".join(
         [
-            f"{results['model']}, seed {results['seed']}",
-            table(["Time, and its ratio to ours", *names], [*by_workload(_time_cell), memory]),
-            table(["First token / p99 gap, ms", *names], by_workload(_latency_cell)),
+            table(["Workload", *(f"Against {peer}" for peer in peers)], ratios),
+            table(["Workload", "Program", "Time, s", "First token, ms", "p99 gap, ms"], details),
+            table(["Program", "Peak memory, MiB"], sizes),
         ]
     )

@@ -2,10 +2,9 @@
 
 import random
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-# "requests" start together. With "abandon", that request is sent first and dropped a second later.
-# With "in_turn", each starts when the one before has ended.
+# "requests" start together. With "in_turn", each starts when the one before has ended.
 Task = dict[str, Any]
 
 _ANIMALS = ["otter", "falcon", "camel", "badger", "heron", "lynx", "walrus", "gecko", "bison"]
@@ -93,14 +92,14 @@ def eight_streams(rng: random.Random) -> Task:
 
 
 def shared_prompt(rng: random.Random) -> Task:
-    system = _rules(rng, 43)
+    system = _rules(rng, 26)
     return {"requests": [_request(_story(rng), 16, system) for _ in range(8)]}
 
 
 def multi_turn(rng: random.Random) -> Task:
     """Four turns, the last of them again, and then another user. Replies are fixed in advance, so
     that every contestant reads the same prompts."""
-    system = _rules(rng, 43)
+    system = _rules(rng, 26)
     requests = [_request(_story(rng), 24, system)]
     for _ in range(3):
         reply = {"role": "assistant", "content": _rules(rng, 1)}
@@ -129,16 +128,24 @@ def json_schema(rng: random.Random) -> Task:
     return {"requests": [_request(offer, 128) | {"schema": _SCHEMA}]}
 
 
-def after_disconnect(rng: random.Random) -> Task:
-    return {"abandon": _request(_rules(rng, 172), 16), "requests": [_request(_story(rng), 1)]}
+class Workload(NamedTuple):
+    title: str
+    draw: Callable[[random.Random], Task]
+    server_flags: list[str]
+    """Those that could be llama-server's best. Each is run, and the fastest counts."""
 
 
-WORKLOADS: dict[str, Callable[[random.Random], Task]] = {
-    "one-stream": one_stream,
-    "eight-streams": eight_streams,
-    "shared-prompt": shared_prompt,
-    "multi-turn": multi_turn,
-    "reprint": reprint,
-    "json-schema": json_schema,
-    "after-disconnect": after_disconnect,
+_SLOTS, _ONE = "-np 8 -kvu -fa on", "-np 1 -fa on"
+_GUESSING, _NO_FLASH = f"{_ONE} --spec-type ngram-simple", "-np 1 -fa off"
+
+WORKLOADS = {
+    "one-stream": Workload("One stream", one_stream, [_ONE, _GUESSING, _NO_FLASH]),
+    "eight-streams": Workload("8 streams", eight_streams, [_SLOTS, "-np 8 -no-kvu -fa on"]),
+    # With several slots, llama-server would read the shared prompt once in each.
+    "shared-prompt": Workload(
+        "8 streams that share a system prompt", shared_prompt, [_ONE, _NO_FLASH]
+    ),
+    "multi-turn": Workload("A chat of several turns", multi_turn, [_ONE, _NO_FLASH]),
+    "reprint": Workload("Reprinting code", reprint, [_ONE, _GUESSING]),
+    "json-schema": Workload("Filling a JSON schema", json_schema, [_ONE, _GUESSING]),
 }
