@@ -38,13 +38,19 @@ class FoundHead(NamedTuple):
     path: Path
 
 
-class Parts(NamedTuple):
-    """A model and what is loaded with it."""
+class Recipe(NamedTuple):
+    """What to load: the arguments of `load`, kept for later."""
 
     model: ModelSource
-    projector: Companion
-    draft: Companion | FoundHead
-    adapters: Sequence[ModelSource]
+    options: LlamaModelOptions | None = None
+    projector: Companion = None
+    draft: Companion | FoundHead = None
+    adapters: Sequence[ModelSource] = ()
+    sandbox: Sandbox = False
+    memory_limit_mib: int | None = None
+
+    def load(self) -> "_Loading":
+        return load(**self._asdict())
 
 
 async def _resolved(
@@ -54,37 +60,37 @@ async def _resolved(
     return await in_thread(resolver, given, **more) if is_name else given
 
 
-async def find_parts(parts: Parts) -> Parts:
+async def find_files(recipe: Recipe) -> Recipe:
     """The small files first, so that a mistyped name does not wait for the model's download."""
-    model = parts.model
-    adapters = [await _resolved(each, resolve_adapter, model=model) for each in parts.adapters]
-    projector, draft = await _resolved(parts.projector), await _resolved(parts.draft)
+    model = recipe.model
+    adapters = [await _resolved(each, resolve_adapter, model=model) for each in recipe.adapters]
+    projector, draft = await _resolved(recipe.projector), await _resolved(recipe.draft)
     if isinstance(model, str | os.PathLike):
         wanted = {"projector": projector is None, "draft": draft is None}
         model, found, head = await in_thread(resolve_with_companions, model, **wanted)
         projector = found or projector
         draft = FoundHead(head) if head else draft
-    return Parts(model, projector, draft, adapters)
+    return recipe._replace(model=model, projector=projector, draft=draft, adapters=adapters)
 
 
 def _is_given(companion: Companion) -> TypeGuard[ModelSource]:
     return companion is not None and companion is not False
 
 
-def companions_mib(parts: Parts) -> int:
+def companions_mib(recipe: Recipe) -> int:
     """Room for what is loaded after the model: its files, and about as much again to compute."""
     size = 0
-    draft = parts.draft.path if isinstance(parts.draft, FoundHead) else parts.draft
-    for part in (parts.projector, draft, *parts.adapters):
+    draft = recipe.draft.path if isinstance(recipe.draft, FoundHead) else recipe.draft
+    for part in (recipe.projector, draft, *recipe.adapters):
         with suppress(TypeError, OSError):
             size += part.stat().st_size if isinstance(part, Path) else memoryview(part).nbytes  # type: ignore[arg-type]
     return (size + min(size, 512 << 20)) >> 20
 
 
 class _Loading:
-    def __init__(self, runner: LlamaRunner, parts: Parts, options: LlamaModelOptions) -> None:
+    def __init__(self, runner: LlamaRunner, recipe: Recipe, options: LlamaModelOptions) -> None:
         self._runner = runner
-        self._parts = parts
+        self._recipe = recipe
         self._options = options
 
     def __await__(self) -> Generator[Any, None, LlamaRunner]:
@@ -92,20 +98,20 @@ class _Loading:
 
     async def __aenter__(self) -> LlamaRunner:
         # An `async with` keeps this object, which must not keep a model's bytes.
-        parts, self._parts = self._parts, Parts(b"", None, None, ())
+        recipe, self._recipe = self._recipe, Recipe(b"")
         try:
-            model, projector, draft, adapters = found = await find_parts(parts)
+            found = await find_files(recipe)
             margin = self._options.get("fitMarginMiB", 0) + companions_mib(found)
-            await self._runner.initialize(self._options | {"fitMarginMiB": margin}, model)
+            await self._runner.initialize(self._options | {"fitMarginMiB": margin}, found.model)
             if self._options.get("dryRun"):
                 return self._runner
-            if _is_given(projector):
-                await self._runner.loadProjector(projector)
-            if isinstance(draft, FoundHead):
-                await self._try_head(draft.path)
-            elif _is_given(draft):
-                await self._runner.loadDraftModel(draft)
-            for adapter in adapters:
+            if _is_given(found.projector):
+                await self._runner.loadProjector(found.projector)
+            if isinstance(found.draft, FoundHead):
+                await self._try_head(found.draft.path)
+            elif _is_given(found.draft):
+                await self._runner.loadDraftModel(found.draft)
+            for adapter in found.adapters:
                 await self._runner.loadAdapter(adapter)
         except BaseException:
             await self._runner.aclose()
@@ -160,4 +166,4 @@ def load(
     if draft is None and not tuned["context"]["speculation"]:
         draft = False
     tuned["context"].setdefault("ownDraftHead", draft is None)
-    return _Loading(runner, Parts(model, projector, draft, tuple(adapters)), tuned)
+    return _Loading(runner, Recipe(model, tuned, projector, draft, tuple(adapters)), tuned)

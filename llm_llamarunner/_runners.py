@@ -4,7 +4,8 @@ import os
 import threading
 from typing import Any
 
-from llamarunner.integrations._loading import FLAT_OPTIONS, BackgroundLoad, Recipe
+from llamarunner._load import Recipe
+from llamarunner.integrations._loading import FLAT_OPTIONS, BackgroundLoad, flat_recipe
 
 from ._registry import Entry
 
@@ -24,7 +25,7 @@ def recipe_of(entry: Entry, overrides: dict[str, Any]) -> Recipe:
         model = entry.source
         projector = projector if projector and os.path.exists(projector) else None
     options = FLAT_OPTIONS.check(entry.options, "options") | FLAT_OPTIONS.check(overrides, "")
-    return Recipe(model, options, projector=projector, sandbox=entry.sandbox)
+    return flat_recipe(model, options, projector=projector, sandbox=entry.sandbox)
 
 
 def loading_of(model_id: str, entry: Entry, overrides: dict[str, Any]) -> BackgroundLoad:

@@ -10,7 +10,7 @@ import typer
 
 from .. import sync
 from .._errors import OptionError, reworded
-from .._load import load
+from .._load import Recipe
 from .._runner import LlamaRunner
 from ..types import LlamaModelOptions
 from .flag_groups import present
@@ -309,20 +309,18 @@ class ModelFlags:
         }
         return cast(LlamaModelOptions, present(options))
 
-    def load_arguments(self, adapters: list[str]) -> dict[str, Any]:
+    def recipe(self, adapters: list[str]) -> Recipe:
         if self.no_mmproj and self.mmproj is not None:
             raise OptionError("--mmproj cannot be combined with --no-mmproj")
-        return {
-            "model": self.model,
-            "projector": False if self.no_mmproj else self.mmproj,
-            "options": self.options(),
-            "draft": False
-            if self.no_speculation and self.model_draft is None
-            else self.model_draft,
-            "adapters": adapters,
-            "sandbox": self.sandbox,
-            "memory_limit_mib": self.memory_limit,
-        }
+        return Recipe(
+            self.model,
+            self.options(),
+            projector=False if self.no_mmproj else self.mmproj,
+            draft=False if self.no_speculation and self.model_draft is None else self.model_draft,
+            adapters=adapters,
+            sandbox=self.sandbox,
+            memory_limit_mib=self.memory_limit,
+        )
 
     def start_logging(self) -> None:
         if self.verbose:
@@ -333,9 +331,9 @@ class ModelFlags:
         """Use it as `async with await flags.load(...) as runner`."""
         self.start_logging()
         with naming_flags():
-            return await load(**self.load_arguments(adapters))
+            return await self.recipe(adapters).load()
 
     def load_blocking(self, adapters: list[str]) -> sync.LlamaRunner:
         self.start_logging()
         with naming_flags():
-            return sync.load(**self.load_arguments(adapters))
+            return sync.load(**self.recipe(adapters)._asdict())

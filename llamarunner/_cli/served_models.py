@@ -148,18 +148,18 @@ class ServedModelFlags(ModelFlags):
     def _shared_spec(self, generation: Generation) -> "ModelSpec":
         from ..server._pool.spec import Duration
 
-        spec, loading = spec_for("", generation), self.load_arguments([])
+        spec, recipe = spec_for("", generation), self.recipe([])
         variables = parse_json(self.chat_template_kwargs, "--chat-template-kwargs")
         thinking = {} if self.reasoning == "auto" else {"enable_thinking": self.reasoning == "on"}
         idle = self.keep_alive
         return replace(
             spec,
-            options=loading["options"],
+            options=self.options(),
             tags=self.tags.split(",") if self.tags else (),
             sandbox=self.sandbox or None,
             memory_limit_mib=self.memory_limit,
-            projector=loading["projector"],
-            draft_model=loading["draft"],
+            projector=recipe.projector,
+            draft_model=recipe.draft,
             defaults=spec.defaults | ({"context_overflow": "shift"} if self.context_shift else {}),
             pooling=None if self.pooling == "rank" else self.pooling,
             chat_template=self._template(),

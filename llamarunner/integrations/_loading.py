@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._blocking import event_loop
 from .._errors import InvalidStateError
-from .._load import load
+from .._load import Recipe
 from .._options import tables
 from .._options.rules import Dictionary
-from .._runner import LlamaRunner, ModelSource, Sandbox
+from .._runner import LlamaRunner, ModelSource
 from ..types import LlamaInfo
 
 _MODEL_KEYS = [key for key in tables.LlamaModelOptions.keys if key.name != "context"]
@@ -19,41 +18,24 @@ FLAT_OPTIONS = Dictionary(*_MODEL_KEYS, *tables.LlamaContextOptions.keys)
 """The options of `load`, with those of `context` beside the others."""
 
 
-@dataclass
-class Recipe:
-    """What to load. Raises `OptionError` at once, not from the background."""
-
-    model: ModelSource
-    options: Mapping[str, Any] = field(default_factory=dict)
-    projector: ModelSource | None = None
-    adapter: ModelSource | None = None
-    sandbox: Sandbox = False
-    memory_limit_mib: int | None = None
-
-    def __post_init__(self) -> None:
-        self.options = FLAT_OPTIONS.check(self.options, "")
-        LlamaRunner(sandbox=self.sandbox, memory_limit_mib=self.memory_limit_mib)  # checks both
+def flat_recipe(model: ModelSource, flat_options: Mapping[str, Any], **more: Any) -> Recipe:
+    """Raises `OptionError` at once, not from the background."""
+    context = FLAT_OPTIONS.check(flat_options, "")
+    options: Any = {key.name: context.pop(key.name, None) for key in _MODEL_KEYS}
+    recipe = Recipe(model, options | {"context": context}, **more)
+    LlamaRunner(sandbox=recipe.sandbox, memory_limit_mib=recipe.memory_limit_mib)  # checks both
+    return recipe
 
 
 class Loaded(NamedTuple):
     runner: LlamaRunner
     info: LlamaInfo
-    adapter: int | None
 
 
 async def _follow(recipe: Recipe) -> Loaded:
-    context = dict(recipe.options)
-    options: Any = {key.name: context.pop(key.name, None) for key in _MODEL_KEYS}
-    runner = await load(
-        recipe.model,
-        options | {"context": context},
-        projector=recipe.projector,
-        adapters=[] if recipe.adapter is None else [recipe.adapter],
-        sandbox=recipe.sandbox,
-        memory_limit_mib=recipe.memory_limit_mib,
-    )
+    runner = await recipe.load()
     try:
-        return Loaded(runner, await runner.info(), None if recipe.adapter is None else 0)
+        return Loaded(runner, await runner.info())
     except BaseException:
         await runner.aclose()
         raise

@@ -99,7 +99,7 @@ class LlamaRunnerEngine(BaseEngine):
     @property
     def max_context_size(self) -> int:
         """Blocks only while the model loads, and then only if no size was given."""
-        n_ctx: int = self._arguments.recipe.options["nCtx"]
+        n_ctx = self._arguments.n_ctx
         if self._loading.is_ready or not (n_ctx or self._size):
             n_ctx = self.model.n_ctx()
         return min(filter(None, (n_ctx, self._size)))
@@ -227,9 +227,9 @@ class LlamaRunnerEngine(BaseEngine):
             "seed": self._seeds.getrandbits(31),
             "repeat_last_n": self._arguments.penalty_window,
         }
-        runner, _, adapter = await self._loading.wait()
-        if adapter is not None:
-            defaults["lora"] = [{"id": adapter, "scale": self._arguments.lora_scale}]
+        runner = await self.ready()
+        if self._arguments.recipe.adapters:
+            defaults["lora"] = [{"id": 0, "scale": self._arguments.lora_scale}]
         options: Any = await generation_options(runner, fields, defaults)
         if self._builds_prompts:
             prompt = await self._build(messages, functions)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._errors import refusal
+from ..._load import Recipe
 from ..._models._names import path_text
 from ..._options.rules import Boolean, Dictionary, Integer, Key, List, Number, Text
-from .._loading import FLAT_OPTIONS, Recipe
+from .._loading import FLAT_OPTIONS, flat_recipe
 
 # What we lack, with the values that ask for nothing. None is always one.
 _UNSUPPORTED: dict[str, tuple[object, ...]] = {
@@ -65,6 +66,7 @@ _ARGUMENTS = Dictionary(
 
 class LoadArguments(NamedTuple):
     recipe: Recipe
+    n_ctx: int
     seed: int | None
     penalty_window: int | None
     lora_scale: float
@@ -125,16 +127,15 @@ def read_load_arguments(
     if not all(map(_SHARD.search, values.get("additional_files", ()))):
         raise refusal(f"{_PATH}.additional_files", "only a split model's parts are downloaded")
 
-    options = {"nCtx": max_context_size, "nCtxAutoMax": 0} | _cache_types(values)
+    options: dict[str, Any] = {"nCtx": max_context_size, "nCtxAutoMax": 0} | _cache_types(values)
     options |= {key.name: values[key.name] for key in FLAT_OPTIONS.keys if key.name in values}
-    recipe = Recipe(
+    recipe = flat_recipe(
         model,
         options,
-        adapter=None if adapter is None else Path(path_text(adapter, f"{_PATH}.lora_path")),
+        adapters=[] if adapter is None else [Path(path_text(adapter, f"{_PATH}.lora_path"))],
         sandbox=sandbox,
         memory_limit_mib=memory_limit_mib,
     )
     seed = None if values.get("seed") in (-1, 2**32 - 1) else values.get("seed")
-    return LoadArguments(
-        recipe, seed, values.get("last_n_tokens_size"), values.get("lora_scale", 1.0)
-    )
+    window = values.get("last_n_tokens_size")
+    return LoadArguments(recipe, options["nCtx"], seed, window, values.get("lora_scale", 1.0))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from ..._errors import OptionError
-from ..._load import Parts, companions_mib, find_parts, load
+from ..._load import Recipe, companions_mib, find_files
 from ..._runner import LlamaRunner
 from ..._server_fields import translate_fields
 from ...types import LlamaInfo, LlamaModelOptions
@@ -59,7 +59,13 @@ class ServedModel:
         self.keep_alive = math.inf if spec.keep_alive is None else spec.keep_alive
         self.file_name = None if spec.alias else _file_name(spec.model)
         """If its name is a path: the last part of that, which the pool makes unique."""
-        self._parts = Parts(spec.model, spec.projector, spec.draft_model, ())
+        self._recipe = Recipe(
+            spec.model,
+            projector=spec.projector,
+            draft=spec.draft_model,
+            sandbox=spec.sandbox or False,
+            memory_limit_mib=spec.memory_limit_mib,
+        )
 
     @property
     def name(self) -> str:
@@ -77,7 +83,7 @@ class ServedModel:
     @property
     def modalities(self) -> list[str]:
         """Only loading a projector tells what it reads. Nearly all read pictures."""
-        return list(self.info.modalities) or (["image"] if self._parts.projector else [])
+        return list(self.info.modalities) or (["image"] if self._recipe.projector else [])
 
     @property
     def expiry(self) -> float:
@@ -87,7 +93,7 @@ class ServedModel:
     @property
     def extra_bytes(self) -> int:
         """What it takes besides the engine's estimate."""
-        return (companions_mib(self._parts) << 20) + (_WORKER_BYTES if self.spec.sandbox else 0)
+        return (companions_mib(self._recipe) << 20) + (_WORKER_BYTES if self.spec.sandbox else 0)
 
     @property
     def needed_bytes(self) -> int:
@@ -116,19 +122,10 @@ class ServedModel:
     async def find(self) -> None:
         """Downloads and converts its files. From here on it opens only those."""
         names = [adapter.path for adapter in self.adapters]
-        self._parts = await find_parts(self._parts._replace(adapters=names))
+        self._recipe = await find_files(self._recipe._replace(adapters=names))
 
     async def _start(self, options: LlamaModelOptions) -> LlamaRunner:
-        model, projector, draft, adapters = self._parts
-        runner = await load(
-            model,
-            options,
-            projector=projector,
-            draft=cast(Any, draft),
-            adapters=adapters,
-            sandbox=self.spec.sandbox or False,
-            memory_limit_mib=self.spec.memory_limit_mib,
-        )
+        runner = await self._recipe._replace(options=options).load()
         try:
             await self.study(runner)
         except BaseException:
