@@ -18,6 +18,7 @@ from ._decoding import (
 from ._errors import OptionError, reworded
 from ._options import tables, validate
 from ._options.rules import Dictionary, Key, List, Rule
+from ._options.stacks import STACK, checked_stack
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -74,18 +75,15 @@ def _parser_for(path: str, text: str) -> Callable[[str, str], Any]:
     )
 
 
-def checked_stack(given: object) -> list[dict[str, Any]]:
-    stack = validate("traceSamplers", {"prompt": "", "samplers": given})["samplers"]
-    # An empty stack is greedy, but llama-server's empty list is not.
-    return stack or [{"type": "top-k", "topK": 1}]
+def parse_samplers(text: str, path: str) -> list[dict[str, Any]]:
+    """The path's ending may tell the format."""
+    stack = _checked_list(_parser_for(path, text)(text, _name(path)), "samplers", STACK, path)
+    with blaming(path):
+        return checked_stack(stack)
 
 
 def read_samplers(path: str) -> list[dict[str, Any]]:
-    text = read_text(path)
-    document = _parser_for(path, text)(text, _name(path))
-    stack = _checked_list(document, "samplers", List(tables.LlamaSamplerConfig, 0, 62), path)
-    with blaming(path):
-        return checked_stack(stack)
+    return parse_samplers(read_text(path), path)
 
 
 def read_messages(path: str) -> list[dict[str, Any]]:

@@ -8,12 +8,12 @@ from .._errors import refusal
 from .._options import tables
 from .._options.rules import Integer, List, Text, hint
 from .._options.samplers import SAMPLERS, SAMPLERS_READING, SAMPLING_FIELDS
+from .._options.stacks import STACK, Stage, seeded, with_dist
 from .._preparation import prepare, spend
 from ..types import LlamaInfo, LlamaTokenizationOptions
 
-Stage = dict[str, Any]
-
 MAX_BIASED_TEXTS = 1024
+DRY_WINDOW = 64  # llama-server's default, where a stage's own is the whole context
 
 _BY_LETTER = {facts.letter: kind for kind, facts in SAMPLERS.items() if facts.letter}
 _BY_NAME = {name.replace("_", ""): kind for kind, facts in SAMPLERS.items() for name in facts.names}
@@ -63,12 +63,8 @@ def _stages(values: dict[str, Any]) -> list[Stage]:
     if is_stack(values.get("samplers")):
         if name := next((name for name in SAMPLING_FIELDS if name in values), None):
             raise refusal(name, "cannot be combined with a stack in samplers; set it in a stage")
-        stack: list[Stage] = List(tables.LlamaSamplerConfig, 0, 62).check(
-            values["samplers"], "samplers"
-        )
-        # The dist that a stack gets anyway, spelled out so that it can be seeded.
-        return stack if stack[-1]["type"] == "dist" else [*stack, {"type": "dist"}]
-    keys.setdefault("dryPenaltyLastN", 64)
+        return with_dist(STACK.check(values["samplers"], "samplers"))
+    keys.setdefault("dryPenaltyLastN", DRY_WINDOW)
     if keys.get("dryBase", 1) < 1:
         del keys["dryBase"]
     return [
@@ -125,10 +121,7 @@ async def _biases(runner: Tokenizer, values: dict[str, Any]) -> list[Stage]:
 
 
 async def sampler_stack(runner: Tokenizer, values: dict[str, Any]) -> list[Stage]:
-    stack = await prepare(partial(_stages, values))
-    for stage in stack:
-        if values.get("seed") is not None and stage["type"] in SAMPLERS_READING["seed"]:
-            stage["seed"] = values["seed"]
+    stack = seeded(await prepare(partial(_stages, values)), values.get("seed"))
     if biases := await _biases(runner, values):
         stack.insert(0, {"type": "logit-bias", "logitBias": biases})
     return stack

@@ -4,13 +4,14 @@ from typing import Any
 
 from ..._options.samplers import SAMPLER_DEFAULTS, SAMPLERS, SAMPLING_FIELDS
 from ..._preparation import spend
+from ..._server_fields.samplers import DRY_WINDOW
 from .._http.bodies import encoded_list
 from .._http.exchange import Exchange
 
 _RANDOM_SEED = 2**32 - 1
 _SAMPLER_DEFAULTS = SAMPLER_DEFAULTS | {
     "drySequenceBreakers": ["\n", ":", '"', "*"],
-    "dryPenaltyLastN": 64,
+    "dryPenaltyLastN": DRY_WINDOW,
 }
 # llama-server lists neither biases nor the last choice, and knows one kind of temperature.
 _SAMPLER_NAMES = {kind: facts.names[0] for kind, facts in SAMPLERS.items() if facts.names} | {

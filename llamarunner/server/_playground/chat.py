@@ -3,10 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from ..._input_files import checked_stack
-from ..._options import tables
-from ..._options.rules import Integer, List
-from ..._options.samplers import SAMPLERS_READING
+from ..._options.rules import Integer
+from ..._options.stacks import checked_stack, seeded, with_dist
 from ..._preparation import prepare
 from .._http.exchange import Exchange
 from .._http.fields import Fields
@@ -15,17 +13,11 @@ from .._requests.request import GenerationRequest, Json, read_request
 
 # To the public routes, which copied code calls, the largest seed means "random".
 SEED = Integer(0, 2**32 - 2)
-# As long as a sampler file may be.
-STACK = List(tables.LlamaSamplerConfig, 0, 62)
 
 
 def as_run(samplers: object, seed: int | None = None) -> list[Json]:
     """The stack as `--samplers` and `--seed` would run it."""
-    stack = checked_stack(STACK.check(samplers, "samplers"))
-    if stack[-1]["type"] != "dist":
-        stack.append({"type": "dist"})
-    seeded = SAMPLERS_READING["seed"] if seed is not None else ()
-    return [stage | {"seed": seed} if stage["type"] in seeded else stage for stage in stack]
+    return seeded(with_dist(checked_stack(samplers)), seed)
 
 
 async def read_stack(body: Fields) -> list[Json]:

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..._input_files import checked_stack
 from ..._options import validate
 from ..._options.rules import Text
+from ..._options.stacks import checked_stack
 from ..._preparation import run_on_thread, spend
 from ..._server_fields.names import read_fields
 from .._http.exchange import Exchange
 from .._requests.conversation import read_conversation
 from .._requests.request import Json
-from .chat import SEED, STACK, as_run
+from .chat import SEED, as_run
 
 _WIDTH = 72
 _CHAT_FIELDS = ("messages", "tools", "tool_choice", "chat_template_kwargs", "max_tokens")
@@ -98,7 +98,7 @@ def _exported(exchange: Exchange) -> Json:
     samplers = body.require("samplers")
     stack = as_run(samplers, body.get("seed", SEED))
     return {
-        "file": _laid_out(checked_stack(STACK.check(samplers, "samplers")), _in_json) + "\n",
+        "file": _laid_out(checked_stack(samplers), _in_json) + "\n",
         "python": _python(exchange, stack),
         "curl": _curl(exchange, stack, body.require("url", Text(1, 4096))),
     }

@@ -1,23 +1,23 @@
 """Checks what the user has set in the page, and reads the sampler files that they import."""
 
 import binascii
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import anyio.to_thread
 
-from ..._errors import OptionError, refusal, reworded
-from ..._input_files import read_samplers
+from ..._decoding import decode_text
+from ..._errors import OptionError, refusal
+from ..._input_files import parse_samplers
 from ..._options import tables, validate
 from ..._options.rules import Text
+from ..._options.stacks import MAX_STAGES
 from ..._preparation import run_on_thread
 from ..._server_fields.names import read_fields
 from .._http.exchange import Exchange
 from .._http.fields import LIST, TEXT
 from .._requests.request import Json
-from .chat import SEED, STACK, as_run
+from .chat import SEED, as_run
 
 MAX_FILE_BYTES = 2**18
 
@@ -25,7 +25,7 @@ MAX_FILE_BYTES = 2**18
 def _checks(given: Json) -> Iterator[Callable[[], object]]:
     """The gate stops at its first error, so each field gets a call of its own."""
     samplers = given.get("samplers", [])
-    for index, stage in enumerate(LIST.check(samplers, "samplers")[: STACK.longest]):
+    for index, stage in enumerate(LIST.check(samplers, "samplers")[:MAX_STAGES]):
         for key in (
             list(stage)[: len(tables.LlamaSamplerConfig.keys)] if type(stage) is dict else ()
         ):
@@ -55,18 +55,6 @@ async def check(exchange: Exchange) -> object:
     return {"errors": await run_on_thread(partial(_errors, given))}
 
 
-def _read_as_file(name: str, data: bytes) -> list[Json]:
-    # The reader goes by a file's ending, which is all that is taken from the given name.
-    ending = next((e for e in (".json", ".yaml", ".yml") if name.lower().endswith(e)), "")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"stack{ending}")
-        path.write_bytes(data)
-        try:
-            return read_samplers(str(path))
-        except OptionError as error:
-            raise reworded(error, str(error).replace(str(path), name)) from None
-
-
 async def import_stack(exchange: Exchange) -> object:
     """The file comes in base64, since telling its encoding is the reader's job."""
     name, encoded = exchange.body.require("name", Text(1, 255)), exchange.body.require("data", TEXT)
@@ -76,4 +64,5 @@ async def import_stack(exchange: Exchange) -> object:
         data = binascii.a2b_base64(encoded)
     except ValueError:
         raise refusal("data", "is not base64") from None
-    return {"samplers": await anyio.to_thread.run_sync(_read_as_file, name, data)}
+    stack = await anyio.to_thread.run_sync(lambda: parse_samplers(decode_text(data, name), name))
+    return {"samplers": stack}

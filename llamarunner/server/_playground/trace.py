@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import OptionError, refusal, reworded
-from ..._input_files import checked_stack
+from ..._options.stacks import checked_stack
 from ..._preparation import prepare, spend
 from ..._runner import LlamaRunner
 from ...types import LlamaStageTrace
 from .._http.bodies import encode
 from .._http.exchange import Exchange
 from .._requests.request import Json
-from .chat import STACK, read_chat
+from .chat import read_chat
 from .reply import described
 from .resuming import MEDIA, Position, read_position, resumed
 
@@ -88,7 +88,7 @@ async def trace(exchange: Exchange) -> object:
     """A stage that does nothing is left out. The model's own distribution has the index -1."""
     position = await read_position(exchange)
     given = exchange.body.require("samplers")
-    stack = await prepare(lambda: checked_stack(STACK.check(given, "samplers")))
+    stack = await prepare(lambda: checked_stack(given))
     lead: list[Json] = []
     if MEDIA in position.prompt:
         # `traceSamplers` reads no pictures, so it is handed the logits of a stream that does.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._errors import OptionError, refusal, reworded
-from ..._input_files import checked_stack, read_samplers
+from ..._input_files import read_samplers
 from ..._load import tuned_options
 from ..._options import METHODS, Sandbox, validate
 from ..._options.rules import (
@@ -23,6 +23,7 @@ from ..._options.rules import (
     Text,
     hint,
 )
+from ..._options.stacks import MAX_STAGES, checked_stack
 from ..._server_fields import FIELD_NAMES, merged_fields
 from ..._server_fields.names import read_fields
 from ...types import LlamaModelOptions
@@ -62,7 +63,7 @@ SPEC_KEYS = (
     Key("projector", Either(NAME, Boolean())),
     Key("draft_model", Either(NAME, Boolean())),
     Key("adapters", List(Either(NAME, _SCALED_ADAPTER), 0, 4096)),
-    Key("samplers", Either(NAME, List(JsonObject(), 0, 62))),
+    Key("samplers", Either(NAME, List(JsonObject(), 0, MAX_STAGES))),
     Key("defaults", JsonObject()),
     Key("pooling", OneOf("mean", "cls", "last", "none")),
     Key("chat_template", Text(1, 2**20)),
