@@ -183,7 +183,7 @@ class Chat(Asker):
                     break
                 gap = gap or ("\n\n" if said["content"] else "")
                 history += await self._run_calls(Calls(said["toolCalls"], by_name), history, rounds)
-            reply = request.reply(said, rounds)
+            reply = await request.reply(said, rounds)
             self.messages[:] = history
         finally:
             self._is_answering = False

@@ -57,7 +57,7 @@ async def ask_each(
     async def answer(row: object) -> Reply[Any]:
         try:
             only = request.start(with_system(await read_prompt(row), system))
-            return request.reply(await only.message(), [only])
+            return await request.reply(await only.message(), [only])
         except InvalidStateError:
             raise
         except (LlamaError, OSError) as error:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
@@ -43,6 +43,8 @@ class AskOptions(ChooseOptions, SamplingKeywords, total=False):
     """Gets the tokens so far and the next one's logits, and returns the logits to sample from."""
     grammar: str | None
     """A GBNF grammar that the reply must follow."""
+    date_order: Literal["DMY", "MDY"] | None
+    """Whether the day or the month comes first in a date such as 03/05/2024, for `output`."""
     ignore_eos: bool | None
     """Ban the tokens that end a reply."""
     thinking: bool | None

@@ -13,13 +13,15 @@ import msgspec
 from .._errors import LlamaError, refusal
 from .._input_files import read_samplers
 from .._logits import LogitsProcessor
-from .._preparation import run_on_thread
+from .._options.python_types.dates import Dates
+from .._options.rules import OneOf
+from .._preparation import prepare, run_on_thread
 from .._server_fields import translate_fields
 from .._stream import ChatStream
 from ..types import LlamaChatResponse, LlamaChatStreamOptions, LlamaUsage
 from .codecs import codec_for
 from .keywords import template_args
-from .prompts import Messages
+from .prompts import Messages, as_parts
 from .reply import Reply, cut_short
 from .runner import Runner
 
@@ -31,10 +33,10 @@ _WHOLE_REPLY_CHUNK = 256
 
 class _Output(NamedTuple):
     constraint: dict[str, Any]
-    read: Callable[[str], Any] | None
+    read: Callable[[str, Dates], Any] | None
 
 
-def _matching(pattern: re.Pattern[str], text: str) -> str:
+def _matching(pattern: re.Pattern[str], text: str, _: Dates) -> str:
     if not pattern.fullmatch(text):
         raise ValueError(f"it does not match {pattern.pattern}")
     return text
@@ -48,7 +50,7 @@ async def _output(output: Any) -> _Output:
             raise refusal("output", "a pattern's flags cannot be enforced; spell them out in it")
         return _Output({"regex": output.pattern}, partial(_matching, output))
     if isinstance(output, Mapping):
-        return _Output({"jsonSchema": output}, msgspec.json.decode)
+        return _Output({"jsonSchema": output}, lambda text, _: msgspec.json.decode(text))
     try:
         codec = await run_on_thread(partial(codec_for, output))
     except TypeError as error:
@@ -66,11 +68,20 @@ async def _with_stack_read(keywords: dict[str, Any]) -> dict[str, Any]:
     return keywords if stack is None else keywords | {"samplers": stack}
 
 
+def _dates_in(messages: Messages, order: str | None) -> Dates:
+    """The model's own words are no source of dates."""
+    given = (
+        as_parts(each.get("content") or "") for each in messages if each["role"] != "assistant"
+    )
+    return Dates(("\n".join(part.get("text") or "" for part in parts) for parts in given), order)
+
+
 class Round:
     """One stream of a turn. A turn has another for each time that the model calls tools."""
 
-    def __init__(self, stream: ChatStream) -> None:
+    def __init__(self, stream: ChatStream, messages: Messages) -> None:
         self.stream = stream
+        self.messages = messages
         self.last: LlamaChatResponse
 
     async def next_text(self) -> str | None:
@@ -96,7 +107,8 @@ class Request:
     _runner: Runner
     _options: dict[str, Any]
     _processor: LogitsProcessor | None
-    _read: Callable[[str], Any] | None
+    _read: Callable[[str, Dates], Any] | None
+    _date_order: str | None
 
     @classmethod
     async def of(
@@ -114,21 +126,25 @@ class Request:
         options |= {name: rest.get(name) for name in _CHAT_KEYWORDS}
         options["templateArgs"] = template_args(rest) or None
         options["deTokenizationOptions"] = {"renderSpecialTokens": False}
-        return cls(runner, options, rest.get("logits_processor"), read)
+        if (order := rest.get("date_order")) is not None:
+            order = OneOf("DMY", "MDY").check(order, "date_order")
+        return cls(runner, options, rest.get("logits_processor"), read, order)
 
     def start(self, messages: Messages, *, streams: bool = False, **more: Any) -> Round:
         more |= {"messages": messages, "minOutputBufferSize": 1 if streams else _WHOLE_REPLY_CHUNK}
         options = cast(LlamaChatStreamOptions, self._options | more)
-        return Round(self._runner.createChatStream(options, logits_processor=self._processor))
+        stream = self._runner.createChatStream(options, logits_processor=self._processor)
+        return Round(stream, messages)
 
-    def reply(self, message: Mapping[str, Any], rounds: Sequence[Round]) -> Reply[Any]:
+    async def reply(self, message: Mapping[str, Any], rounds: Sequence[Round]) -> Reply[Any]:
         last, text = rounds[-1].last, message["content"]
         usages = [each.last.usage for each in rounds if each.last.usage]
         usage = LlamaUsage(**{key: sum(each[key] for each in usages) for key in usages[0].keys()})  # noqa: SIM118
         value, error = text, cut_short(last.finishReason) if self._read else None
         if self._read and not error:
+            dates = await prepare(partial(_dates_in, rounds[-1].messages, self._date_order))
             try:
-                value = self._read(text)
+                value = self._read(text, dates)
             except ValueError as cause:
                 error = LlamaError(f"the reply is not a valid output: {cause}", path="output")
                 error.__cause__ = cause

@@ -42,6 +42,10 @@ class Odd(enum.Enum):
     NOTHING = None
 
 
+class Half(enum.Enum):
+    HALF = 0.5
+
+
 class Access(enum.Flag):
     READ = 1
     WRITE = 2
@@ -65,6 +69,15 @@ class Card(BaseModel):
 class Gift(BaseModel):
     kind: Literal["gift"] = "gift"
     total: str
+
+
+class Point(BaseModel, frozen=True):
+    x: Annotated[Decimal, Field(ge=0, le=2, decimal_places=0)]
+    is_seen: bool = False
+
+
+class Link(BaseModel, frozen=True):
+    next: "Link | None"
 
 
 class Aliased(BaseModel):
@@ -167,6 +180,29 @@ PYDANTICS = [
     pydantic.KafkaDsn,
     having(frozenset[uuid.UUID], min_length=2),
     having(dict[having(Decimal, ge=0, le=3, decimal_places=0), int], min_length=2),
+    having(set[Point], min_length=3),
+    having(set[tuple[Point, Tone]], min_length=3),
+    having(set[pydantic.constr(strip_whitespace=True, max_length=1)], min_length=3),
+    dict[Literal["a", True] | Size | None, Size],
+    pydantic.PaymentCardNumber,
+    having(pydantic.ByteSize, ge=1001, le=1130),
+    having(pydantic.ByteSize, gt=0, lt=10**18),
+    having(pydantic.ByteSize, ge=2**40),
+    having(pydantic.ByteSize, multiple_of=512),
+    having(pydantic.AnyUrl, max_length=14),
+    having(pydantic.HttpUrl, min_length=18, max_length=24),
+    having(pydantic.AnyUrl, min_length=12),
+    Annotated[pydantic.AnyUrl, pydantic.UrlConstraints(default_port=99), Field(max_length=20)],
+    having(pydantic.RedisDsn, max_length=30),
+    having(float, multiple_of=0.1, ge=-1e6, le=1e6),
+    having(float, multiple_of=2.5),
+]
+# Pydantic reads these only once we have converted them.
+CONVERTED = [
+    *(pydantic.Json, pydantic.Json[list[int]], pydantic.Json[Card] | None, pydantic.Json[str]),
+    *(dict[str, pydantic.Json[Line]], pydantic.Json[pydantic.Json[Decimal]] | bool),
+    *(having(float, multiple_of=step) for step in (0.1, 0.01, 0.3, 1e-6)),
+    list[having(float, multiple_of=0.05, gt=0) | None],
 ]
 
 
@@ -191,6 +227,7 @@ MSGSPECS = [
     *(Annotated[kind, Meta(tz=tz)] for kind in (datetime, time) for tz in (True, False)),
     Annotated[bytes, Meta(min_length=2, max_length=4)],
     Annotated[float, Meta(gt=0, multiple_of=0.5)],
+    Annotated[float, Meta(multiple_of=3)],
     dict[Annotated[int, Meta(ge=0, le=5)], int],
     dict[Literal[1, 2], int],
 ]

@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
 from ipaddress import IPv4Network, IPv6Network
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import pydantic
@@ -18,13 +18,16 @@ import pytest
 from llamarunner import OptionError, load
 from llamarunner._asking.codecs import codec_for
 from llamarunner._asking.functions import function_tool
-from llamarunner._options import validate
+from llamarunner._options import python_types, validate
+from llamarunner._options.python_types.dates import Dates
 from tests.chat.schemas import sampling
 from tests.chat.walks import DeadEndError, Walker
 
 from . import kinds
 from .kinds import Card, Gift, having
 from .script import Script, calls
+
+pytestmark = pytest.mark.filterwarnings("ignore:The `PaymentCardNumber` class is deprecated")
 
 CASES = [(kind, "pydantic") for kind in kinds.STANDARD + kinds.PYDANTICS]
 CASES += [(kind, "msgspec") for kind in kinds.STANDARD + kinds.MSGSPECS]
@@ -49,6 +52,18 @@ def check_draws(compiled, read, count):
         read(text)
 
 
+def in_some_order(read):
+    """Where a date such as 03/05/2024 has bounds, only one of its readings need be within them."""
+
+    def reading(text):
+        try:
+            return read(text, Dates(order="DMY"))
+        except ValueError:
+            return read(text, Dates(order="MDY"))
+
+    return reading
+
+
 def compiled_answer(schema):
     return validate("createGenerationStream", {"prompt": "a", "jsonSchema": schema})["jsonSchema"]
 
@@ -58,7 +73,17 @@ def test_what_a_class_allows_its_library_reads(kind, library):
     cls, read = holder(kind, library)
     check_draws(compiled_answer(cls), read, 40)
     if re.search("amount|written", str((codec := codec_for(cls)).schema)):
-        check_draws(compiled_answer(codec.schema), codec.read, 40)
+        check_draws(compiled_answer(codec.schema), in_some_order(codec.read), 40)
+
+
+@pytest.mark.parametrize("kind", kinds.CONVERTED)
+@pytest.mark.parametrize("count", [100, pytest.param(3000, marks=pytest.mark.heavy)])
+def test_what_needs_our_reader_is_read_and_is_refused_without_it(kind, count):
+    cls = holder(kind)[0]
+    for codec in (codec_for(cls), python_types.codec_for(cls)):  # an output, and a tool
+        check_draws(compiled_answer(codec.schema), in_some_order(codec.read), count)
+    with pytest.raises(OptionError, match=r"use the inner type|use a Decimal, or bounds"):
+        compiled_answer(cls)
 
 
 @pytest.mark.heavy
@@ -66,7 +91,7 @@ def test_what_a_class_allows_its_library_reads(kind, library):
 def test_many_draws_as_an_output_and_as_a_tools_parameters(kind, library):
     cls, read = holder(kind, library)
     codec = codec_for(cls)
-    check_draws(compiled_answer(codec.schema), codec.read, 500)
+    check_draws(compiled_answer(codec.schema), in_some_order(codec.read), 500)
     tools = [{"function": {"name": "f", "parameters": cls, "strict": True}}]
     [tool] = validate("createChatStream", {"messages": MESSAGES, "tools": tools})["tools"]
     check_draws(tool["function"]["parameters"], read, 500)
@@ -81,7 +106,8 @@ async def test_what_a_random_model_writes_is_read(runner, cases):
     finished = 0
     for seed, (kind, library) in enumerate(cases):
         output = holder(kind, library)[0]
-        reply = await runner.ask("Hi", output=output, samplers=sampling(seed), max_tokens=400)
+        keywords = {"samplers": sampling(seed), "max_tokens": 400, "date_order": "DMY"}
+        reply = await runner.ask("Hi", output=output, **keywords)
         if reply.finish_reason == "eos":
             assert isinstance(reply.value, output)
             finished += 1
@@ -136,6 +162,16 @@ SOON = datetime.now(timezone.utc).replace(microsecond=0) + timedelta(hours=5)
         (having(str, pattern=re.compile("^ab$", re.IGNORECASE)), '"aB"', "aB"),
         (kinds.Access, "3", kinds.Access.READ | kinds.Access.WRITE),
         (dict[int, bool], '{"-12": true}', {-12: True}),
+        (date | datetime, '"3 May 2024 07:30 PM"', datetime(2024, 5, 3, 19, 30)),
+        (pydantic.Json[list[Decimal]] | None, '[1.10, "$2"]', [Decimal("1.10"), Decimal(2)]),
+        (pydantic.PaymentCardNumber, '"4242424242424242"', "4242424242424242"),
+        (pydantic.PaymentCardNumber, '"378282246310005"', "378282246310005"),
+        (having(pydantic.ByteSize, gt=0, le=2 * 10**9), '"1.5 GiB"', 3 * 2**29),
+        (having(pydantic.ByteSize, gt=0), '"0.25kB"', 250),
+        (having(pydantic.AnyUrl, max_length=11), '"http://a.b"', pydantic.AnyUrl("http://a.b/")),
+        (having(float, multiple_of=0.1), "0.3", 0.3),
+        (having(float, multiple_of=0.1), "98765432.1", pytest.approx(98765432.1, rel=1e-15)),
+        (float | str, '"$5"', "$5"),
     ],
 )
 async def test_the_right_value_comes_through(runner, kind, written, value):
@@ -202,9 +238,18 @@ def test_many_decimals_with_their_own_limits_are_all_enforced():
     [
         (dict[tuple[int, int], str], "a key in JSON cannot be an array"),
         (having(Literal[kinds.Tone.WARM], title="Tone"), "pydantic reads none of the values"),
+        (holder(dict[Literal[1, 2], str])[0], "cannot read the key 1 from JSON"),
+        (holder(dict[date | kinds.Half | None, kinds.Half])[0], "cannot read the key 0.5"),
+        (Annotated[float, msgspec.Meta(multiple_of=0.1)], "msgspec refuses most floats"),
+        (having(set[timedelta], min_length=2), "iso-duration, where two texts can be one value"),
+        (having(set[tuple[int, pydantic.AnyUrl]], min_length=2), "two texts can be one value"),
+        (having(dict[datetime, int], min_length=2), "two texts can be one value"),
+        (having(set[pydantic.constr(to_lower=True)], min_length=2), "to_lower may merge"),
+        (having(set[frozenset[int]], min_length=2), "a set of sets"),
+        (having(set[kinds.Link], min_length=2), "a set of a recursive type"),
     ],
 )
-async def test_a_type_that_json_cannot_hold_is_refused(runner, kind, reason):
+async def test_a_type_that_could_not_be_read_is_refused(runner, kind, reason):
     with pytest.raises(OptionError, match=reason):
         await runner.ask("Hi", output=kind)
 

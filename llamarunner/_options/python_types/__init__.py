@@ -17,12 +17,16 @@ import msgspec
 from typing_extensions import is_typeddict
 
 from ..._preparation import LOOP_ALLOWANCE, foresee, spend
+from .finishing import check_needs_no_reader, finished
+from .keywords import Schema
+from .reading import Reader, exact_reader
+
+_Described = tuple[Schema, Callable[[str], Any]]
 
 
 class Codec(NamedTuple):
     schema: dict[str, Any]
-    read: Callable[[str], Any]
-    """Validates and converts. Raises `ValueError`."""
+    read: Reader
 
 
 def _parts_of(kind: object, seen: set[int]) -> Iterator[object]:
@@ -48,21 +52,21 @@ def _libraries_in(kind: object) -> set[str]:
     return {type(part).__module__.partition(".")[0] for part in _parts_of(kind, set())}
 
 
-def _by_msgspec(kind: Any) -> Codec:
+def _by_msgspec(kind: Any) -> _Described:
     from .by_msgspec import described
 
-    return Codec(*described(kind))
+    return described(kind)
 
 
-def _by_pydantic(kind: Any) -> Codec:
+def _by_pydantic(kind: Any) -> _Described:
     if "pydantic.type_adapter" not in sys.modules:
         foresee(LOOP_ALLOWANCE + 1)  # importing it is too slow for the event loop
     from .by_pydantic import described
 
-    return Codec(*described(kind))
+    return described(kind)
 
 
-def _by_its_library(kind: object) -> Codec:
+def _by_its_library(kind: object) -> _Described:
     # Each library passes over the other's constraints without a word.
     libraries = _libraries_in(kind)
     needs_pydantic = bool(libraries & {"pydantic", "annotated_types"})
@@ -80,13 +84,10 @@ def _by_its_library(kind: object) -> Codec:
 
 
 def _made(kind: object, as_written: bool) -> Codec:
-    from .finishing import finished
-    from .reading import exact_reader
-
     spend(1000)
     schema, read = _by_its_library(kind)
     schema = finished(schema, as_written=as_written)
-    return Codec(schema, exact_reader(schema, read))
+    return Codec(schema, exact_reader(schema, read, as_written=as_written))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -116,4 +117,6 @@ def schema_of(cls: type) -> dict[str, Any]:
     is_record = dataclasses.is_dataclass(cls) or issubclass(cls, msgspec.Struct)
     if not is_record and not hasattr(cls, "__pydantic_core_schema__"):
         raise TypeError("it is not a pydantic model, a dataclass or a msgspec Struct")
-    return codec_for(cls).schema
+    schema = codec_for(cls).schema
+    check_needs_no_reader(schema)
+    return schema

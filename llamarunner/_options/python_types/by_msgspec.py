@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from .keywords import Schema, base64_length, clock_format, decimal, number_keywords
+from .keywords import Schema, base64_length, clock_format, decimal, is_binary, number_keywords
 
 _BYTES = inspect.BytesType | inspect.ByteArrayType | inspect.MemoryViewType
 
@@ -55,6 +55,8 @@ def _narrow(info: Any, schema: Schema, references: dict[type, Schema]) -> None:
         schema |= decimal({})
     elif isinstance(info, inspect.IntType | inspect.FloatType):
         schema |= number_keywords(msgspec.structs.asdict(info))
+        if not is_binary(step := schema.get("multipleOf", 1)):
+            raise TypeError(f"msgspec refuses most floats that are multiples of {step}")
     elif isinstance(info, inspect.DateTimeType):
         schema["format"] = clock_format("date-time", has_offset=info.tz)
     elif isinstance(info, inspect.TimeType):

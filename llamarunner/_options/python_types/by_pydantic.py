@@ -6,17 +6,18 @@ import itertools
 import json
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date, time, timedelta
 from typing import Any
 
 import msgspec
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import PydanticOmit, SchemaValidator
+from pydantic_core import PydanticOmit, SchemaValidator, core_schema, to_jsonable_python
 
 from ..schemas.shape import FORMAT_BOUNDS
 from .keywords import (
+    AS_TEXT,
     BOUNDS,
     NUMBER_KEYWORDS,
     SCALARS,
@@ -35,6 +36,7 @@ _TEMPORAL = date | time | timedelta
 # By a validator's name, as pydantic's formats for these are the standard's, which allow more.
 _FORMAT_OF_FUNCTION = {
     "EmailStr._validate": "email-address",
+    "PaymentCardNumber.validate": "payment-card",
     "pattern_either_validator": "python-regex",
     "pattern_str_validator": "python-regex",
     "pattern_bytes_validator": "python-regex",
@@ -64,20 +66,49 @@ def _temporal(core: Core, name: str) -> Schema:
 def _url(core: Core, name: str) -> Schema:
     schema: Schema = {"type": "string", "format": name}
     schemes = "|".join(map(re.escape, core.get("allowed_schemes") or ()))
-    needs_host = name == "multi-host-uri" or any(map(core.get, ("host_required", "default_host")))
+    of_hosts = ("host_required", "default_host", "default_port")
+    needs_host = name == "multi-host-uri" or any(map(core.get, of_hosts))
     if schemes or needs_host:
-        schema["pattern"] = f"^({schemes or '[^:]+'}):" + "//[^/]" * needs_host
+        schema["pattern"] = f"^({schemes or '(?!file:)[^:]+'}):" + "//[^/]" * needs_host
     if core.get("max_length"):
         schema["maxLength"] = core["max_length"]
     return schema
 
 
+def _innermost(core: Core) -> Core:
+    return _innermost(core["schema"]) if "schema" in core else core
+
+
+def _of_normal_length(core: Core, schema: Schema) -> Schema:
+    """A `Field` limits a URL's length once it is normalized, so it must grow or shrink little."""
+    limits, url = getattr(_function(core), "keywords", {}), _innermost(core)
+    if "max_length" in limits:
+        added = "".join(f":{url[key]}" for key in url if key.startswith("default_"))
+        schema = schema | {"maxLength": max(limits["max_length"] - len(added or "/"), 0)}
+        return with_pattern(schema, r"^(?![^/]*//[^/]*[;=\[])[!-&(-~]*$")  # nothing to escape
+    if "min_length" in limits:  # no default port, dots as a segment or host that is rewritten
+        dropped = r"[^/]*//[^/]*(:(21|80|443)\b|\[)|.*/(\.|%2[eE])|file://(l|//)"
+        return with_pattern(schema, f"^(?!{dropped})")
+    return schema
+
+
 def _base64(core: Core, schema: Schema) -> Schema:
-    while "schema" in core:
-        core = core["schema"]
+    core = _innermost(core)
     name = f"{schema['format']}-{'text' if core['type'] == 'str' else 'bytes'}"
     length = base64_length(schema.pop("minLength", None), schema.pop("maxLength", None))
     return schema | {"format": name} | length
+
+
+def _bare(core: Core) -> Core:
+    return {key: core[key] for key in core.keys() - {"ref", "metadata"}}
+
+
+def _is_read(validator: SchemaValidator, value: object) -> bool:
+    try:
+        validator.validate_json(json.dumps(value))
+    except ValueError:
+        return False
+    return True
 
 
 def _readable(core: Core, schema: Schema) -> Schema:
@@ -88,16 +119,9 @@ def _readable(core: Core, schema: Schema) -> Schema:
         subsets = (itertools.combinations(values, n) for n in range(len(values) + 1))
         unions = (functools.reduce(operator.or_, each, 0) for each in itertools.chain(*subsets))
         values = sorted(set(unions))
-    validator = SchemaValidator({key: core[key] for key in core.keys() - {"ref", "metadata"}})
+    validator = SchemaValidator(_bare(core))
 
-    def is_read(value: object) -> bool:
-        try:
-            validator.validate_json(json.dumps(value))
-        except ValueError:
-            return False
-        return True
-
-    if not (kept := list(filter(is_read, values))):
+    if not (kept := [each for each in values if _is_read(validator, each)]):
         raise _UnreadableError(f"pydantic reads none of the values {values!r:.100} from JSON")
     return schema | {"enum": kept} if "enum" in schema else schema
 
@@ -143,10 +167,18 @@ def _with_later_constraints(schema: Schema) -> Schema:
 
 class _Generator(GenerateJsonSchema):
     _converters = 0  # around the current schema: a user's validators, which may read anything
+    _counters = 0  # around it: sets and dictionaries whose `min_length` counts equal items once
+    _definitions: Sequence[Core] = ()
+
+    def definitions_schema(self, schema: Core) -> Schema:
+        self._definitions = schema["definitions"]
+        return super().definitions_schema(schema)
 
     def generate_inner(self, schema: Core) -> Schema:
         is_converter = schema["type"] in ("function-before", "function-wrap")
+        is_counter = schema["type"] in ("set", "frozenset") and schema.get("min_length", 0) > 1
         self._converters += is_converter
+        self._counters += is_counter
         try:
             return self._narrowed(schema, super().generate_inner(schema))
         except _UnreadableError:
@@ -155,6 +187,23 @@ class _Generator(GenerateJsonSchema):
             raise
         finally:
             self._converters -= is_converter
+            self._counters -= is_counter
+
+    def _keys(self, core: Core) -> Schema:
+        """Pydantic reads a `Literal` or an `Enum` from a key only if it takes it as a string."""
+        core = next((d for d in self._definitions if d["ref"] == core.get("schema_ref")), core)
+        if core["type"] == "nullable":
+            return self._keys(core["schema"])
+        if core["type"] == "union":
+            choices = [each[0] if isinstance(each, tuple) else each for each in core["choices"]]
+            return {"anyOf": list(map(self._keys, choices))}
+        if core["type"] in ("literal", "enum", "none") and not self._converters:
+            validator = SchemaValidator(core_schema.dict_schema(_bare(core)))
+            for value in to_jsonable_python(core.get("expected") or core.get("members", [None])):
+                if not _is_read(validator, {value: 0}):
+                    advice = "use strings or an IntEnum"
+                    raise TypeError(f"pydantic cannot read the key {value!r} from JSON; {advice}")
+        return self.generate_inner(core)
 
     def _narrowed(self, schema: Core, made: Schema) -> Schema:
         kind, function = schema["type"], _function(schema)
@@ -162,6 +211,8 @@ class _Generator(GenerateJsonSchema):
             return made | {"format": name}
         if made.get("format") in ("base64", "base64url") and function:
             return _base64(schema, made)
+        if made.get("format") in ("absolute-url", "multi-host-uri") and function:
+            made = _of_normal_length(schema, made)
         if kind == "lax-or-strict" and made.get("format") == "fraction":
             return self.fraction_schema({})
         if kind in ("model-fields", "typed-dict", "dataclass-args") and "properties" in made:
@@ -174,13 +225,19 @@ class _Generator(GenerateJsonSchema):
         if "keys_schema" in schema and made.get("type") == "object":
             if patterns := made.pop("patternProperties", None):
                 [made["additionalProperties"]] = patterns.values()
-            made["propertyNames"] = self.generate_inner(schema["keys_schema"])
+            is_counter = schema.get("min_length", 0) > 1
+            self._counters += is_counter
+            made["propertyNames"] = self._keys(schema["keys_schema"])
+            self._counters -= is_counter
         if schema.get("custom_error_type") == "is_hashable":
             return made | SCALARS
         if schema.get("custom_error_type") == "byte_size":
             text = {"type": "string", "format": "byte-size"}
             return {"anyOf": [{"type": "integer", "minimum": 0}, text]}
         return _with_later_constraints(made) if kind.startswith("function") else made
+
+    def json_schema(self, schema: Core) -> Schema:
+        return {"allOf": [super().json_schema(schema)["contentSchema"]], AS_TEXT: True}
 
     def int_schema(self, schema: Core) -> Schema:
         return {"type": "integer"} | number_keywords(schema)
@@ -224,7 +281,10 @@ class _Generator(GenerateJsonSchema):
             flags = "".join(each.lower() for each in "IMSX" if pattern.flags & re.RegexFlag[each])
             made["pattern"] = f"(?{flags})" * bool(flags) + pattern.pattern
         is_stripped = schema.get("strip_whitespace", self._config.str_strip_whitespace)
-        if is_stripped and (made.get("minLength") or "pattern" in made):
+        for change in ("to_lower", "to_upper") if self._counters else ():
+            if schema.get(change, getattr(self._config, f"str_{change}")):
+                raise TypeError(f"min_length cannot be enforced on strings that {change} may merge")
+        if is_stripped and (made.get("minLength") or "pattern" in made or self._counters):
             made = with_pattern(made, r"^(\S([\s\S]*\S)?)?$")
         return with_pattern(made, r"^[\0-\x7f]*$") if schema.get("ascii_only") else made
 

@@ -1,15 +1,23 @@
 """What either library's schema still needs: for keys, sets, Decimals and its root."""
 
+import itertools
 import json
+import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from ..schemas.written import WRITTEN
-from .keywords import NUMBER_KEYWORDS, SCALARS, Schema, with_pattern
+from .keywords import AS_TEXT, NUMBER_KEYWORDS, SCALARS, Schema, is_binary, with_pattern
 
 _AS_WRITTEN = {"decimal": "amount"} | {plain: name for name, plain in WRITTEN.items()}
+_ONE_SPELLING = {"date": r"^\d{4}-", "uuid": "^[^A-F]*$", "decimal": r"^[^.]*(\.\d*[1-9])?$"}
+_ALWAYS_ONE_SPELLING = re.compile(
+    "|base64.*|binary|ipv4|password|payment-card|whole-number|zoneinfo"
+)
+_LARGEST_TOLERATED = 1_000_000  # a float's rounding is within pydantic's tolerance up to here
 
 
 def _inner(schema: Schema) -> Iterator[Any]:
@@ -61,23 +69,44 @@ def _is_decimal(schema: Schema) -> bool:
     return [each.get("format") for each in schema.get("anyOf", ())] == ["decimal"] * 2
 
 
-def _spelled_one_way(schema: Schema) -> Schema:
+def _spelled_one_way(given: Any, root: Schema, within: tuple[str, ...] = ()) -> Schema:
     """For what is counted after it is read, where two spellings of a value would count once."""
+    schema = resolved(given, root)
+    if isinstance(given, dict) and "$ref" in given:
+        if given["$ref"] in within:
+            raise TypeError("min_length cannot be enforced on a set of a recursive type")
+        within = (*within, given["$ref"])
+
+    if schema.get("uniqueItems"):
+        raise TypeError("min_length cannot be enforced on a set of sets; use a list")
+
+    def inner(each: Any) -> Any:
+        return each and _spelled_one_way(each, root, within)
+
     if _is_decimal(schema):  # the grammar compares numbers by their value
         return {key: schema[key] for key in schema if key != "anyOf"} | dict(schema["anyOf"][0])
-    if "anyOf" in schema:
-        options = list(map(_spelled_one_way, schema["anyOf"]))
-        if any(each.get("type") == "boolean" for each in options):  # to Python, True is 1
-            other = {"not": {"enum": [0, 1]}}
-            options = [o | other if o.get("type") in ("integer", "number") else o for o in options]
-        return schema | {"anyOf": options}
-    name = schema.get("format", "")
-    if name == "date":
-        return with_pattern(schema, r"^\d{4}-")
-    if name.startswith("uuid"):
-        return with_pattern(schema, "^[^A-F]*$")
-    if name == "decimal" and schema.get("type") != "number":
-        return with_pattern(schema, r"^[^.]*(\.\d*[1-9])?$")
+    schema = schema | {
+        key: list(map(inner, schema[key]))
+        for key in ("anyOf", "oneOf", "prefixItems")
+        if key in schema
+    }
+    if any(each.get("type") == "boolean" for each in schema.get("anyOf", ())):
+        other = {"not": {"enum": [0, 1]}}  # to Python, True is 1
+        schema["anyOf"] = [
+            o | other if o.get("type") in ("integer", "number") else o for o in schema["anyOf"]
+        ]
+    if "items" in schema:
+        schema["items"] = inner(schema["items"])
+    if fields := schema.get("properties"):  # a default may be left out, or written
+        schema |= {"properties": {k: inner(v) for k, v in fields.items()}, "required": [*fields]}
+    name = schema.get("format", "") if schema.get("type") != "number" else ""
+    if pattern := _ONE_SPELLING.get(name.rstrip("12345678")):
+        return with_pattern(schema, pattern)
+    if not _ALWAYS_ONE_SPELLING.fullmatch(name):
+        raise TypeError(
+            f"min_length cannot be enforced on a set's items or a dictionary's keys of the format "
+            f"{name}, where two texts can be one value; use a list"
+        )
     return schema
 
 
@@ -98,10 +127,15 @@ def finished(root: Schema, *, as_written: bool) -> Schema:
     for schema in _all_in(root):
         if keys := _as_key(schema.pop("propertyNames", {}), root):
             is_counted = schema.get("minProperties", 0) > 1
-            schema["propertyNames"] = _spelled_one_way(keys) if is_counted else keys
+            schema["propertyNames"] = _spelled_one_way(keys, root) if is_counted else keys
         if schema.get("uniqueItems"):
             items = schema.get("items") or SCALARS  # a list or a dict cannot be in a set
-            schema["items"] = _spelled_one_way(items) if schema.get("minItems", 0) > 1 else items
+            is_counted = schema.get("minItems", 0) > 1
+            schema["items"] = _spelled_one_way(items, root) if is_counted else items
+        # Left bare, this would be taken for pydantic's description of a Decimal.
+        for number, text in itertools.pairwise(schema.get("anyOf", ())):
+            if number.get("type") == "number" and text == {"type": "string"}:
+                text["title"] = "Text"
         # A string keeps each digit, whoever reads it. But where `null` or `]` could come instead,
         # a model that is denied a number often takes that.
         for field in schema.get("properties", {}).values():
@@ -111,3 +145,20 @@ def finished(root: Schema, *, as_written: bool) -> Schema:
         if as_written and is_plain and schema.get("format") in _AS_WRITTEN:
             schema["format"] = _AS_WRITTEN[schema["format"]]
     return _with_root_at_top(root)
+
+
+def check_needs_no_reader(root: Schema) -> None:
+    """For a caller who hands the JSON straight to the library. Raises `TypeError`."""
+    for schema in _all_in(root):
+        if AS_TEXT in schema:
+            raise TypeError("Json[...] works only in an `output` or a function; use the inner type")
+        step = schema.get("multipleOf", 1)
+        if schema.get("type") != "number" or "format" in schema or is_binary(step):
+            continue
+        low: Any = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
+        high: Any = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+        if max(-low, high) > _LARGEST_TOLERATED:
+            raise TypeError(
+                f"pydantic refuses some large floats that are multiples of {step}; "
+                f"use a Decimal, or bounds within ±{_LARGEST_TOLERATED:,}"
+            )

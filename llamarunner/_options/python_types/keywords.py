@@ -15,6 +15,8 @@ _COUNTS = {
     "decimal_places": "decimalPlaces",
 }
 NUMBER_KEYWORDS = BOUNDS | _COUNTS
+AS_TEXT = "readAsJsonText"  # marks a value that its library wants as JSON within a string
+FLOAT_TOLERANCE = 1e-9  # of pydantic's check that a float is a multiple
 SCALARS = {"anyOf": [{"type": name} for name in ("string", "number", "boolean", "null")]}
 
 
@@ -35,6 +37,11 @@ def number_keywords(constraints: Mapping[str, Any]) -> Schema:
         for name, keyword in NUMBER_KEYWORDS.items()
         if (value := constraints.get(name)) is not None and value not in (math.inf, -math.inf)
     }
+
+
+def is_binary(number: float) -> bool:
+    """Whether a float holds it exactly, as it does 0.25 and not 0.1."""
+    return Fraction(repr(number)) == Fraction(number)
 
 
 def decimal(constraints: Mapping[str, Any]) -> Schema:

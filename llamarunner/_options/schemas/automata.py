@@ -9,6 +9,7 @@ from .characters import EVERY, Ranges, difference, intersection, of, union
 
 _State = TypeVar("_State", bound=Hashable)
 _EDGES_PER_STEP = 4
+_STATES_PER_STEP = 16
 
 
 class Automaton(NamedTuple):
@@ -146,6 +147,7 @@ def followed_by(one: Automaton, other: Automaton, budget: Budget) -> Automaton:
 
 def all_but(automaton: Automaton, budget: Budget) -> Automaton:
     def look(states: frozenset[int]) -> tuple[bool, list[tuple[Ranges, frozenset[int]]]]:
+        budget.spend(len(states) // _STATES_PER_STEP)
         targets: dict[Ranges, set[int]] = {}
         for state in states:
             for ranges, target in automaton.edges[state]:

@@ -5,7 +5,6 @@ an object. Forms refer to other values by their place in the table. Nothing here
 is spelled, as that depends on the model's template.
 """
 
-import itertools
 import json
 import math
 from collections.abc import Hashable
@@ -19,8 +18,9 @@ from .containers import Containers, Form
 from .document import Document
 from .exclusion import Exclusion
 from .numbers import Numbers, exactly
-from .numerals import NUMERALS, decimal_keywords
+from .numerals import NUMERALS
 from .properties import schemas_of
+from .pydantics import with_decimals
 from .shape import (
     KINDS,
     KINDS_OF_TYPE,
@@ -43,19 +43,6 @@ _MOST_VALUES = 10_000
 
 class _StartOver(Exception):
     """A recursive value turned out to be impossible, after others had been built on it."""
-
-
-def _as_decimals(nodes: list[Node]) -> list[Node]:
-    """Pydantic gives a Decimal's bounds only for a number, and its digits only for a string."""
-    schemas = [each.schema if isinstance(each.schema, dict) else {} for each in nodes]
-    for at, (number, text) in enumerate(itertools.pairwise(schemas)):
-        if number.get("type") == "number" and (keywords := decimal_keywords(text.get("pattern"))):
-            both = [
-                Node(number | keywords | {"type": name}, nodes[at].path)
-                for name in ("number", "string")
-            ]
-            return [*nodes[:at], *both, *nodes[at + 2 :]]
-    return nodes
 
 
 def _are_distinct_constants(nodes: list[Node]) -> bool:
@@ -168,7 +155,7 @@ class _Compiler:
         nodes = union.branches()
         is_exclusive = union.keyword == "oneOf" and not _are_distinct_constants(nodes)
         if union.keyword == "anyOf" and not self._is_free:
-            nodes = _as_decimals(nodes)
+            nodes = with_decimals(nodes, is_by_pydantic=self._document.is_by_pydantic)
         forms = []
         for node in nodes:
             branch = self._document.shape([node], shape)
@@ -280,7 +267,7 @@ class _Compiler:
             rule = self._numbers.fractions(low, high)
         elif steps:
             spare = int(self._takes_zero()) if kind == "integer" else 2 * is_loose
-            rule = self._numbers.multiples(low, high, steps, spare)
+            rule = self._numbers.multiples(low, high, steps, spare, is_float=kind != "integer")
         else:
             rule = self._numbers.reals(low, high, takes_exponent=is_loose)
         return {"number": rule} if rule else None

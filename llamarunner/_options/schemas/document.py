@@ -8,6 +8,7 @@ import msgspec
 
 from ..._errors import refusal
 from .budget import Budget
+from .pydantics import looks_like_pydantics
 from .references import References
 from .shape import FORMAT_BOUNDS, KINDS_OF_TYPE, Derived, Node, Part, Rival, Shape, Union
 
@@ -115,6 +116,7 @@ class Document:
         self.layout = layout
         self.skipped: dict[str, str] = {}  # by path, the reason
         self.is_strict = strict
+        self.is_by_pydantic = layout != "free" and looks_like_pydantics(root.schema)
         self._known_keys = _OUTLINE if is_outline else _FORMS.keys() | _UNSUPPORTED
         self._entries: dict[int, _Entry] = {}  # by the schema's id
         self._kept: list[object] = []  # so that no other schema takes one of those ids

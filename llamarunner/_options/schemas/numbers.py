@@ -113,7 +113,9 @@ class Numbers:
         positive = self._unsigned(max(low, 0), high, step, point)
         return self.either([positive, negative and f'"-" {negative}'])
 
-    def multiples(self, low: Bound, high: Bound, steps: list[float], spare: int) -> str | None:
+    def multiples(
+        self, low: Bound, high: Bound, steps: list[float], spare: int, *, is_float: bool = False
+    ) -> str | None:
         """Of all the steps. `spare` zeros may follow their last decimal."""
         if steps == [1] and math.isinf(low.value) and math.isinf(high.value):
             whole = _WHOLE.format("*" if self._is_free else "{0,18}")
@@ -121,11 +123,15 @@ class Numbers:
         point = max(map(_decimals, steps))
         # A reader takes a number with a point for a float, which must hold it exactly.
         small = max(low, Bound(-(10**15), False)), min(high, Bound(10**15, False))
-        padded = self._multiples(*small, steps, point + spare) if spare else None
-        return self.either([self._multiples(low, high, steps, point), padded])
+        padded = self._multiples(*small, steps, point + spare, is_float) if spare else None
+        return self.either([self._multiples(low, high, steps, point, is_float), padded])
 
-    def _multiples(self, low: Bound, high: Bound, steps: list[float], point: int) -> str | None:
-        return self._signed(*_in_units(low, high, steps, point), point)
+    def _multiples(
+        self, low: Bound, high: Bound, steps: list[float], point: int, is_float: bool
+    ) -> str | None:
+        # A float has only so many digits.
+        usual = _USUAL_LARGEST if self._is_free or not is_float else 10 ** max(15 - point, 0)
+        return self._signed(*_in_units(low, high, steps, point, usual), point)
 
     def decimals(self, shape: Shape, *, is_whole: bool = False) -> str | None:
         """For a reader that keeps each digit. `maxDigits` and `decimalPlaces` are as in SQL."""
@@ -137,7 +143,7 @@ class Numbers:
         # Zeros may follow the last decimal, as in a price.
         point = max(2, places or 0, *map(_decimals, steps)) * (not is_whole)
         if not steps and places is None:
-            point = digits or _DECIMAL_DIGITS
+            point = min(digits or _DECIMAL_DIGITS, _DECIMAL_DIGITS)
         reach = _DECIMAL_PRECISION - 1 - point if steps else _DECIMAL_DIGITS
         first, last, step = _in_units(*shape.bounds(), steps, point, 10 ** max(reach, 1) - 1)
         options: list[str | None] = []
@@ -217,7 +223,7 @@ class Numbers:
             rest = ' ("." [0-9]{1,20})? ([eE] [-+]? [0-9]{1,2})?'
             return self.either([_WHOLE.format("{0,18}") + rest])
         least, most = _inside(low, math.inf), _inside(high, -math.inf)
-        if least > most:
+        if least > most or math.inf in (least, -most):
             return None
         point = max(22 if takes_exponent else 15, *(_decimals(b.value) + 3 for b in (low, high)))
         first, last = (exactly(limit) * 10**point for limit in _usual_range(least, most))

@@ -1,14 +1,14 @@
 """Numbers that are written as strings, to which the keywords for numbers then apply too."""
 
 import functools
+import math
 import re
-from typing import Any
 
 from .automata import Automaton, either, followed_by, read_as
 from .budget import Budget
 from .matching import spelling, unfolded
 from .numbers import Numbers
-from .shape import Shape
+from .shape import Bound, Shape
 
 NUMERALS = frozenset(("decimal", "whole-number", "amount"))
 
@@ -20,11 +20,12 @@ _BEFORE, _AFTER = f"(-?{_CURRENCY} ?|{_CURRENCY} ?-|-)?", f"( ?{_CURRENCY})?"
 _DIGITS = {each: each for each in "-0123456789"}
 _STYLES = {_WITH_POINT: _DIGITS | {".": "."}, _WITH_COMMA: _DIGITS | {",": "."}}
 
-# The patterns that versions of pydantic give a Decimal's string.
-_PYDANTICS = ("^(?!^[-+.]*$)[+-]?0*", r"^[+-]?(?:")
-_PYDANTICS_EXPONENT = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
-_WHOLE_DIGITS = re.compile(r"\(\?:(?:\\d|0\*\[0-9\])\{[01],(\d{1,3})\}")
-_PLACES = re.compile(r"\\\.\??(?:\\d|\[0-9\])\{0,(\d{1,3})\}")
+_BYTE_UNITS = {"[bB]?": 1} | {
+    f"[{letter}{letter.upper()}]{binary}[bB]": base**power
+    for power, letter in enumerate("kmgtpe", 1)
+    for binary, base in (("", 1000), ("i", 1024))
+}
+_MOST_HUNDREDTHS = 10**14
 
 
 @functools.cache
@@ -43,24 +44,32 @@ def numerals(name: str, shape: Shape, budget: Budget) -> Automaton:
     return followed_by(either(styled, budget), _spelled(_AFTER), budget)
 
 
+def _hundredths(low: int, high: int, size: int) -> list[Bound]:
+    """The bounds in a unit of that size. Pydantic multiplies as a float, and rounds down."""
+    first, last = -(-100 * low // size), min(100 * high // size, _MOST_HUNDREDTHS)
+    first += first <= last and int(first / 100 * size) < low
+    last -= int(last / 100 * size) > high
+    return [Bound(min(each, 2 * _MOST_HUNDREDTHS) / 100, False) for each in (first, last)]
+
+
+def byte_sizes(shape: Shape, budget: Budget) -> Automaton:
+    """The sizes with a unit that are within the bounds."""
+    (least, is_above), (most, is_below) = shape.bounds()
+    low = math.floor(max(least, -1)) + 1 if is_above else math.ceil(max(least, 0))
+    high = math.ceil(min(most, 2**63)) - 1 if is_below else math.floor(min(most, 2**63))
+    options = []
+    for unit, size in _BYTE_UNITS.items() if 0 <= low <= high else ():
+        numbers = Numbers(budget, is_free=False)
+        first, last = _hundredths(low, high, size)
+        if not shape.having("multipleOf") and (rule := numbers.multiples(first, last, [0.01], 0)):
+            digits = unfolded(numbers.pattern(rule), budget)
+            options.append(followed_by(digits, _spelled(f" ?{unit}"), budget))
+    return either(options, budget)
+
+
 def plain_amount(text: str) -> str | None:
     """An amount as a decimal. None for any other text."""
     for style, kept in _STYLES.items():
         if re.fullmatch(_BEFORE + style + _AFTER, text, re.ASCII):
             return "".join(kept.get(each, "") for each in text)
     return None
-
-
-def decimal_keywords(pattern: object) -> dict[str, Any]:
-    """What a pattern says, if it is one that pydantic writes for a Decimal."""
-    if not isinstance(pattern, str) or not (
-        pattern.startswith(_PYDANTICS[0])
-        or (pattern.startswith(_PYDANTICS[1]) and _PYDANTICS_EXPONENT in pattern)
-    ):
-        return {}
-    keywords: dict[str, Any] = {"format": "decimal"}
-    if places := _PLACES.search(pattern):
-        keywords["decimalPlaces"] = int(places[1])
-    if whole := _WHOLE_DIGITS.search(pattern):
-        keywords["maxDigits"] = int(whole[1]) + keywords.get("decimalPlaces", 0)
-    return keywords

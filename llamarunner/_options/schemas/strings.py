@@ -12,14 +12,16 @@ from .document import Document
 from .formats import FORMATS, in_format, longest_in_format
 from .matching import matching
 from .moments import within_bounds
-from .numerals import NUMERALS, numerals
+from .numerals import NUMERALS, byte_sizes, numerals
+from .pydantics import string_keywords
 from .python_formats import in_python_format, longest_in_python_format
 from .regex import Pattern, read_pattern, repeats, sequence
-from .shape import EXCLUDED, FORMAT_BOUNDS, UNFORMATTED, UNMATCHED, Shape
+from .shape import EXCLUDED, FORMAT_BOUNDS, UNFORMATTED, UNMATCHED, Part, Shape
 from .written import WRITTEN, as_written
 
 _LONGEST = 2**31
 _DISCOUNT = 5
+_NUMBER_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 
 
 class Strings(NamedTuple):
@@ -95,6 +97,9 @@ class Patterns:
             counts = [tuple(shape.each(k)) for k in ("multipleOf", "maxDigits", "decimalPlaces")]
             key = (name, shape.bounds(), *counts)
             yield Strings(self._made_once(key, partial(numerals, name, shape)))
+        elif name == "byte-size" and any(map(shape.having, _NUMBER_LIMITS)):
+            key = (name, shape.bounds(), tuple(shape.each("multipleOf")))
+            yield Strings(self._made_once(key, partial(byte_sizes, shape)))
         elif name in WRITTEN:
             plain = [each.automaton for each in self._in_format(WRITTEN[name], shape)]
 
@@ -108,6 +113,9 @@ class Patterns:
 
     def allowed_by(self, shape: Shape) -> Strings | None:
         budget = self._document.budget
+        if self._document.is_by_pydantic:
+            added = [Part(string_keywords(part.keywords), part.path) for part in shape.parts]
+            shape = Shape(shape.parts + added)
         wanted, unwanted = [Strings(ANYTHING, *shape.counts("Length"))], []
         for part in shape.parts:
             keywords, path = part.keywords, f"{part.path}.pattern"

@@ -8,7 +8,9 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date, time, timedelta
+from typing import NamedTuple
 
+from ..._preparation import foresee, spend
 from .automata import Automaton, either
 from .budget import Budget
 from .formats import LEAP_YEAR
@@ -29,11 +31,13 @@ _MONTHS = "january february march april may june july august september october n
 _MONTH_NAMES = [rf"{n[:3]}({n[3:]}|{'t?' * (n == 'september')}\.?)" for n in _MONTHS.split()]
 _ORDINAL = "(st|nd|rd|th)?"
 _DATES = (
-    f"{{day}}{_ORDINAL}( of |[ -]){{name}}(, |[ -]){{year}}",
     f"{{name}} {{day}}{_ORDINAL},? {{year}}",
-    r"{day}\.{month}\.{year}",
     "{year}[-/.]{month}[-/.]{day}",
 )
+# What may come before a year of four digits or of two.
+_NAMED = f"{{day}}{_ORDINAL}( of |[ -]){{name}}(, |[ -])"
+_IN_EITHER_ORDER = "({day}[-/.]{month}|{month}[-/.]{day})[-/.]"
+_YEARS_AHEAD = 20  # how far a year of two digits may be in the future
 _FIRST_DAY = date(1000, 1, 1)  # so that a year has four digits
 _MINUTES = r":[0-5]\d(:[0-5]\d)?"
 _CLOCK = rf"(([01]?\d|2[0-3]){_MINUTES}|(0?[1-9]|1[0-2])({_MINUTES})? ?[ap](m|\.m\.))"
@@ -44,6 +48,15 @@ _MOST_OF_A_UNIT = 99_999
 _MOST_AFTER = {"day": 6, "hour": 23, "minute": 59, "second": 59}  # a larger unit
 
 Days = tuple[tuple[int, int], Sequence[int], str]  # days, months and a pattern of years
+
+
+class Printed(NamedTuple):
+    """A date as a text has it."""
+
+    text: str
+    year: str
+    days: dict[str, tuple[int, int]]  # by order, "DMY" or "MDY": the month and the day
+    separator: str  # empty unless either the day or the month may come first
 
 
 def _unit(name: str) -> str:
@@ -72,6 +85,21 @@ def _spans(first: date, last: date) -> Iterator[Days]:
         yield from ((days, each, str(year)) for days, each in months.items())
 
 
+def full_year(digits: str, last: date) -> int:
+    latest = min(last.year, date.today().year + _YEARS_AHEAD)
+    return int(digits) if len(digits) > 2 else latest - (latest - int(digits)) % 100
+
+
+def _shortened(years: str, last: date) -> str:
+    """The pairs of digits that stand for those years."""
+    is_meant = re.compile(years).fullmatch
+    options = []
+    for tens in range(10):
+        ones = [str(n) for n in range(10) if is_meant(str(full_year(f"{tens}{n}", last)))]
+        options += [f"|{tens}[{''.join(ones)}]"] * bool(ones)
+    return "".join(options)
+
+
 def _dates(name: str, first: date, last: date, budget: Budget) -> Automaton:
     options = []
     for days, months, years in _spans(first, last):
@@ -79,12 +107,8 @@ def _dates(name: str, first: date, last: date, budget: Budget) -> Automaton:
         numbers = "|".join(f"{'0?' * (month < 10)}{month}" for month in months)
         parts = {"day": _padded(*days), "name": f"({names})", "month": f"({numbers})"}
         texts = [each.format(year=years, **parts) for each in _DATES]
-        # Either the day or the month may come first only where that leaves no doubt.
-        pairs = [f"{_padded(n, n)}/{_padded(n, n)}" for n in months if days[0] <= n <= days[1]]
-        if days[1] > 12:
-            day = counting(max(days[0], 13), days[1])
-            pairs.append(f"{day}/({numbers})|({numbers})/{day}")
-        texts += [f"({'|'.join(pairs)})/{years}"] * bool(pairs)
+        starts = f"{_NAMED}|{_IN_EITHER_ORDER}".format(**parts)
+        texts.append(f"({starts})({years}{_shortened(years, last)})")
         options.append(read_pattern(f"(?i){'|'.join(texts)}"))
     ending = read_pattern("" if name == "date" else f"(?i){_THEN}{_CLOCK}")
     whole = sequence(Pattern("start"), Pattern("choice", tuple(options)), ending, Pattern("end"))
@@ -130,17 +154,47 @@ def as_written(name: str, bounds: Bounds, budget: Budget) -> Automaton:
     return either([], budget)
 
 
-def _iso_date(text: str) -> tuple[str, str]:
-    """Also what follows the date."""
-    if slashed := re.match(r"(\d\d?)/(\d\d?)/(\d{4})", text):
-        *pair, year = map(int, slashed.groups())
-        return date(year, min(pair), max(pair)).isoformat(), text[slashed.end() :]
-    parts = {"day": r"(?P<day>\d\d?)", "month": r"(?P<month>\d\d?)", "year": r"(?P<year>\d{4})"}
-    patterns = (each.format(name=r"(?P<month>[a-z]+)\.?", **parts) for each in _DATES)
-    found = next(filter(None, (re.match(each, text, re.I) for each in patterns)))
-    month, starts = found["month"].lower(), [name[:3] for name in _MONTHS.split()]
-    number = int(month) if month.isdigit() else starts.index(month[:3]) + 1
-    return date(int(found["year"]), number, int(found["day"])).isoformat(), text[found.end() :]
+@functools.cache
+def _finders() -> list[re.Pattern[str]]:
+    parts = {
+        "day": r"(?<!\d)(?P<day>\d\d?)",
+        "month": r"(?P<month>\d\d?)",
+        "name": f"(?P<month>{'|'.join(_MONTH_NAMES)})",
+    }
+    numbers = r"(?<!\d[./]){day}(?P<separator>[-/.]){month}[-/.]"
+    texts = [each.format(year=r"(?<!\d)(?P<year>\d{4})", **parts) for each in _DATES]
+    texts += [each.format(**parts) + r"(?P<year>\d{4}|\d\d)" for each in (_NAMED, numbers)]
+    return [re.compile(each + r"(?![./]?\d)", re.I | re.ASCII) for each in texts]
+
+
+def _printed(found: re.Match[str]) -> Printed | None:
+    day, month, separator = int(found["day"]), found["month"], found.groupdict().get("separator")
+    starts = [name[:3] for name in _MONTHS.split()]
+    number = int(month) if month.isdigit() else starts.index(month[:3].lower()) + 1
+    readings = {"DMY": (number, day)} | ({"MDY": (day, number)} if separator else {})
+    days = {order: (m, d) for order, (m, d) in readings.items() if 0 < m <= 12 and 0 < d <= 31}
+    return Printed(found[0], found["year"], days, separator or "") if days else None
+
+
+def dates_in(text: str) -> Iterator[Printed]:
+    foresee(len(text))
+    for finder in _finders():
+        spend(len(text) // 4)
+        for found in finder.finditer(text):
+            spend(20)
+            if printed := _printed(found):
+                yield printed
+
+
+def split_date(text: str) -> tuple[Printed, str] | None:
+    """A date or a date with a time, in any form: its date, and what follows that in ISO 8601."""
+    starts = filter(None, (finder.match(text) for finder in _finders()))
+    if not (printed := next(filter(None, map(_printed, starts)), None)):
+        return None
+    rest = text[len(printed.text) :]
+    if re.fullmatch(_THEN + _CLOCK, rest, re.I):
+        return printed, f"T{_iso_time(rest)}"
+    return (printed, rest) if re.fullmatch(r"|[Tt ][\d:.Zz+-]+", rest) else None
 
 
 def _iso_time(text: str) -> str:
@@ -162,13 +216,8 @@ def _iso_duration(text: str) -> str | None:
 
 
 def in_iso(name: str, text: str) -> str | None:
-    """None unless the text is one of the other ways to write a value of that format."""
+    """None unless the text is one of the other ways to write a time or a duration."""
     if name.endswith("duration"):
         is_written = re.fullmatch(r"(\d{1,5}(\.\d\d?)? ?[a-z]+(,? | and |$))+", text)
         return _iso_duration(text) if is_written else None
-    if not _unbounded(name).accepts(text):
-        return None
-    if "date" not in name:
-        return _iso_time(text)
-    day, clock = _iso_date(text)
-    return f"{day}T{_iso_time(clock)}" if clock else day
+    return _iso_time(text) if re.fullmatch(_CLOCK, text, re.I) else None
