@@ -35,7 +35,7 @@ class Conversation {
   std::vector<std::string> callOpenings() const;
   FalseStarts falseStarts(bool hasSchema, bool mayDecline) const;
 
-  FormattedChat reveal(const common_chat_prompt& prompt) const { return shield_.reveal(prompt); }
+  std::string reveal(const common_chat_prompt& prompt) const { return shield_.reveal(prompt); }
   std::vector<std::string> toolNames() const;
   const std::vector<std::string>& toolTables() const { return tables_; }
   bool allowsSeveralCalls() const { return inputs_.parallel_tool_calls; }

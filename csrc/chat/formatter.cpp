@@ -64,7 +64,7 @@ std::shared_ptr<const common_chat_templates_ptr> ChatFormatter::templatesFor(
 FormattedChat ChatFormatter::format(const FormatChatOptions& options) const {
   const auto templates = templatesFor(options);
   Conversation conversation(templates->get(), model_.vocabulary(), options);
-  return conversation.reveal(conversation.apply().prompt);
+  return {.text = conversation.reveal(conversation.apply().prompt)};
 }
 
 PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {

@@ -12,7 +12,7 @@ namespace llamarunner {
 
 // A conversation made ready to generate from.
 struct PreparedChat {
-  FormattedChat prompt;
+  std::string prompt;
   std::optional<GrammarSpec> grammar;  // for tool calls, or for a schema after reasoning
   // Takes the grammar's place if the model would rather talk than call: see GenerationJob.
   std::optional<GrammarSpec> answerGrammar;

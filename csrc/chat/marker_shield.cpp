@@ -51,7 +51,7 @@ std::string MarkerShield::protect(const std::string& text) const {
   return kept.append(text, copied);
 }
 
-FormattedChat MarkerShield::reveal(const common_chat_prompt& prompt) const {
+std::string MarkerShield::reveal(const common_chat_prompt& prompt) const {
   enum class Origin : uint8_t { Template, Input, Hidden };
   std::string text;
   std::vector<Origin> origins;  // of each byte
@@ -79,11 +79,11 @@ FormattedChat MarkerShield::reveal(const common_chat_prompt& prompt) const {
     }
     append(rest, origin);
   }
-  return {vocabulary_.guarded(text, [&](const Marker& marker) {
+  return vocabulary_.guarded(text, [&](const Marker& marker) {
     // A template can join a harmless half of a marker to its other half.
     const Origin origin = origins[marker.start];
     return origin == Origin::Hidden || (origin == Origin::Input && marker.isControl);
-  })};
+  });
 }
 
 }  // namespace llamarunner

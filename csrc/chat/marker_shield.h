@@ -21,7 +21,7 @@ class MarkerShield {
   common_json hide(const common_json& value) const;
   // The opposite, for markup that we put into a message ourselves: its markers stay tokens.
   std::string protect(const std::string& text) const;
-  FormattedChat reveal(const common_chat_prompt& prompt) const;
+  std::string reveal(const common_chat_prompt& prompt) const;
 
  private:
   const Vocabulary& vocabulary_;

@@ -69,8 +69,8 @@ struct Preparation {
     Attachments attachments(options.promptMedia, projector);
     attachments.takeFrom(options.messages);
     PreparedChat chat = runtime.formatter.prepare(options);
-    options.prompt = std::move(chat.prompt.text);
-    options.tokenizationOptions.literalSpans = std::move(chat.prompt.literalSpans);
+    options.prompt = std::move(chat.prompt);
+    options.tokenizationOptions.literalSpans.clear();
     MediaPrompt withMedia = attachments.attach(options, vocabulary(), runtime.settings);
     return {std::move(static_cast<ChatOptions&>(options)), std::move(chat), std::move(withMedia)};
   }
