@@ -113,6 +113,13 @@ insert_hooks(llama-common common/chat.cpp
   4c96c205faa20d6d0d8a739c469651a845cdb6eb55dd01d27b11375367729317
   "time_point & now, const std::string & format) {" "${lock_time}")
 
+# A template prints lists and dictionaries as it does in Python.
+insert_hooks(llama-common common/jinja/parser.cpp
+  1c28d2fff4b7a5d95e47d1aca4360d1f9489229e31f29c2986438cde7cfa811f
+  "#include \"parser.h\"" "\n#include \"printed_value.h\""
+  "expect(token::close_expression, \"Expected }}\");"
+    "result = std::make_unique<hooks::PrintedValue>(std::move(result));")
+
 # Templates are metered: see csrc/internals/template_limits.cpp.
 insert_hooks(llama-common common/jinja/runtime.cpp
   483c78c36f3149484b78e51e3e8934f7256897d9875c8f74730efd491234fd7a

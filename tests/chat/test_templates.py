@@ -172,8 +172,7 @@ async def test_a_call_comes_back_as_it_was_written(stage, template, choice):
     family = Family(template)
     options = {"messages": [ASKED], "tools": TOOLS, "toolChoice": choice}
     options |= {"templateArgs": {"enable_thinking": False}}
-    # The engine's Jinja runs a list's items together where this template prints one.
-    for each in CALLS[:: 2 if "MiniCPM5" in template else 1]:
+    for each in CALLS:
         script = await written(await stage.runner(family), [each], options)
         result, message = await stage.play(family, script, maxGeneratedTokens=700, **options)
         assert result.last.finishReason == "tool-calls", (script, message)
@@ -192,6 +191,13 @@ async def test_two_calls_come_back_where_a_turn_can_hold_them(stage, template):
         assert (calls_of(message), message["content"][:8]) == (calls[:1], ">>>read\n")
     else:
         assert (calls_of(message), message["content"].strip()) == (calls, ""), script
+
+
+async def test_lists_and_dictionaries_are_printed_as_in_python(stage):
+    value = ["a", [1, 2.5], {"k": True, "none": None}]
+    source = "{% macro show(x) %}{{ x }}{% endmacro %}{{ value }} {{ show(value[2]) }}"
+    options = {"messages": [ASKED], "chatTemplate": source, "templateArgs": {"value": value}}
+    assert await (await stage.runner(Family())).formatChat(options) == f"{value} {value[2]}"
 
 
 @pytest.mark.parametrize(
