@@ -130,7 +130,15 @@ Token secondSegmentOffset(const Model& model) {
   const auto metadata = model.metadata();
   const auto found = metadata.find("llamarunner.second_segment_offset");
   const size_t half = model.vocabulary().size() / 2;
-  if (found == metadata.end()) return 0;
+  if (found == metadata.end()) {
+    const auto segments = metadata.find("tokenizer.ggml.token_type_count");
+    if (metadata.at("general.architecture") != "bert" || segments == metadata.end() ||
+        segments->second == "1")
+      return 0;
+    throw modelError(
+        "this GGUF of a BERT reranker cannot tell the query from the document, so it would rank "
+        "wrongly; load the model's safetensors, which llamarunner converts with their segments");
+  }
   if (found->second != std::to_string(half)) throw modelError("the model's segments are damaged");
   return static_cast<Token>(half);
 }

@@ -64,6 +64,14 @@ def test_the_cross_encoder_has_its_head_and_a_second_segment():
     assert np.allclose(words[offset:] + segments[0], words[:offset] + segments[1], atol=2e-3)
 
 
+async def test_a_cross_encoder_without_segments_is_refused():
+    """Other converters write it so."""
+    model = resolve_model(RERANK["model"]).read_bytes().replace(b"second_segment", b"x" * 14, 1)
+    async with llamarunner.load(model) as runner:
+        with pytest.raises(ModelError, match="load the model's safetensors"):
+            await runner.rerank({"query": "Why?", "documents": ["Because."]})
+
+
 @pytest.mark.parametrize("settings", [{"pooling_mode_cls_token": True}, {"pooling_mode": "cls"}])
 def test_the_pooling_type_is_the_models_own(folder, tmp_path, settings):
     write_json(folder / "1_Pooling/config.json", settings)
