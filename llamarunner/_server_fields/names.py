@@ -131,6 +131,7 @@ _FIELDS: dict[str, tuple[str, Reader]] = {
     "post_sampling_probs": ("postSamplingLogprobs", _unless_zero("postSamplingLogprobs")),
     "n_indent": ("minIndent", _unless_zero("minIndent")),
     "image_data": ("promptMedia", _images),
+    "mirostat_mode": ("mirostat", _SAMPLER_RULES["mirostat"].check),  # llama-cpp-python's name
     # vLLM's names.
     "repetition_penalty": ("repeat_penalty", _SAMPLER_RULES["penaltyRepeat"].check),
     "stop_token_ids": ("stopTokens", _option("stopTokens")),

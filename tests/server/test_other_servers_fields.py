@@ -104,6 +104,8 @@ def test_or_else_refused(server):
     )
     settings = server.post("/completion", prompt="a", n_predict=1, repetition_penalty=1.5)
     assert settings["generation_settings"]["repeat_penalty"] == 1.5
+    settings = server.post("/completion", prompt="a", n_predict=1, mirostat_mode=2)
+    assert settings["generation_settings"]["mirostat"] == 2
 
 
 def test_the_older_functions_and_allowed_tools(server):

@@ -57,7 +57,7 @@ def read_hyperparameters(given: Mapping[str, Any]) -> Hyperparameters:
     if hasattr(fields.get("grammar"), "_grammar"):
         fields["grammar"] = fields["grammar"]._grammar  # noqa: SLF001 (a LlamaGrammar)
     for name in read_fields(fields)[1]:
-        known = (*FIELD_NAMES, "mirostat_mode", *_CHAT_SPELLINGS)
+        known = (*FIELD_NAMES, *_CHAT_SPELLINGS)
         raise refusal(name, "unknown hyperparameter" + hint(name, known))
     return Hyperparameters(fields, chat_options(given))
 
