@@ -15,12 +15,13 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from .._errors import ContextOverflowError, refusal
+from .._options.messages import as_parts
 from .._options.rules import List, Text
 from ..types import LlamaEvaluateOptions, LlamaFormatChatOptions
 from .each import rows_at_once
 from .in_order import InOrder
 from .keywords import template_args
-from .prompts import Messages, as_parts, read_prompt, with_system
+from .prompts import Messages, read_prompt, with_system
 from .runner import Runner
 
 _LABELS = List(Text(1, 4096), 1, 1000)

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from .._errors import refusal
 from .._options import tables
 from .._options.media import MOST_MEDIA_BYTES
-from .._options.messages import EitherSpelling
+from .._options.messages import EitherSpelling, as_parts, text_part
 from .._options.rules import List, Text
 from .._preparation import prepare
 
@@ -62,7 +62,7 @@ async def _part(item: object, path: str) -> object:
     if not isinstance(item, str | Mapping):
         kinds = "text, a picture, content parts or messages"
         raise refusal(path, f"expected {kinds}, got {type(item).__name__}")
-    return {"type": "text", "text": item} if isinstance(item, str) else item
+    return text_part(item) if isinstance(item, str) else item
 
 
 def _is_message(item: object) -> bool:
@@ -71,10 +71,6 @@ def _is_message(item: object) -> bool:
 
 def plain_messages(given: object, path: str) -> Messages:
     return list(map(EitherSpelling, _MESSAGES.check(given, path)))
-
-
-def as_parts(content: Any) -> list[Any]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
 
 
 def with_pictures(message: dict[str, Any], files: list[bytes]) -> dict[str, Any]:

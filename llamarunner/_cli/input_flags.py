@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._asking.prompts import picture_file, with_pictures
+from .._asking.prompts import picture_file, with_pictures, with_system
 from .._errors import OptionError
 from .._input_files import read_messages, read_prose
 from .._options import validate
@@ -77,11 +77,7 @@ class ConversationFlags:
 
     def conversation(self) -> list[dict[str, Any]]:
         messages = [] if self.messages is None else read_messages(self.messages)
-        if self.system_prompt is None:
-            return messages
-        if messages and messages[0]["role"] == "system":
-            del messages[0]
-        return [{"role": "system", "content": self.system_prompt}, *messages]
+        return with_system(messages, self.system_prompt)
 
 
 @dataclass

@@ -36,6 +36,14 @@ class EitherSpelling(dict[str, Any]):
         return super().pop(_SPELLINGS.get(key, key), *default)
 
 
+def text_part(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def as_parts(content: Any) -> list[Any]:
+    return [text_part(content)] if isinstance(content, str) else list(content)
+
+
 def _shown(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         value = value.model_dump(exclude_none=True)
@@ -65,7 +73,7 @@ def _part(part: Any, path: str) -> Any:
         case {"type": "input_audio", "input_audio": {"data": data}}:
             return {"type": "audio", "data": data}
         case {"type": "refusal", "refusal": text}:
-            return {"type": "text", "text": text}
+            return text_part(text)
     return part
 
 

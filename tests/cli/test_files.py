@@ -7,6 +7,7 @@ import pytest
 
 from llamarunner import OptionError
 from llamarunner import _input_files as files
+from llamarunner._cli.input_flags import ConversationFlags
 
 SAMPLES = Path(__file__).with_name("samples")
 STACK = [
@@ -118,3 +119,11 @@ def test_anything_else_gets_its_place_and_cause(saved, read, data, cause):
 def test_an_endless_file_is_refused():
     with pytest.raises(OptionError, match="64 MiB"):
         files.read_prose("/dev/zero")
+
+
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_the_system_flag_replaces_the_opening_as_in_ask(saved, role):
+    user = {"role": "user", "content": "Hi"}
+    path = saved(json.dumps([{"role": role, "content": "Old"}, user]))
+    messages = ConversationFlags("New", str(path)).conversation()
+    assert messages == [{"role": "system", "content": "New"}, user]

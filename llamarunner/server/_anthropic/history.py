@@ -4,17 +4,11 @@ import re
 from typing import Any
 
 from ..._errors import refusal
+from ..._options.messages import as_parts
 from ..._options.rules import OneOf
 from .._http.exchange import Exchange
 from .._http.fields import FLAG, LIST, OBJECT, TEXT, TEXT_OR_LIST, Fields
-from .._requests.parts import (
-    BOOKKEEPING,
-    as_parts,
-    field_by_field,
-    parts_in,
-    read_part,
-    result_in,
-)
+from .._requests.parts import BOOKKEEPING, field_by_field, parts_in, read_part, result_in
 from .._requests.transcript import Transcript
 
 Json = dict[str, Any]

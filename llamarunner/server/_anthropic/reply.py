@@ -7,6 +7,7 @@ from typing import cast
 
 import msgspec
 
+from ..._options.messages import text_part
 from ..._stream import ChatStream
 from ...types import LlamaChatResponse
 from .._http.exchange import Exchange
@@ -38,10 +39,6 @@ def _usage(choice: Choice) -> Json:
         "cache_creation_input_tokens": 0,
         "output_tokens": choice.generated_count,
     }
-
-
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text}
 
 
 def _thinking(text: str) -> Json:
@@ -94,7 +91,7 @@ class MessagesDialect(Dialect):
             thought = chunk.reasoning
             events += self._add("thinking", _thinking(""), type="thinking_delta", thinking=thought)
         if chunk.piece:
-            events += self._add("text", _text(""), type="text_delta", text=chunk.piece)
+            events += self._add("text", text_part(""), type="text_delta", text=chunk.piece)
         for each in chunk.toolCalls:
             block, more = _call(each.id, each.name), each.arguments
             events += self._add(each.index, block, type="input_json_delta", partial_json=more)
@@ -107,7 +104,7 @@ class MessagesDialect(Dialect):
     async def whole(self, choices: Sequence[Choice]) -> object:
         [choice] = choices
         said = await cast(ChatStream, choice.stream).message()
-        content = [_text(choice.text)] if choice.text else []
+        content = [text_part(choice.text)] if choice.text else []
         if self._shows_thinking and "reasoning" in said:
             content.insert(0, _thinking(said["reasoning"]))
         for call in said.get("toolCalls", ()):

@@ -45,7 +45,7 @@ async def tokenizer_info(exchange: Exchange) -> object:
     """vLLM's route, through which lm-eval finds a tokenizer."""
     model = await _studied(exchange)
     texts = {name: text or None for name, text in model.token_texts.items()}
-    return texts | {"chat_template": model.spec.chat_template or model.info.chatTemplate}
+    return texts | {"chat_template": model.chat_template}
 
 
 async def properties(exchange: Exchange) -> object:
@@ -68,7 +68,7 @@ async def properties(exchange: Exchange) -> object:
         "endpoint_props": False,
         "endpoint_metrics": settings.metrics,
         "ui": settings.webui,
-        "chat_template": exchange.spec.chat_template or info.chatTemplate or "",
+        "chat_template": model.chat_template or "",
         **model.token_texts,
         "build_info": exchange.build,
         "is_sleeping": model.runner is None,

@@ -21,7 +21,7 @@ def _capabilities(model: ServedModel) -> list[str]:
     info = model.info
     if not info.canGenerate:
         return ["embedding"]
-    template = model.spec.chat_template or info.chatTemplate or ""
+    template = model.chat_template or ""
     abilities = {
         "completion": True,
         "tools": bool(template),  # one that has no format for them gets ours
@@ -89,7 +89,7 @@ async def show(exchange: Exchange) -> object:
         "modelfile": "",
         "license": info.metadata.get("general.license", ""),
         "parameters": f"num_ctx {info.context.nCtx}",
-        "template": model.spec.chat_template or info.chatTemplate or "",
+        "template": model.chat_template or "",
         "details": details(info),
         "model_info": facts,
         "capabilities": _capabilities(model),

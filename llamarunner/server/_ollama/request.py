@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._errors import refusal
+from ..._options.messages import as_parts
 from ..._options.rules import Either, Integer, List, OneOf
 from .._http.exchange import Exchange
 from .._http.fields import COUNT, FLAG, OBJECT, TEXT, Fields
@@ -10,7 +11,6 @@ from .._pool.spec import Duration
 from .._requests.attachments import MOST_FILES, media
 from .._requests.conversation import chat_options, function_tool
 from .._requests.infill import infill_prompt
-from .._requests.parts import as_parts
 from .._requests.transcript import past_call
 from .truncation import truncates
 
@@ -65,7 +65,7 @@ def _call(call: Fields) -> Json:
 
 def _message(exchange: Exchange, message: Fields) -> Json:
     role, content = message.require("role", TEXT).lower(), _content(exchange, message, "content")
-    template = exchange.spec.chat_template or exchange.info.chatTemplate or ""
+    template = exchange.model.chat_template or ""
     # Any role is allowed, and a template may refuse one that it does not name.
     if role not in _ROLES and f"'{role}'" not in template.replace('"', "'"):
         role, content = "user", as_parts(f"{role}: ") + as_parts(content)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._errors import ContextOverflowError, reworded
+from ..._options.messages import as_parts
 from ...types import LlamaTokenizationOptions
 from .._http.exchange import Exchange
 from .._http.fields import FLAG
-from .._requests.parts import as_parts
 
 Json = dict[str, Any]
 

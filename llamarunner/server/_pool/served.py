@@ -86,6 +86,10 @@ class ServedModel:
         return list(self.info.modalities) or (["image"] if self._recipe.projector else [])
 
     @property
+    def chat_template(self) -> str | None:
+        return self.spec.chat_template or self.info.chatTemplate
+
+    @property
     def expiry(self) -> float:
         """When it is to be unloaded, on the monotonic clock."""
         return math.inf if self.users or self.is_borrowed else self.last_used + self.keep_alive

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._decoding import encoding_of
 from ..._options.media import from_base64, split_data_url
+from ..._options.messages import text_part
 from ..._preparation import spend
 from .._http.exchange import Exchange
 
@@ -22,10 +23,6 @@ _NO_DECODER = (
     *("image/svg+xml", "image/heic", "image/heif"),
     *("audio/mp4", "audio/webm", "audio/ogg", "audio/pcm", "audio/aac", "audio/opus"),
 )
-
-
-def text_part(text: str) -> Json:
-    return {"type": "text", "text": text}
 
 
 def note(exchange: Exchange, path: str, what: str, reason: str) -> Json:

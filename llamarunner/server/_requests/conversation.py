@@ -3,13 +3,14 @@
 from typing import Any
 
 from ..._errors import ContextOverflowError, refusal
+from ..._options.messages import as_parts
 from ..._options.rules import Integer, OneOf
 from ...types import LlamaChatResponse
 from .._http.exchange import Exchange
 from .._http.fields import FLAG, OBJECT, TEXT, Fields
 from .attachments import leave_out_excess, note
 from .offers import allowed_only
-from .parts import as_parts, on_own_lines, read_part
+from .parts import on_own_lines, read_part
 from .transcript import past_call
 
 Json = dict[str, Any]

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 from typing import Any
 
+from ..._options.messages import text_part
 from ..._options.rules import Either
 from ..._preparation import spend
 from .._http.exchange import Exchange
 from .._http.fields import OBJECT, TEXT, TEXT_OR_LIST, Fields
-from .attachments import inline_file, inline_media, linked, media, note, text_part
+from .attachments import inline_file, inline_media, linked, media, note
 
 Json = dict[str, Any]
 
@@ -25,10 +26,6 @@ BOOKKEEPING = (
 _TEXT_OR_OBJECT = Either(TEXT, OBJECT)
 _UNLABELLED = ("text", "content", "data", "output", "result")
 _SCHEMAS = ("input_schema", "output_schema", "parameters")
-
-
-def as_parts(content: Any) -> Any:
-    return [text_part(content)] if isinstance(content, str) else content
 
 
 def on_own_lines(parts: list[Json]) -> list[Json]:

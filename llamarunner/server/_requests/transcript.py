@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .parts import as_parts, on_own_lines
+from ..._options.messages import as_parts
+from .parts import on_own_lines
 
 Json = dict[str, Any]
 

@@ -2,18 +2,12 @@
 
 from typing import Any
 
+from ...._options.messages import as_parts
 from ...._options.rules import OneOf
 from ..._http.exchange import Exchange
 from ..._http.fields import TEXT, Fields
 from ..._requests.attachments import inline_media, note
-from ..._requests.parts import (
-    BOOKKEEPING,
-    as_parts,
-    described,
-    field_by_field,
-    parts_in,
-    result_in,
-)
+from ..._requests.parts import BOOKKEEPING, described, field_by_field, parts_in, result_in
 from ..._requests.transcript import Transcript
 from .tools import flat_name
 
