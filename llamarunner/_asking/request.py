@@ -13,15 +13,17 @@ import msgspec
 from .._errors import LlamaError, refusal
 from .._input_files import read_samplers
 from .._logits import LogitsProcessor
+from .._options.messages import as_parts
 from .._options.python_types.dates import Dates
 from .._options.rules import OneOf
+from .._options.stacks import or_greedy
 from .._preparation import prepare, run_on_thread
 from .._server_fields import translate_fields
 from .._stream import ChatStream
 from ..types import LlamaChatResponse, LlamaChatStreamOptions, LlamaUsage
 from .codecs import codec_for
 from .keywords import template_args
-from .prompts import Messages, as_parts
+from .prompts import Messages
 from .reply import Reply, cut_short
 from .runner import Runner
 
@@ -64,7 +66,7 @@ async def _with_stack_read(keywords: dict[str, Any]) -> dict[str, Any]:
     if isinstance(stack, str | os.PathLike):
         stack = await anyio.to_thread.run_sync(read_samplers, os.fspath(stack))
     elif isinstance(stack, Sequence):
-        stack = list(stack) or [{"type": "top-k", "topK": 1}]  # an empty stack is greedy
+        stack = or_greedy(list(stack))
     return keywords if stack is None else keywords | {"samplers": stack}
 
 
