@@ -6,6 +6,9 @@ set(CMAKE_INSTALL_MESSAGE NEVER)
 option(LLAMARUNNER_PORTABLE "Build for every CPU of this architecture, and choose at run time" OFF)
 # See csrc/model/descriptor_path.h.
 set(descriptor_path_wraps LINKER:--wrap=ggml_fopen)
+# See csrc/model/operand_checks.cpp.
+set(operand_wraps add mul mul_mat mul_mat_id get_rows conv_2d)
+list(TRANSFORM operand_wraps PREPEND LINKER:--wrap=ggml_)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
@@ -50,7 +53,7 @@ set_target_properties(each_file PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 include(cmake/BuildTime.cmake)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Hidden symbols cannot clash with another llama.cpp in the process.
-  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL ${descriptor_path_wraps})
+  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL ${descriptor_path_wraps} ${operand_wraps})
 elseif(APPLE)
   target_link_options(_native PRIVATE LINKER:-exported_symbol,_PyInit__native)
 endif()
@@ -73,5 +76,5 @@ install(DIRECTORY "${LLAMARUNNER_ENGINE_SOURCE}/conversion" "${LLAMARUNNER_ENGIN
 if(LLAMARUNNER_STRESS_TEST)
   add_executable(stress tests/waiting/stress.cpp)
   target_link_libraries(stress PRIVATE core ggml)
-  target_link_options(stress PRIVATE ${descriptor_path_wraps})
+  target_link_options(stress PRIVATE ${descriptor_path_wraps} ${operand_wraps})
 endif()

@@ -8,14 +8,11 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "base/error.h"
-
 namespace llamarunner {
 namespace {
 
 constexpr size_t kMaxQueuedLines = 4096;
-constexpr const char* kFailedCheck =
-    "the file is damaged or not supported: it fails llama.cpp's check at ";
+constexpr const char* kFailedCheck = "the file is damaged or not supported: ";
 
 struct LogQueue {
   std::mutex mutex;
@@ -71,7 +68,8 @@ void onEngineLog(ggml_log_level level, const char* text, void* /*user*/) {
 [[noreturn]] void onEngineAbort(const char* message) {
   std::string_view check = message;
   check.remove_prefix(check.substr(0, check.find(':')).rfind('/') + 1);
-  throw modelError(kFailedCheck + std::string(check.substr(0, check.find('\n'))));
+  throw failedCheck("it fails llama.cpp's check at " +
+                    std::string(check.substr(0, check.find('\n'))));
 }
 
 // ggml forks a debugger when it aborts, and hooks std::terminate as it loads, unless this is set.
@@ -86,6 +84,8 @@ void captureEngineLog() {
   mtmd_helper_log_set(onEngineLog, nullptr);
   ggml_set_abort_callback(onEngineAbort);
 }
+
+Error failedCheck(const std::string& reason) { return modelError(kFailedCheck + reason); }
 
 bool isFailedCheck(const std::string& engineError) {
   return engineError.find(kFailedCheck) != std::string::npos;

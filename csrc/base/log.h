@@ -5,12 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
+
 namespace llamarunner {
 
 // Redirects llama.cpp's log, and makes a failed check of its own throw a ModelError where it would
 // abort. Call once, before it starts.
 void captureEngineLog();
-// Whether an error of the engine's comes from such a check. It catches some, and logs them.
+// That error. The engine catches some, and logs them, and `isFailedCheck` knows them by their text.
+Error failedCheck(const std::string& reason);
 bool isFailedCheck(const std::string& engineError);
 
 void logWarning(const std::string& line);

@@ -1,5 +1,7 @@
 #include "engine/batch_runner.h"
 
+#include <cmath>
+
 #include "base/log.h"
 #include "internals/context_internals.h"
 #include "internals/weight_ops.h"
@@ -84,7 +86,9 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
     const Tokens& tokens = slice.request->sequences[slice.sequence].tokens;
     size_t position = jobOf(slice.request).media ? positionAfter(tokens, slice.begin) : slice.begin;
     for (size_t at = slice.begin; at < slice.end(); ++at) {
-      context_.add(slice.slot, slice.tokens[at - slice.begin], position++, at >= slice.firstOutput);
+      const bool isChecked = !adapters.empty() && at + 1 == slice.end();
+      context_.add(slice.slot, slice.tokens[at - slice.begin], position++,
+                   at >= slice.firstOutput || isChecked);
     }
   }
   const Tokens wanted = wantedTokens(plan);
@@ -94,6 +98,7 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
     const NarrowedProduct narrowed(internals::outputMatrix(model_.get()), wanted);
     return context_.process(interrupt);
   }();
+  if (outcome == Context::Outcome::Done && !adapters.empty()) wipeIfOverflowed(plan, wanted);
   if (outcome == Context::Outcome::Done && plan.slices.size() == 1 && !first.isPrefill &&
       !isNarrowed_) {
     meter_.record(first.tokens.size(), milliseconds(Clock::now() - started));
@@ -103,8 +108,32 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
   const auto speculates = [](const Slice& slice) { return jobOf(slice.request).speculates; };
   hasFollowed_ =
       drafter_ && outcome == Context::Outcome::Done && std::ranges::any_of(plan.slices, speculates);
-  if (hasFollowed_) drafter_->follow(plan);
+  if (hasFollowed_) withDrafter([&] { drafter_->follow(plan); });
   return outcome;
+}
+
+// An adapter's NaN must leave the shared cache before any other stream's step.
+void BatchRunner::wipeIfOverflowed(const Plan& plan, const Tokens& wanted) {
+  int32_t row = -1;
+  for (const Slice& slice : plan.slices) {
+    const Logits logits = context_.logits(row += static_cast<int32_t>(slice.tokens.size()));
+    // The K types of weight round a NaN input to zero.
+    const bool isBlank = wanted.empty() && std::ranges::all_of(logits, std::logical_not());
+    if (!isBlank && !std::isnan(logits[wanted.empty() ? 0 : wanted[0]])) continue;
+    context_.wipe();
+    throw modelError("the model computed NaN: an adapter is damaged, or its scale is too large");
+  }
+}
+
+// A damaged drafter fails the streams that meet it, and no later ones.
+void BatchRunner::withDrafter(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.code() != std::string_view("invalid-model")) throw;
+    drafter_.reset();
+    throw modelError(std::string("the draft model failed, and was unloaded: ") + error.what());
+  }
 }
 
 // Under a grammar, few tokens may be allowed, and the output matrix is a large part of a small
@@ -202,7 +231,7 @@ void BatchRunner::deliver(const Plan& plan, PrefixCache& cache, size_t streams, 
       job.afterStep(step);
     });
   }
-  answer(std::move(step.asking));
+  withDrafter([&] { answer(std::move(step.asking)); });
 }
 
 }  // namespace llamarunner

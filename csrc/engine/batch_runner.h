@@ -42,6 +42,8 @@ class BatchRunner {
                Clock::time_point started);
 
  private:
+  void wipeIfOverflowed(const Plan& plan, const Tokens& wanted);
+  void withDrafter(const std::function<void()>& work);
   Tokens wantedTokens(const Plan& plan) const;
   bool isMostlyUnwanted(const Plan& plan) const;
   DraftBudget budgetFor(const Job& job, size_t streams);

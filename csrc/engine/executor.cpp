@@ -99,6 +99,10 @@ void Executor::runBatch(const Plan& plan) {
     });
   } catch (const std::exception& error) {
     for (const Slice& slice : plan.slices) jobOf(slice.request).fail(error);
+    // The failure may have cost every slot its cells.
+    for (size_t slot = 0; slot < cache_.slots().size(); ++slot) {
+      if (batches_->context().length(slot) == 0) cache_.rewind(slot, 0);
+    }
   }
   if (outcome == Context::Outcome::NoRoom) return makeRoom();
   if (outcome == Context::Outcome::Interrupted) return scheduler_.rollBack(plan);

@@ -28,6 +28,7 @@ std::string layerMismatch(const llama_model* head, const llama_context* target) 
 
 bool readsCacheOf(const llama_hparams& head, const llama_hparams& target) {
   const uint32_t last = target.n_layer() - 1;
+  if (head.n_layer_nextn != head.n_layer_all) return false;
   if (last == 0 || !target.is_swa(last - 1) || target.is_swa(last)) return false;
   for (uint32_t layer = 0; layer < head.n_layer_all; ++layer) {
     const uint32_t read = head.is_swa(layer) ? last - 1 : last;

@@ -33,6 +33,14 @@ std::optional<mtmd_helper_media_meta> headerOf(const Bytes& bytes, mtmd_helper_m
   return failed == 0 && header.type == type ? std::optional(header) : std::nullopt;
 }
 
+// A file of floats can hold NaN, for which the projector would get the blame.
+bool holdsOnlySamples(const mtmd_bitmap* sound) {
+  constexpr float kLoudest = 1e10F;
+  const std::span samples(reinterpret_cast<const float*>(mtmd_bitmap_get_data(sound)),
+                          mtmd_bitmap_get_n_bytes(sound) / sizeof(float));
+  return std::ranges::all_of(samples, [](float each) { return std::abs(each) < kLoudest; });
+}
+
 }  // namespace
 
 MediaFile::MediaFile(ContentType type, std::string base64, std::string path)
@@ -82,7 +90,8 @@ mtmd::bitmap_ptr MediaFile::read(const mtmd_context* projector, bool keepSamples
                                                            mtmd_helper_init_opt_default())
                               .bitmap);
   // The engine aborts on a sound of one sample.
-  if (!bitmap || (!isImage() && mtmd_bitmap_get_nx(bitmap.get()) < 2)) {
+  if (!bitmap || (!isImage() && mtmd_bitmap_get_nx(bitmap.get()) < 2) ||
+      (!isImage() && keepSamples && !holdsOnlySamples(bitmap.get()))) {
     throw optionError(path_, isImage() ? "the image is damaged" : "the audio is damaged");
   }
   return bitmap;

@@ -2,6 +2,9 @@
 
 #include <ggml-cpp.h>
 
+#include <array>
+#include <cmath>
+
 #include "base/cancellation.h"
 #include "base/log.h"
 #include "base/random_id.h"
@@ -13,6 +16,40 @@ namespace {
 // Pictures that every projector scales to its own limits.
 constexpr uint32_t kSmallSide = 64;
 constexpr uint32_t kLargeSide = 8192;
+
+// These cut a picture into tiles of `image_size`. For others, 0 means any size.
+constexpr std::array kTilingKinds = {"idefics3", "internvl", "ldp",      "ldpv2",
+                                     "llama4",   "mlp",      "resampler"};
+constexpr uint32_t kMostTilesAcross = 64;
+// The model squares them, and an infinity in the KV cache would spread to the other streams.
+constexpr float kLargestEmbedding = 1e12F;
+
+std::optional<uint32_t> numberAt(const gguf_context* header, const std::string& key) {
+  const int64_t index = gguf_find_key(header, key.c_str());
+  if (index < 0 || gguf_get_kv_type(header, index) != GGUF_TYPE_UINT32) return std::nullopt;
+  return gguf_get_val_u32(header, index);
+}
+
+// Sizes that the engine would divide by, or fill the memory with. Empty if all are plausible.
+std::string impossibleSize(const gguf_context* header) {
+  for (const std::string modality : {"vision", "audio"}) {
+    const std::string key = "clip." + modality + ".block_count";
+    const std::string tensor = modality.substr(0, 1) + ".blk.0.attn_out.weight";
+    if (numberAt(header, key) == 0U && gguf_find_tensor(header, tensor.c_str()) >= 0) return key;
+  }
+  const std::string kind =
+      textAt(header, "clip.projector_type") + textAt(header, "clip.vision.projector_type");
+  const auto size = [&](const char* name) {
+    return numberAt(header, std::string("clip.vision.") + name).value_or(0);
+  };
+  const uint32_t tile = size("image_size");
+  if (tile == 0 ? std::ranges::count(kTilingKinds, kind) > 0 : tile < size("patch_size"))
+    return "clip.vision.image_size";
+  if (tile > 0 && size("preproc_image_size") / tile > kMostTilesAcross)
+    return "clip.vision.preproc_image_size";
+  if (size("image_min_pixels") > kLargeSide * kLargeSide) return "clip.vision.image_min_pixels";
+  return "";
+}
 
 // Checks what the engine does not.
 void checkHeader(const Source& source) {
@@ -32,6 +69,8 @@ void checkHeader(const Source& source) {
   if (textAt(header.get(), "clip.projector_type") == "deepseek4v") {
     throw modelError(source.name() + " is a deepseek4v projector, which is not supported");
   }
+  if (const std::string key = impossibleSize(header.get()); !key.empty())
+    throw modelError(source.name() + " is damaged: its " + key + " cannot be right");
   requireWhole(source, header.get(), start);
 }
 
@@ -120,7 +159,9 @@ mtmd::input_chunks_ptr Projector::split(const std::vector<const mtmd_bitmap*>& b
   mtmd::input_chunks_ptr chunks(mtmd_input_chunks_init());
   takeEngineError();
   if (mtmd_tokenize_from_parts(get(), chunks.get(), pointers.data(), pointers.size(), false) != 0) {
-    throw optionError(path, "the projector refused it: " + engineReason());
+    const std::string reason = engineReason();
+    if (isFailedCheck(reason)) throw modelError("the projector failed: " + reason);
+    throw optionError(path, "the projector refused it: " + reason);
   }
   return chunks;
 }
@@ -141,9 +182,16 @@ std::vector<float> Projector::encode(const mtmd_input_chunk* chunk,
   const int32_t failed = mtmd_encode_chunk(context_.get(), chunk);
   proceed_ = nullptr;
   if (wasStopped_) return {};
-  if (failed != 0) throw engineError("the projector failed: " + engineReason());
-  const float* values = mtmd_get_output_embd(context_.get());
-  return {values, values + (mtmd_input_chunk_get_n_tokens(chunk) * embeddingWidth_)};
+  if (failed != 0) {
+    const bool lacksMemory = takeAllocationFailure();
+    const std::string reason = "the projector failed: " + engineReason();
+    throw lacksMemory ? engineError(reason).withDetail("outOfMemory", true) : modelError(reason);
+  }
+  const std::span values(mtmd_get_output_embd(context_.get()),
+                         mtmd_input_chunk_get_n_tokens(chunk) * embeddingWidth_);
+  if (!std::ranges::all_of(values, [](float each) { return std::abs(each) < kLargestEmbedding; }))
+    throw modelError("the projector computed NaN or overflowed; its weights are damaged");
+  return {values.begin(), values.end()};
 }
 
 }  // namespace llamarunner

@@ -2,7 +2,6 @@
 
 #include <hash/hash.h>
 
-#include <cmath>
 #include <cstring>
 
 #include "base/error.h"
@@ -126,11 +125,6 @@ bool PromptMedia::encode(size_t number, size_t position, const std::function<boo
   Chunk& chunk = chunks_.at(number);
   const mtmd::input_chunk_ptr pixels = std::move(chunk.pixels);
   embeddings_ = projector_->encode(pixels.get(), proceed);
-  // A NaN in the KV cache would spread to the other streams.
-  if (!std::all_of(embeddings_.begin(), embeddings_.end(),
-                   [](float value) { return std::isfinite(value); })) {
-    throw optionError(files_[chunk.file].contents.path(), "the projector turns it into NaN");
-  }
   isCausal_ = !mtmd_decode_use_non_causal(projector_->get(), pixels.get());
   positions_.resize(chunk.size);
   for (size_t index = 0; index < chunk.size; ++index) {

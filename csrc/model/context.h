@@ -28,6 +28,8 @@ class Context final : public SequenceMemory {
   Outcome process(std::function<bool()> interrupt = nullptr);
   Logits logits(int32_t row) const;
   void clear() { llama_memory_clear(memory_, false); }
+  // Also zeroes the cells. Attention multiplies unused ones by zero, which does not hide a NaN.
+  void wipe() { llama_memory_clear(memory_, true); }
 
   MemoryKind kind() const override { return kind_; }
   size_t capacity() const override { return capacity_; }

@@ -127,6 +127,10 @@ llama_model_ptr loadModel(const Source& source, const LoadPlan& plan) {
   if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {
     throw modelError(source.name() + " has no tokenizer");
   }
+  // Each step would ask for memory in proportion.
+  constexpr uint32_t kWidestWindow = 1U << 26;
+  if (static_cast<uint32_t>(llama_model_n_swa(model.get())) > kWidestWindow)
+    throw modelError(source.name() + " is damaged: its sliding window is wider than any context");
   return model;
 }
 

@@ -60,6 +60,10 @@ DraftModel::DraftModel(const Source& source, const Fitted& fitted, const Model& 
       scopes_(starts_.size()) {
   if (!context_.isSeparable())
     throw modelError(source.name() + " cannot take tokens back, so it cannot draft");
+  // Some damage shows only in a step, and should fail the load rather than a stream.
+  context_.add(0, 0, 0, true);
+  context_.process();
+  context_.clear();
 }
 
 DraftModel::Window DraftModel::windowFor(const DraftRequest& request) const {
