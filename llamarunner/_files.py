@@ -14,6 +14,8 @@ from typing_extensions import Buffer
 
 from ._errors import refusal
 
+PRIVATE = 0o600
+
 _SCRATCH_FOLDERS = ".*.llamarunner.partial-????????"
 _in_use: set[str] = set()
 
@@ -38,19 +40,20 @@ def _remove_abandoned_drafts(parent: Path) -> None:
                     shutil.rmtree(folder)
 
 
-def _keep_access(destination: Path, draft: Path) -> None:
+def _keep_access(destination: Path, draft: Path, widest: int) -> None:
     with suppress(FileNotFoundError):
         old = destination.stat()
         with suppress(OSError):  # only root may give a file away
             os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
         with suppress(PermissionError):  # some file systems have no modes
-            draft.chmod(stat.S_IMODE(old.st_mode))
+            draft.chmod(stat.S_IMODE(old.st_mode) & widest)
 
 
 @contextmanager
-def writing(destination: Path) -> Iterator[Path]:
+def writing(destination: Path, widest_mode: int = 0o7777) -> Iterator[Path]:
     """Yields a path to write, which replaces `destination` if the block succeeds.
 
+    It takes over the old file's mode, as far as `widest_mode` allows.
     The path is alone in a private scratch folder, which the block may use for other files. The
     folders that killed writers left beside `destination` are removed first.
     """
@@ -67,7 +70,7 @@ def writing(destination: Path) -> Iterator[Path]:
         # Otherwise a power cut could leave the final name on an incomplete file.
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        _keep_access(destination, draft)
+        _keep_access(destination, draft, widest_mode)
         draft.replace(destination)
 
 
@@ -86,9 +89,9 @@ def holds_something_else(path: Path, signature: bytes) -> bool:
 
 
 def write_atomically(
-    path: str | os.PathLike[str], data: Buffer, *, signature: bytes = b"", mode: int = 0o600
+    path: str | os.PathLike[str], data: Buffer, *, signature: bytes = b"", mode: int = PRIVATE
 ) -> None:
-    """Replaces only a file that starts with `signature`. `mode` is for a new file."""
+    """Replaces only a file that starts with `signature`. The result allows no more than `mode`."""
     destination = Path(path).expanduser().resolve()
     # Renaming over a device or a pipe would replace it.
     if destination.exists() and not destination.is_file():
@@ -96,6 +99,6 @@ def write_atomically(
     if signature and holds_something_else(destination, signature):
         reason = "a file of another kind has this name; remove it, or choose another name"
         raise FileExistsError(errno.EEXIST, reason, str(destination))
-    with writing(destination) as draft:
+    with writing(destination, mode) as draft:
         draft.touch(mode)
         draft.write_bytes(data)

@@ -289,6 +289,8 @@ def test_an_edited_output_is_refused_or_mended(batch, tmp_path, monkeypatch, kin
         [*head, a, a],
         [*whole, a],
         [*head, a, b[:-5] + b"\n", c, d],
+        [*head, a, b.replace(b'ok"', b"ok"), c, d],
+        [*head, a, b.rstrip(), c],
         [b, c],
         [b"mine"],
     ):
@@ -298,7 +300,8 @@ def test_an_edited_output_is_refused_or_mended(batch, tmp_path, monkeypatch, kin
     for end in (b[:-9] + b"\n", b[:5] + b"\n", b"\n", b"\0" * 9):
         output.write_bytes(b"".join([*head, a, end]))
         progress.write_bytes(unfinished)
-        assert batch(*flags).status == 0
+        output.chmod(0o644)  # as earlier releases left it
+        assert (batch(*flags).status, output.stat().st_mode & 0o777) == (0, 0o600)
         assert re.findall(r'(?:^|custom_id": |{"prompt": )"r(\d)', output.read_text(), re.M) == [
             *"012345"
         ]
@@ -339,11 +342,12 @@ def test_it_goes_on_from_any_byte(batch, tmp_path, name, monkeypatch):
 def test_other_results_are_never_written_over(batch, cli, tmp_path):
     output = tmp_path / "out.csv"
     output.write_text("mine")
+    output.chmod(0o644)
     assert "is not an unfinished batch" in batch("in.csv", CLEAN, "-o", output).error()
     (tmp_path / "out.csv.progress").write_bytes((SAMPLES / "version-1.progress").read_bytes())
     assert "another model, prompt or flags" in batch("in.csv", CLEAN, "-o", output).error()
     assert "other rows" in batch("in.csv", CLEAN + "4,a\n", "-o", output).error()
-    assert output.read_text() == "mine"
+    assert (output.read_text(), output.stat().st_mode & 0o777) == ("mine", 0o644)
     assert (
         cli("batch", tmp_path / "in.csv", "-m", "./none.gguf", "-o", tmp_path / "new.csv").status
         == 1

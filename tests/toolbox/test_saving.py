@@ -12,13 +12,19 @@ from tests.models.checkpoints import write_checkpoint
 from tests.support.running import run_python
 
 
-@pytest.mark.parametrize("mode", [0o600, 0o664])
-async def test_a_replaced_state_keeps_its_mode(start, tmp_path, mode):
+@pytest.mark.parametrize(("mode", "kept"), [(0o400, 0o400), (0o644, 0o600), (0o664, 0o600)])
+async def test_a_replaced_state_is_private(start, tmp_path, mode, kept):
     (path := tmp_path / "state").touch()
     path.chmod(mode)
     await (await start()).saveStateFile({"prompt": "hello"}, path)
-    assert stat.S_IMODE(path.stat().st_mode) == mode
+    assert stat.S_IMODE(path.stat().st_mode) == kept
     assert path.stat().st_size > 0
+
+
+def test_a_replaced_model_keeps_its_mode(tiny, tmp_path):
+    (path := tmp_path / "shared.gguf").touch()
+    path.chmod(0o664)
+    assert stat.S_IMODE(quantize(tiny, path, "Q8_0").stat().st_mode) == 0o664
 
 
 async def test_a_state_is_private_and_replaces_only_a_state(start, tmp_path):

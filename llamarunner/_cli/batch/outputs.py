@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..._errors import LlamaError, OptionError
-from ..._files import write_atomically
+from ..._files import PRIVATE, write_atomically
 from ..terminal import write_text
 from .inputs import TABLE_NAMES, InputFile
 from .rows import RESULT_NAMES, carried_name, folded
@@ -26,7 +26,7 @@ from .rows import RESULT_NAMES, carried_name, folded
 _PROGRESS_VERSION = 1
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*([eE][+-]?\d+)?%?")
-_QUOTED_CELL = re.compile(rb'(?:"[^"]*")+')
+_QUOTED = '"[^"]*"'
 
 
 def _as_cell(value: str | None) -> str:
@@ -48,9 +48,16 @@ class _JsonLines:
         return iter(file)
 
     def is_whole(self, record: bytes) -> bool:
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             return bool(json.loads(record))
         return False
+
+    def is_cut_short(self, record: bytes) -> bool:
+        """False for a row that has another after it on its line."""
+        text = record.decode(errors="replace")
+        with suppress(ValueError, RecursionError):
+            return json.JSONDecoder().raw_decode(text)[1] == len(text)
+        return True
 
     def has_failed(self, record: bytes) -> bool:
         return not record.rstrip().endswith(b'"error": null}')
@@ -58,7 +65,13 @@ class _JsonLines:
 
 class _Csv:
     def __init__(self, names: list[str], delimiter: str) -> None:
-        self._delimiter, self._width = delimiter, len(names) + len(RESULT_NAMES)
+        self._delimiter = delimiter
+        cell, others = (
+            f"(?:(?:{_QUOTED})+{re.escape(delimiter)})",
+            len(names) + len(RESULT_NAMES) - 1,
+        )
+        self._whole = re.compile(f"\ufeff?{cell}{{{others}}}(?:{_QUOTED})+\r?\n")
+        self._cut_short = re.compile(f'{cell}{{0,{others}}}(?:{_QUOTED})*(?:"[^"]*)?')
         carried = [carried_name(each, names, folded) for each in names]
         self.header = self._line([*carried, *RESULT_NAMES])
 
@@ -87,7 +100,11 @@ class _Csv:
             yield bytes(record)
 
     def is_whole(self, record: bytes) -> bool:
-        return record.count(b'"') % 2 == 0 and len(_QUOTED_CELL.findall(record)) == self._width
+        return bool(self._whole.fullmatch(record.decode(errors="replace")))
+
+    def is_cut_short(self, record: bytes) -> bool:
+        """False for a row that lost a quote, and so runs on through the rows after it."""
+        return bool(self._cut_short.fullmatch(record.decode(errors="replace")))
 
     def has_failed(self, record: bytes) -> bool:
         return not record.rstrip().endswith(f'{self._delimiter}""'.encode())
@@ -121,9 +138,10 @@ class Output:
                 raise self._edited(file, f"row {self.rows + 1:,}")
             opening = _encoded(self._form.opening(source.carried(row)))
             # An editor may add a line feed, and a power cut zeros.
-            is_ours = opening.startswith(record.rstrip(b"\0\r\n")[: len(opening)])
+            written = record.rstrip(b"\0\r\n")
             is_whole = record.endswith(b"\n") and self._form.is_whole(record)
-            if not is_ours or (not is_whole and next(records, None)):
+            is_sound = is_whole or (self._form.is_cut_short(written) and not next(records, None))
+            if not (is_sound and opening.startswith(written[: len(opening)])):
                 raise self._edited(file, f"row {self.rows + 1:,}")
             if is_whole:
                 self._count(record)
@@ -190,7 +208,7 @@ def open_output(name: str | None, source: InputFile, settings: str) -> Iterator[
     progress = path.with_name(f"{path.name}.progress")
     expected = {"version": _PROGRESS_VERSION, "input": source.digest, "settings": settings}
     is_new = not os.path.lexists(path)
-    with open(path, "a+b", opener=partial(os.open, mode=0o600)) as file, ExitStack() as undo:
+    with open(path, "a+b", opener=partial(os.open, mode=PRIVATE)) as file, ExitStack() as undo:
 
         def discard(made: Path) -> None:
             if not os.fstat(file.fileno()).st_size:  # there is nothing to go on from
@@ -210,6 +228,8 @@ def open_output(name: str | None, source: InputFile, settings: str) -> Iterator[
             text = json.dumps(expected) + "\n"
             write_atomically(progress, text.encode(), signature=b'{"version": 1, "input"')
             undo.callback(discard, progress)
+        with suppress(PermissionError):  # it may be another user's, or on a disk without modes
+            os.fchmod(file.fileno(), PRIVATE)
         yield output
         os.fsync(file.fileno())
         status = os.fstat(file.fileno())

@@ -11,13 +11,16 @@ from ..._errors import OptionError
 
 RESULT_NAMES = ("response", "finish_reason", "error")
 
+_LONGEST_TYPED = 1000
 _BRACES = re.compile(r"\{([^{}]+)\}")
 _PLAIN_NAME = re.compile(r"\w[\w -]*")
 
 
 def folded(name: str) -> str:
     """A column's name, without what differs when people type it."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    if len(name) <= _LONGEST_TYPED:  # a long run of accents would take minutes
+        name = unicodedata.normalize("NFKC", name)
+    return " ".join(name.casefold().split())
 
 
 def carried_name(name: str, others: Collection[str], key: Callable[[str], str] = str) -> str:

@@ -5,6 +5,7 @@ is the one with which it does.
 """
 
 import csv
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -43,8 +44,8 @@ class Table:
             if title.strip() or at in used
         }
         self.names = list(self._columns.values())
-        titles = list(map(folded, self.names))
-        if twice := [title for title in titles if titles.count(title) > 1]:
+        titles = Counter(map(folded, self.names))
+        if twice := [title for title, count in titles.items() if count > 1]:
             raise OptionError(f"{name}, line {line}: two columns are named {twice[0]!r}")
         template.bind(self.names)
 
