@@ -115,5 +115,5 @@ def checked(value: object, shape: type[_T], name: str) -> _T:
     """`value` is a part of the file `name`."""
     try:
         return msgspec.convert(value, shape, strict=False, str_keys=True)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise DamagedError(f"{name} is malformed: {error}") from None

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ._reading import DamagedError, UnsupportedError, parse_json
+from ._reading import DamagedError, UnsupportedError, checked, parse_json
 
 Floats = NDArray[np.float32]
 
@@ -23,6 +23,7 @@ _STORAGE: dict[str, np.dtype[Any]] = {
     "BF16": np.dtype("<u2"),
 }
 _LENGTH_BYTES = 8
+_MOST_AXES = 8
 _LONGEST_HEADER = 100_000_000  # The format's own limit.
 
 
@@ -48,6 +49,8 @@ class StoredTensor:
     def check(self) -> None:
         if not self.is_float:
             raise UnsupportedError(f"the type {self.dtype} of {self.name}")
+        if not (1 <= len(self.shape) <= _MOST_AXES and min(self.shape) > 0):
+            raise DamagedError(f"{self.name} in {self.path.name} has a shape that no weight has")
         if self.size != math.prod(self.shape) * _STORAGE[self.dtype].itemsize:
             raise DamagedError(f"the size of {self.name} in {self.path.name} is not its shape's")
 
@@ -84,10 +87,7 @@ def _read_header(path: Path) -> Iterator[StoredTensor]:
             raise DamagedError(f"{path.name} is cut short or is not a safetensors file")
         header = parse_json(file.read(length), dict[str, Any], path.name)
     header.pop("__metadata__", None)
-    try:
-        entries = msgspec.convert(header, dict[str, _Entry])
-    except msgspec.ValidationError as error:
-        raise DamagedError(f"{path.name} is malformed: {error}") from None
+    entries = checked(header, dict[str, _Entry], path.name)
     start = _LENGTH_BYTES + length
     for name, entry in entries.items():
         first, end = entry.data_offsets
