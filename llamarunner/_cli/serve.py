@@ -157,7 +157,7 @@ def _announce(listener: socket.socket, *, has_keys: bool) -> None:
 
 
 def require_server_extra(purpose: str) -> None:
-    for module in ("starlette", "uvicorn", "prometheus_client"):
+    for module in ("starlette", "uvicorn", "prometheus_client", "lark"):
         if find_spec(module) is None:
             raise LlamaError(f"{purpose} needs {module}: install llamarunner's server extra")
 

@@ -1,20 +1,24 @@
 """A Responses request's tools. The model is offered functions, each under one name."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...._errors import refusal
 from ...._options.rules import OneOf
+from ...._options.schemas import compile_text
 from ...._preparation import spend
 from ..._http.exchange import Exchange
 from ..._http.fields import TEXT, Fields
 from ..._requests.offers import LeftOut, allowed_only, description_of, is_called_directly
+from .lark_grammar import grouped_grammar, grouped_regex
 
 Json = dict[str, Any]
 
 _MODES = OneOf("auto", "none", "required")
 _KINDS = ("function", "custom")
 _CHANGES = ("additional_tools", "tool_search_output", "configuration_update")
+_GRAMMARS: dict[str, Callable[[str], str]] = {"lark": grouped_grammar, "regex": grouped_regex}
+_SYNTAXES = OneOf(*_GRAMMARS)
 
 
 def flat_name(holder: Fields, namespace: str | None = None) -> str:
@@ -23,14 +27,24 @@ def flat_name(holder: Fields, namespace: str | None = None) -> str:
     return f"{namespace}__{name}" if namespace else name
 
 
+def _pattern(form: Fields, syntax: str, definition: str) -> str:
+    """It is compiled here too, so that an error names the grammar and not our own schema."""
+    try:
+        pattern = f"^{_GRAMMARS[syntax](definition)}$"
+        compile_text({"regex": pattern})
+    except ValueError as error:
+        raise refusal(form.path("definition"), str(error).removeprefix("regex: ")) from None
+    return pattern
+
+
 def _custom(tool: Fields) -> tuple[Json, str | None]:
     """The parameters of a tool that takes one text, and what the model is told of its grammar."""
     text: Json = {"type": "string"}
     form, told = tool.nested("format"), None
-    if form.get("type") == "grammar":
-        syntax, definition = form.require("syntax", TEXT), form.require("definition", TEXT)
+    if form.get("type", OneOf("text", "grammar")) == "grammar":
+        syntax, definition = form.require("syntax", _SYNTAXES), form.require("definition", TEXT)
         told = f"The input must match this {syntax} grammar:\n{definition}"
-        text |= {"pattern": f"^(?:{definition})$"} if syntax == "regex" else {}
+        text["pattern"] = _pattern(form, syntax, definition)
     only_input = {"required": ["input"], "additionalProperties": False}
     return {"type": "object", "properties": {"input": text}, **only_input}, told
 
@@ -54,7 +68,8 @@ class Tools:
         tool.pick("defer_loading", "async")  # all are offered, and a call ends the reply
         parameters, grammar = _custom(tool) if is_custom else (tool.get("parameters"), None)
         function = {"name": name, "description": description_of(tool, grammar, about)}
-        return {"function": function | {"parameters": parameters} | tool.pick("strict")}
+        strictness = {"strict": True} if grammar else tool.pick("strict")
+        return {"function": function | {"parameters": parameters} | strictness}
 
     def _functions(
         self,
