@@ -32,11 +32,13 @@ async def _generate(runner: LlamaRunner, number: int) -> None:
 
 async def main(name: str = SMALL) -> None:
     model = resolve_model(name)
-    options = {"context": {"nSeqMax": 8, "nCtxTotal": 4096, "flashAttn": True}}
+    caches = {"nCtx": 2048, "nCtxTotal": 2048, "ramCacheMiB": 0}
+    options = {"context": caches | {"nSeqMax": 8, "flashAttn": True}}
     sizes = {}
     async with LlamaRunner() as runner:
         await runner.initialize(options, model)
-        long_prompt = {"prompt": [1000 + n for n in range(1500)], "maxGeneratedTokens": 16}
+        # A KV cache is resident only once it is full.
+        long_prompt = {"prompt": [1000 + n for n in range(2030)], "maxGeneratedTokens": 16}
         await runner.createGenerationStream(long_prompt).text()
         info = await runner.info()
         needed = (model.stat().st_size + info.context.kvCacheBytes) / 2**20
