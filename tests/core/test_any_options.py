@@ -78,13 +78,17 @@ def call_options(method, rng):
     return options
 
 
+# Where llama.cpp would have aborted. These models are sound, so an option is at fault.
+FAILED_CHECK = "llama.cpp's check"
+
+
 async def attempt(outcomes, call):
     try:
         await call()
         outcomes["worked"] += 1
     except LlamaError as error:
         outcomes[error.code] += 1
-        if type(error) is LlamaError:
+        if type(error) is LlamaError or FAILED_CHECK in str(error):
             print(error, file=sys.stderr)
 
 
@@ -104,7 +108,9 @@ async def exercise(seed, rounds, models, adapter):
             options = draw(METHODS["initialize"].params, rng)
             try:
                 await runner.initialize(options, rng.choice(models))
-            except LlamaError:
+            except LlamaError as error:
+                if FAILED_CHECK in str(error):
+                    print(error, file=sys.stderr)
                 continue
             await attempt(outcomes, lambda runner=runner: runner.loadAdapter(adapter))
             calls = [(runner, name, call_options(name, rng)) for name in rng.choices(methods, k=25)]

@@ -256,12 +256,12 @@ def write_gpt2(path, *, seed=0):
     return model.save()
 
 
-def write_lora(path, *, seed):
+def write_lora(path, *, seed, head_dim=_HEAD_DIM):
     """An adapter for the default `write_llama` model, as strong as the weights it changes.
 
     It changes keys and values too, so a cache entry made under another adapter is wrong.
     """
-    width, kv_width, rank = _HEADS * _HEAD_DIM, _KV_HEADS * _HEAD_DIM, 8
+    width, kv_width, rank = _HEADS * head_dim, _KV_HEADS * head_dim, 8
     model = _Model(path, "llama", (seed, 1))
     model.writer.add_type(gguf.GGUFType.ADAPTER)
     model.writer.add_string(gguf.Keys.Adapter.TYPE, "lora")

@@ -42,8 +42,7 @@ async def test_the_version_1_sample_still_loads(start):
     assert loaded.tokens == [1, *range(100, 123)]
     logits = await runner.evaluate({"prompt": loaded.tokens})
     np.testing.assert_allclose(logits, await cold_logits(runner, loaded.tokens), atol=0.02)
-    current = await runner.saveState({"prompt": loaded.tokens})
-    assert loaded.rebuilt == (parts(current)[0].layout != parts(sample.read_bytes())[0].layout)
+    assert loaded.rebuilt  # nothing in it says which weights it came from
 
 
 async def test_the_layout_is_as_documented(start, tiny):
