@@ -247,6 +247,9 @@ class SchemaWriter {
     // With one way to write each, the characters that a key or a pattern forces can be drafted.
     if (layout_ == "fixed" && language->states.size() > 1 && quoting.escapes == Escapes::Any)
       quoting.escapes = Escapes::Needed;
+    // A model that a pattern keeps from writing `\n` would take `\u`, and go on spelling that way.
+    quoting.hasPlainAscii =
+        layout_ == "arguments" && form.contains("text") && language->states.size() > 1;
     rules_.texts.emplace_back(language, form.value("least", 0U),
                               form.value("most", Text::kUnbounded), std::move(quoting));
     return action(Element::Text, rules_.texts.size() - 1);

@@ -171,7 +171,9 @@ void Text::step(Cursor at, char32_t code, std::vector<Move>& moves) const {
 }
 
 bool Text::mayEscape(Cursor at, char32_t first, char32_t last) const {
-  return holdsAny(at, first, quoting_.escapes == Escapes::Needed ? std::min(last, U'\x1F') : last);
+  if (holdsAny(at, first, std::min(last, U'\x1F'))) return true;
+  return quoting_.escapes != Escapes::Needed &&
+         holdsAny(at, std::max(first, quoting_.hasPlainAscii ? U'\x7F' : U' '), last);
 }
 
 void Text::stepEscape(Cursor at, char32_t code, std::vector<Move>& moves) const {

@@ -44,6 +44,8 @@ struct Quoting {
   std::vector<std::u32string> endings;
   // A line feed at its start is not part of it, and the one that `close` starts with is optional.
   bool hasOwnLines = false;
+  // Printable ASCII cannot be written with `\u`.
+  bool hasPlainAscii = false;
 };
 
 class Text {

@@ -8,6 +8,7 @@ import pytest
 from llamarunner import OptionError
 from llamarunner._models import resolve_model
 from tests.support.running import read
+from tests.support.tiny_models import FIRST_BYTE
 
 from .families import FAMILIES, calls_of, tool
 from .schemas import INTEGER, STRING, array, record, sampling, text
@@ -106,6 +107,15 @@ async def test_sampled_arguments_are_valid(stage, family):
             jsonschema.validate(dict(pairs), parameters)
             seen.add(tuple(dict(pairs)))
     assert len(seen) >= 4
+
+
+async def test_a_pattern_leaves_no_way_to_spell_ascii_in_escapes(stage):
+    """Real models that took one, where they wanted `\\n`, went on to spell all the rest so."""
+    tools = [tool("f", {"word": text("^Zü\\n\\*$")})]
+    for written, is_allowed in ((r"Z\u00fc\n*", True), (r"Z\u00fc\n\u002A", False)):
+        script = f'<tool_call>[{{"name": "f", "arguments": {{"word": "{written}"}}}}]</tool_call>'
+        result, _ = await stage.play(Family(), script, tools=tools, maxGeneratedTokens=len(script))
+        assert (result.tokens == [FIRST_BYTE + byte for byte in script.encode()]) == is_allowed
 
 
 async def test_a_line_feed_before_the_closing_tag(stage):
