@@ -217,7 +217,7 @@ def _parser() -> Lark:
 
 
 def _parse(text: str) -> Any:
-    parser = _parser().parse_interactive(text)
+    parser: Any = _parser().parse_interactive(text)
     try:
         for _ in parser.iter_parse():
             spend(_UNITS_PER_WORD)
