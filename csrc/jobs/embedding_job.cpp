@@ -29,7 +29,7 @@ EmbeddingJob::EmbeddingJob(CallPtr call, const Model& model, size_t nCtx,
       unpooled_(unpooledTokens(model, options)),
       canSlice_(model.canGenerate()),
       tokenWidth_(llama_model_n_embd_out(model.get())),
-      normalize_(options.normalize) {
+      normalize_(options.normalize.value_or(model.published().normalizes)) {
   if (options.pooling != Pooling::None) pooler_.emplace(model, options.pooling);
   width_ = pooler_ ? pooler_->width() : tokenWidth_;
   for (const Tokens& input : inputs_) rows_ += pooler_ ? 1 : input.size();

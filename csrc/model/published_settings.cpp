@@ -90,6 +90,7 @@ PublishedSettings::PublishedSettings(const llama_model* model, const Source& sou
     if (json.contains("layers"))
       layers = denseLayers(json["layers"], source, pooling.size() * llama_model_n_embd_out(model));
     maxWidth = json.value("maxWidth", maxWidth);
+    normalizes = json.value("normalizes", normalizes);
     scoreActivation = activationNamed(json.value("scoreActivation", "Identity"));
   } catch (const Json::exception&) {
     throw damaged();

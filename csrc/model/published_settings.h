@@ -41,6 +41,7 @@ struct PublishedSettings {
   std::vector<PoolingMode> pooling;  // their vectors are joined; never empty
   std::vector<DenseLayer> layers;
   size_t maxWidth = SIZE_MAX;
+  bool normalizes = true;
   Activation scoreActivation = nullptr;
 };
 

@@ -63,7 +63,8 @@ def embed(
     texts = prompts or [line for line in read_input(file).split("\n") if line.strip()]
     if pooling == "none":
         raise OptionError("--pooling: none gives no vector for a text; use Python's embed")
-    options: Any = {"pooling": pooling, "normalize": not no_normalize, "truncate": truncate}
+    options: Any = {"pooling": pooling, "truncate": truncate}
+    options["normalize"] = False if no_normalize else None
     options["promptName"] = prompt_name
     with model.load_blocking([]) as runner:
         for first in range(0, len(texts), _AT_ONCE):

@@ -1,10 +1,11 @@
 """The cache of converted models.
 
-    <cache>/models/v1/<source key>/<revision>/<TYPE>.c2-<hash>.gguf
+    <cache>/models/v1/<source key>/<revision>/<TYPE>.c3-<hash>.gguf
 
-2 is the version of the converters. Version 1 wrote <TYPE>.c1.gguf, and read fewer files, which is
-why <revision> does not cover them all and <hash> does. A projector lies beside its model, as
-mmproj-<TYPE>.c1.gguf, since its conversion has not changed.
+3 is the version of the converters, and version 2 named its files alike. Version 1 wrote
+<TYPE>.c1.gguf, and read fewer files, which is why <revision> does not cover them all and <hash>
+does. A projector lies beside its model, as mmproj-<TYPE>.c1.gguf, since its conversion has not
+changed.
 
 Users' disks hold this layout, so later releases must keep opening it: a new layout takes a new
 folder beside `v1`. A file that has its final name is complete.
@@ -24,21 +25,27 @@ _LOCK_POLL_SECONDS = 0.1
 
 
 def entry_path(key: str, revision: str, type_name: str, inputs_hash: str) -> Path:
-    return _root() / key / revision / f"{type_name}.c2-{inputs_hash}.gguf"
+    return _root() / key / revision / f"{type_name}.c3-{inputs_hash}.gguf"
 
 
-def version_1_beside(entry: Path, type_name: str) -> Path:
+def _version_1_beside(entry: Path, type_name: str) -> Path:
     return entry.with_name(f"{type_name}.c1.gguf")
+
+
+def earlier_beside(entry: Path, type_name: str) -> tuple[int, Path]:
+    """The last earlier version that may have made this conversion, and where it would be."""
+    second = entry.with_name(entry.name.replace(".c3-", ".c2-"))
+    return (2, second) if second.is_file() else (1, _version_1_beside(entry, type_name))
 
 
 def newest_entry(key: str, type_name: str) -> Path | None:
     """The last conversion of any revision and version, for when the source is out of reach."""
-    entries = (_root() / key).glob(f"*/{type_name}.c[12]*.gguf")
+    entries = (_root() / key).glob(f"*/{type_name}.c[123]*.gguf")
     return max(entries, key=lambda path: path.stat().st_mtime, default=None)
 
 
 def projector_beside(entry: Path, type_name: str) -> Path:
-    return version_1_beside(entry, f"mmproj-{type_name}")
+    return _version_1_beside(entry, f"mmproj-{type_name}")
 
 
 def entries() -> Iterator[tuple[str, str, Path]]:

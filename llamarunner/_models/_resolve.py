@@ -336,9 +336,9 @@ def _cached(source: ModelFiles, conversion: "Conversion | AdapterConversion", jo
 
     if (entry := _entry(source, conversion)).is_file():
         return entry
-    earlier = _cache.version_1_beside(entry, conversion.type_name)
+    version, earlier = _cache.earlier_beside(entry, conversion.type_name)
     try:
-        if earlier.is_file() and conversion.was_right_in_version_1():
+        if earlier.is_file() and conversion.was_right_in(version):
             return earlier
         _cache.fill(entry, conversion.write, job)
     except (DownloadError, MissingExtraError, MissingFilesError) as error:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from .._options.samplers import SAMPLING_FIELDS
 from .._preparation import prepare
-from .model_defaults import model_defaults
+from .model_defaults import default_length, model_defaults
 from .names import FIELD_NAMES, read_fields
 from .samplers import Tokenizer, is_stack, sampler_stack
 
@@ -60,12 +60,13 @@ async def translate_fields(
 ) -> Translation:
     """`defaults` are fields too, which `fields` override. Raises `OptionError` by name.
 
-    With a model's `metadata`, the sampling that it recommends fills what both leave out.
+    With a model's `metadata`, the sampling and length that it recommends fill what both leave out.
     The runner is asked only for the tokens of `ignore_eos` and of text in `logit_bias`.
     """
     request, rest = await prepare(partial(read_fields, fields))
     standing, standing_rest = await prepare(partial(read_fields, defaults or {}))
-    values = {"maxGeneratedTokens": -1} | _under(request, standing) | request
+    values: dict[str, Any] = {"maxGeneratedTokens": default_length(metadata or {})}
+    values |= _under(request, standing) | request
     # A draw that is right for prose only adds mistakes to a call or a typed answer.
     if not values.keys() & {*SAMPLING_FIELDS, "samplers"}:
         values.setdefault("greedyStructure", True)

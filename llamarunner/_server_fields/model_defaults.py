@@ -34,6 +34,14 @@ def _recommended(metadata: Mapping[str, str]) -> dict[str, Any]:
     return values
 
 
+def default_length(metadata: Mapping[str, str]) -> int:
+    """The most tokens of a reply. Our converters write this key; -1 means no limit."""
+    with suppress(KeyError, ValueError):
+        if 0 < (length := int(metadata[f"{_PREFIX}max_tokens"])) < 2**31:
+            return length
+    return -1
+
+
 def model_defaults(metadata: Mapping[str, str], given: Mapping[str, Any]) -> dict[str, Any]:
     """The recommended values that leave all of the `given` ones in effect."""
     values = {} if is_stack(given.get("samplers")) else _recommended(metadata)

@@ -80,6 +80,25 @@ def test_version_1_is_converted_again_only_if_it_missed_a_setting(folder, file, 
     assert (resolve_model(folder) == earlier) == is_kept
 
 
+def as_version_2(entry):
+    return entry.rename(entry.with_name(entry.name.replace(".c3-", ".c2-")))
+
+
+@pytest.mark.parametrize(
+    ("change", "is_kept"),
+    [
+        (lambda at: write_json(at / "generation_config.json", {"suppress_tokens": [7]}), True),
+        (lambda at: write_json(at / "generation_config.json", {"max_new_tokens": 7}), False),
+        (lambda at: add_modules(at, pooling("max"), similarity_fn_name="cosine"), True),
+        (lambda at: add_modules(at, pooling("max"), similarity_fn_name="dot"), False),
+    ],
+)
+def test_version_2_is_converted_again_only_if_it_missed_a_setting(folder, change, is_kept):
+    change(folder)
+    earlier = as_version_2(resolve_model(folder))
+    assert (resolve_model(folder) == earlier) == is_kept
+
+
 def test_an_embedder_is_converted_again_for_each_of_its_files(folder):
     earlier = as_version_1(resolve_model(add_modules(folder, pooling("lasttoken"))))
     second = resolve_model(folder)
@@ -108,7 +127,7 @@ def test_a_version_1_entry_outlives_the_extra_but_not_a_refusal(folder):
 
 def test_the_layout_of_local_models(cache, folder):
     entry = resolve_model(f"{folder}:f16").relative_to(cache).as_posix()
-    assert re.sub("[0-9a-f]{16}", "#", entry) == "models/v1/local/my_model-#/#/F16.c2-#.gguf"
+    assert re.sub("[0-9a-f]{16}", "#", entry) == "models/v1/local/my_model-#/#/F16.c3-#.gguf"
 
 
 def test_the_location_follows_the_environment(tmp_path, folder, monkeypatch):

@@ -1,12 +1,18 @@
 """Repositories' settings against transformers and sentence-transformers, by both converters."""
 
+import json
+import re
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
 
 from llamarunner import load
+from llamarunner._models.conversion import _families
+from llamarunner._models.conversion._engine_converter import known_architectures
+from llamarunner._models.conversion._reading import Metadata, UnsupportedError
 from tests.models.checkpoints import edit_json, write_checkpoint, write_json
 from tests.models.sentence_checkpoints import (
     NORMALIZE,
@@ -212,6 +218,7 @@ YARN |= {"rope_theta": 10000.0}
         ("Mistral", {"sliding_window": 16}),
         ("Llama", {"rope_parameters": YARN | {"attention_factor": 1.5}}),
         ("Qwen3", {"rope_parameters": YARN | {"mscale": 2.0, "mscale_all_dim": 0.5}}),
+        ("Olmo2", {"rope_parameters": YARN | {"attention_factor": 1.5}}),
     ],
 )
 async def test_the_engines_converter_reads_config_json_as_transformers(
@@ -220,6 +227,32 @@ async def test_the_engines_converter_reads_config_json_as_transformers(
     folder = saved(f"{kind}ForCausalLM")
     edit_json(folder / "config.json", **changes)
     await assert_same_logits(transformers, folder)
+
+
+def test_each_familys_usual_settings_are_accepted_and_no_other_activation(transformers):
+    """The engine was written for the published models, which transformers' defaults describe."""
+    auto = transformers.models.auto.modeling_auto
+    classes = auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES | auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    classes |= auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    known = {kind: name for kind, name in classes.items() if name in known_architectures()}
+    activation = re.compile(r'": "(silu|relu2|gelu\w*)"')
+    refused, unchecked = set(), set()
+    for kind, name in known.items():
+        if kind.endswith("_assistant"):  # A draft head has no config of its own to default to.
+            continue
+        usual = transformers.AutoConfig.for_model(kind, architectures=[name])
+        config = usual.to_json_string(use_diff=False)
+        try:
+            _families.describe(Metadata(), json.loads(config))
+        except UnsupportedError:
+            refused.add(kind)
+        if activation.search(usual.get_text_config().to_json_string(use_diff=False)):
+            with suppress(UnsupportedError):
+                _families.describe(Metadata(), json.loads(activation.sub('": "tanh"', config)))
+                unchecked.add(kind)
+    assert len(known) > 100
+    assert refused <= {"bitnet"}  # The engine computes SiLU where this has a squared ReLU.
+    assert not unchecked
 
 
 async def test_the_engines_converter_keeps_ends_and_suppressed_tokens(transformers, saved):

@@ -20,6 +20,7 @@ from tests.models.sentence_checkpoints import (
     write_bert,
 )
 from tests.server.process import serving
+from tests.server.recording import recording
 from tests.support import tiny_models
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -90,6 +91,36 @@ async def test_dense_layers_follow_the_pooling(either, type_name):
         assert_close(await vector(runner), expected)
         assert_close(await vector(runner, normalize=True), expected / np.linalg.norm(expected))
         assert (await runner.info()).nEmbd == 8
+
+
+@pytest.mark.parametrize(
+    ("similarity", "last", "is_scaled"),
+    [
+        (None, [], True),
+        ("cosine", [], True),
+        ("dot", [], False),
+        ("euclidean", [NORMALIZE, dense(WIDTH, 16)], False),
+        ("dot", [NORMALIZE], True),
+    ],
+)
+async def test_vectors_keep_their_lengths_if_those_matter(bert, similarity, last, is_scaled):
+    async with load(add_modules(bert, pooling(), *last, similarity_fn_name=similarity)) as runner:
+        plain, scaled = [await vector(runner, normalize=each) for each in (False, True)]
+        assert_close(await vector(runner, normalize=None), scaled if is_scaled else plain)
+        assert_close(scaled, plain / np.linalg.norm(plain))
+
+
+async def test_the_server_leaves_those_lengths_too(bert):
+    add_modules(bert, pooling(), similarity_fn_name="dot")
+    async with load(bert) as runner, recording(runner) as server:
+        plain = await vector(runner)
+        for fields, expected in (
+            ({}, plain),
+            ({"dimensions": 8}, plain[:8]),
+            ({"dimensions": 8, "embd_normalize": 2}, plain[:8] / np.linalg.norm(plain[:8])),
+        ):
+            reply = await server.send("/v1/embeddings", input=TEXT, **fields)
+            assert_close(reply.json()["data"][0]["embedding"], expected)
 
 
 async def test_a_layer_over_several_poolings_takes_no_other(bert):
@@ -206,6 +237,7 @@ async def test_a_cross_encoders_activation_and_prompt_are_applied(tmp_path, is_n
         ([pooling(), dense(7, 8)], {}, "in_features: 7 in 2_Dense/config.json should be 64"),
         ([pooling(), dense(WIDTH, 8, module_input_name="x")], {}, 'module_input_name: "x" in 2_'),
         ([pooling()], {"model_type": "SparseEncoder"}, '"SparseEncoder" in config_sentence_tr'),
+        ([pooling()], {"similarity_fn_name": "maxsim"}, 'similarity_fn_name: "maxsim" in config_'),
         ([pooling()], {"default_prompt_name": "q"}, "transformers.json names no prompt"),
         ([pooling()], {"transformer": {"do_lower_case": True}}, "do_lower_case in sentence_bert"),
         ([pooling()], {"transformer": {"config_args": {"a": 1}}}, "a in config_args of sentence_"),

@@ -9,6 +9,7 @@ import pytest
 from llamarunner import ModelError, load
 from llamarunner._models import resolve_model
 from llamarunner._models._sources import Folder
+from llamarunner._models.conversion._reading import UnsupportedError
 from llamarunner._models.conversion._settings import Settings
 from tests.models.checkpoints import (
     SPECIAL,
@@ -89,6 +90,18 @@ def test_the_recommended_sampling_is_kept(folder):
     assert (fields["general.sampling.temp"], fields["general.sampling.typical_p"]) == (0, 0.75)
 
 
+async def test_max_new_tokens_is_the_default_length_of_a_reply(folder):
+    write_json(folder / "generation_config.json", {"max_new_tokens": 3})
+    async with load(folder) as runner:
+        for given, length in (
+            ({}, 3),
+            ({"max_tokens": 5}, 5),
+            ({"samplers": [{"type": "dist"}]}, 3),
+        ):
+            answer = await runner.ask("Hi", ignore_eos=True, **given)
+            assert (answer.usage.generatedTokens, answer.finish_reason) == (length, "length")
+
+
 async def test_the_files_beside_tokenizer_json_are_applied_over_it(folder):
     write_json(folder / "special_tokens_map.json", {"eos_token": SPECIAL[3]})
     write_json(folder / "chat_template.json", {"chat_template": "A"})
@@ -149,7 +162,7 @@ def test_settings_that_change_no_answer_are_not_refused(folder, model_type):
 YARN = {"rope_type": "yarn", "factor": 2}
 
 
-@pytest.mark.parametrize("model_type", ["llama", "qwen2"])
+@pytest.mark.parametrize("model_type", ["llama", "qwen2", "olmo2"])
 @pytest.mark.parametrize(
     ("file", "changes", "key"),
     [
@@ -194,3 +207,37 @@ def test_an_encoder_that_the_engine_would_get_wrong_is_refused(folder, changes):
     )
     with pytest.raises(ModelError, match=rf"{next(iter(changes))}: .* in config\.json"):
         resolve_model(folder)
+
+
+def described(folder, config):
+    write_json(folder / "config.json", config)
+    return Settings(Folder(folder)).metadata
+
+
+@pytest.mark.parametrize(
+    ("config", "right", "wrong"),
+    [
+        ({"model_type": "new"}, {"hidden_act": "silu"}, {"hidden_act": "gelu"}),
+        ({"model_type": "bitnet"}, {}, {"hidden_act": "relu2"}),
+        ({"model_type": "gpt2"}, {"activation_function": "gelu"}, {"activation_function": "silu"}),
+        ({"architectures": ["PLMForCausalLM"]}, {"hidden_act": "relu2"}, {"hidden_act": "silu"}),
+        ({"model_type": "olmo"}, {"rope_scaling": YARN}, {"rope_scaling": {"type": "llama3"}}),
+        (
+            {"model_type": "deepseek_v3", "kv_lora_rank": 8},
+            {"rope_scaling": YARN | {"mscale": 1, "mscale_all_dim": 1}},
+            {"rope_scaling": YARN | {"beta_fast": 1}},
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    "within",
+    [
+        lambda text: text,
+        lambda text: {"model_type": "llava", "hidden_act": "tanh", "text_config": text},
+        lambda text: {"thinker_config": {"text_config": text}},
+    ],
+)
+def test_every_family_is_checked_wherever_its_config_lies(folder, within, config, right, wrong):
+    assert described(folder, within(config | right)) == {}
+    with pytest.raises(UnsupportedError, match=next(iter(wrong))):
+        described(folder, within(config | wrong))

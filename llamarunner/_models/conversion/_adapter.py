@@ -82,7 +82,7 @@ class AdapterConversion:
         folder = self._source.fetch(self.inputs)
         return [folder / name for name in self.inputs]
 
-    def was_right_in_version_1(self) -> bool:
+    def was_right_in(self, version: int) -> bool:
         """Raises `ModelError` if the adapter has a setting that is now refused."""
         with reporting(self._source.label, _ADVICE):
             self._config()

@@ -47,10 +47,10 @@ class Conversion:
     def has_projector(self) -> bool:
         return bool(self._config.vision_config or self._config.audio_config)
 
-    def was_right_in_version_1(self) -> bool:
+    def was_right_in(self, version: int) -> bool:
         """Raises `ModelError` if the model has a setting that is now refused."""
         with reporting(self._source.label):
-            return self._settings.are_known_to_version_1()
+            return self._settings.are_known_to(version)
 
     def fetch_inputs(self) -> list[Path]:
         """Every file that `write` reads."""

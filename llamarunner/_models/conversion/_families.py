@@ -1,38 +1,24 @@
 """The settings of config.json that llama.cpp's converter, or llama.cpp, passes over in silence."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
+from ._family_table import BERTS, Family, family_of
 from ._reading import Metadata, Positive, Size, UnsupportedError, checked, setting
 
 _FILE = "config.json"
-# Dynamic scaling changes nothing within the length that the model was trained with.
-_ROPE_TYPES = ("default", "dynamic", "linear", "yarn")
-_GELU = ("gelu", "gelu_new", "gelu_pytorch_tanh")
+_ACTIVATION_KEYS: tuple[str, ...] = (
+    "hidden_act",
+    "hidden_activation",
+    "activation",
+    "activation_function",
+)
+_ACTIVATION_KEYS += ("mlp_hidden_act", "feed_forward_proj", "ffn_config.ffn_act_fn.name")
+# Where llama.cpp's converter looks for the language model in one that has other parts too.
+_TEXT_KEYS = ("thinker_config", "lfm", "language_config", "lm_config", "llm_config", "text_config")
 _RELATIVE = ("relative_key", "relative_key_query")
-
-
-class _Family(NamedTuple):
-    """What the engine computes for an architecture, whatever config.json says."""
-
-    activations: tuple[str, ...] = ("silu", "swish")
-    rope_types: tuple[str, ...] = _ROPE_TYPES
-    lacks_window: bool = False
-    """Whether transformers applies `sliding_window` and the engine does not."""
-
-
-_LLAMA = _Family(rope_types=(*_ROPE_TYPES, "llama3"))
-_BERTS = ("bert", "camembert", "distilbert", "roberta", "xlm-roberta")
-_FAMILIES = {
-    **dict.fromkeys(("llama", "granite", "granitemoe"), _LLAMA),
-    **dict.fromkeys(("mistral", "mixtral"), _LLAMA._replace(lacks_window=True)),
-    **dict.fromkeys(("qwen2", "qwen2_moe", "qwen3", "qwen3_moe"), _Family(lacks_window=True)),
-    **dict.fromkeys(("gemma", "gemma2", "gemma3_text", *_BERTS), _Family(_GELU)),
-    "phi3": _Family(rope_types=("default", "longrope", "su", "yarn"), lacks_window=True),
-    "starcoder2": _Family(_GELU, lacks_window=True),
-}
 
 
 class _Rope(Struct):
@@ -72,12 +58,12 @@ def describe(found: Metadata, config: dict[str, Any]) -> None:
     if kind == "modernbert":  # The converter looks for a name that transformers does not use.
         epsilon = checked(config.get("norm_eps", 1e-5), float, _FILE)
         found.keys["{arch}.attention.layer_norm_epsilon"] = epsilon
-    if (family := _FAMILIES.get(kind)) is None:
-        return
-    for key in ("hidden_act", "hidden_activation", "activation"):
-        if config.get(key) not in (None, *family.activations):
-            raise UnsupportedError(setting(_FILE, key, config[key]))
-    if kind not in _BERTS:
+    config, names = _language_model(config)
+    kind, family = str(config.get("model_type")), family_of(names)
+    for key, activation in _activations(config).items():
+        if activation not in (None, *family.activations):
+            raise UnsupportedError(setting(_FILE, key, activation))
+    if kind not in BERTS:
         _describe_rope(found, config, family)
     elif config.get("is_decoder"):
         raise UnsupportedError(setting(_FILE, "is_decoder", True))
@@ -87,21 +73,45 @@ def describe(found: Metadata, config: dict[str, Any]) -> None:
         _stay_within_window(found, checked(config, _Window, _FILE), kind)
 
 
-def _describe_rope(found: Metadata, config: dict[str, Any], family: _Family) -> None:
+def _language_model(config: dict[str, Any]) -> tuple[dict[str, Any], set[str]]:
+    """Its part of the config, and the types and classes of it and of the models around it."""
+    classes = checked(config.get("architectures") or [], list[str], _FILE)
+    names = {str(config.get("model_type")), *classes[:1]}
+    for key in _TEXT_KEYS:
+        if (inner := config.get(key)) and isinstance(inner, dict):
+            inner, inner_names = _language_model(inner)
+            return inner, names | inner_names
+    return config, names
+
+
+def _activations(config: dict[str, Any]) -> dict[str, object]:
+    """By the path of each key that some family keeps one under."""
+    found: dict[str, object] = {}
+    for path in _ACTIVATION_KEYS:
+        value: Any = config
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        found[path] = value
+    return found
+
+
+def _describe_rope(found: Metadata, config: dict[str, Any], family: Family) -> None:
     key = "rope_scaling" if config.get("rope_scaling") else "rope_parameters"
     given = checked(config.get(key) or {}, dict[str, Any], _FILE)
-    given = checked(given.get("full_attention", given), dict[str, Any], _FILE)
+    given = checked(given.get("full_attention", given) or {}, dict[str, Any], _FILE)
     rope = checked(given, _Rope, _FILE)
     if (kind := rope.rope_type or rope.type or "default") not in family.rope_types:
         raise UnsupportedError(setting(_FILE, f"{key}.rope_type", kind))
-    if kind != "yarn" or "longrope" in family.rope_types:  # It is Phi-3's old name for longrope.
+    if kind != "yarn" or family.has_own_yarn:
         return
     if rope.factor is None:
         raise UnsupportedError(setting(_FILE, f"{key}.factor", None))
     for name, fixed in (("beta_fast", 32), ("beta_slow", 1), ("truncate", True)):
-        if given.get(name) not in (None, fixed):
+        if given.get(name) not in (None, fixed) and not family.has_own_ramp:
             raise UnsupportedError(setting(_FILE, f"{key}.{name}", given[name]))
 
+    if config.get("kv_lora_rank"):  # The engine scales DeepSeek's kind of attention by itself.
+        return
     growth = 0.1 * math.log(max(rope.factor, 1))
     wanted = rope.attention_factor
     if wanted is None and rope.mscale and rope.mscale_all_dim:

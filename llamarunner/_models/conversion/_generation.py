@@ -8,6 +8,7 @@ from ._reading import Metadata, UnsupportedError, checked, setting
 from ._tokenizer_config import TokenizerConfig
 
 _FILE = "generation_config.json"
+LENGTH_KEY = "general.sampling.max_tokens"
 # The commonest of the tokens that the engine takes for ends by their text.
 _KNOWN_ENDS = {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>"}
 _KNOWN_ENDS |= {"<|end|>", "<eos>", "<end_of_turn>"}
@@ -38,6 +39,7 @@ class _Generation(Struct):
     do_sample: bool | None = None
     typical_p: float | None = None
     min_length: int | None = None
+    max_new_tokens: int | None = None
     suppress_tokens: list[int] | None = None
     bad_words_ids: list[list[int]] | None = None
 
@@ -57,6 +59,8 @@ def describe(
         found.keys["general.sampling.temp"] = 0.0
     if 0 < (generation.typical_p or 0) < 1:
         found.keys["general.sampling.typical_p"] = generation.typical_p
+    if 0 < (generation.max_new_tokens or 0) < 2**31:
+        found.keys[LENGTH_KEY] = generation.max_new_tokens
 
     stated = generation.eos_token_id
     ends = _token_ids([stated] if isinstance(stated, int) else stated or [])

@@ -23,6 +23,10 @@ _T = TypeVar("_T")
 
 _MODEL_FILE = "config_sentence_transformers.json"
 _ACTIVATIONS = ("Identity", "Tanh", "Sigmoid", "ReLU", "GELU")
+# Whether each way of comparing vectors depends on their lengths.
+_SIMILARITIES = {"cosine": False} | dict.fromkeys(
+    ("dot", "dot_product", "euclidean", "manhattan"), True
+)
 # Each mode under its older name, in the order in which their vectors are joined.
 _POOLING_FLAGS = {
     "pooling_mode_cls_token": "cls",
@@ -64,6 +68,7 @@ class _Model(Struct):
     default_prompt_name: str | None = None
     truncate_dim: Size | None = None
     activation_fn: str | None = None
+    similarity_fn_name: str | None = None
 
 
 class _Transformer(Struct):
@@ -142,6 +147,8 @@ class Pipeline:
             self._describe_layers(found, parts * width if isinstance(width, int) else None, dense)
             if self._model.truncate_dim:
                 found.ours["maxWidth"] = self._model.truncate_dim
+            if self._lengths_matter():
+                found.ours["normalizes"] = False
 
     def pooling(self) -> tuple[list[str], bool]:
         """The modes, and whether they take in the prompt's tokens."""
@@ -225,6 +232,13 @@ class Pipeline:
                     found.ours["scoreActivation"] = activation
                 return
 
+    def _lengths_matter(self) -> bool:
+        """Whether scaling the vectors to length 1 would change which are the most similar."""
+        if (name := self._model.similarity_fn_name or "cosine") not in _SIMILARITIES:
+            raise UnsupportedError(setting(_MODEL_FILE, "similarity_fn_name", name))
+        kinds = [module.kind for module in self._modules if module.kind != "Dropout"]
+        return _SIMILARITIES[name] and kinds[-1] != "Normalize"
+
     def _describe_pooling(self, found: Metadata) -> int:
         """Returns how many vectors it joins."""
         modes, includes_prompt = self.pooling()
@@ -236,7 +250,7 @@ class Pipeline:
         return len(modes)
 
     def _describe_layers(self, found: Metadata, width: int | None, dense: bool) -> None:
-        """A Normalize that comes last is left to the `normalize` option, which is on by default."""
+        """A Normalize that comes last is left to the `normalize` option's default."""
         layers, normalizes = self.dense_layers(), False
         for module in self._modules[2:]:
             file = f"{module.path}/config.json"

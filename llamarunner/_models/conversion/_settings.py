@@ -17,6 +17,9 @@ from ._tokenizer_config import TokenizerConfig
 
 # For what GGUF has no keys of its own. csrc/model/published_settings.cpp reads it.
 _OUR_KEY = "llamarunner.settings"
+# Version 2 wrote the last two as well, but for fewer families.
+_NEW_IN_VERSION_3 = {"normalizes", _generation.LENGTH_KEY}
+_NEW_IN_VERSION_3 |= {"{arch}.context_length", "{arch}.rope.scaling.attn_factor"}
 _FILES = re.compile(
     r"(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|chat_template"
     r"|modules|config_sentence_transformers|sentence_[\w-]+_config)\.json"
@@ -79,8 +82,11 @@ class Settings:
             _generation.describe(found, config, generation, self.tokenizer)
         return found.keys | ({_OUR_KEY: json.dumps(found.ours)} if found.ours else {})
 
-    def are_known_to_version_1(self) -> bool:
-        """False if the first version of the converters may have missed one of them."""
+    def are_known_to(self, version: int) -> bool:
+        """False if that version of the converters may have missed one of them."""
+        if version == 2:
+            ours = json.loads(self.metadata.get(_OUR_KEY, "{}"))
+            return _NEW_IN_VERSION_3.isdisjoint([*self.metadata, *ours])
         return (
             not self.metadata
             and self.tokenizer.is_known_to_version_1()

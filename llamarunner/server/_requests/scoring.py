@@ -33,16 +33,22 @@ def truncates(exchange: Exchange, *, by_default: bool = False) -> bool:
     return bool(body.get("truncate", FLAG, by_default) or body.get("truncate_prompt_tokens"))
 
 
+def _lengths(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(np.linalg.norm(rows, axis=1, keepdims=True))
+
+
 async def vectors(
-    exchange: Exchange, inputs: list[Any], *, truncate: bool = False, norm: int = 2
+    exchange: Exchange, inputs: list[Any], *, truncate: bool = False, norm: int | None = None
 ) -> tuple[NDArray[np.float32], int]:
     """The rows, and how many tokens were read. The request may override the keywords."""
     body, pooling = exchange.body, exchange.spec.pooling
     norm = body.get("embd_normalize", Integer(-1, 2**31 - 1), norm)
-    if norm not in (-1, 2):
+    if norm not in (None, -1, 2):
         raise refusal("embd_normalize", "must be 2 (Euclidean) or -1 (none)")
     size = body.get("dimensions", Integer(0, exchange.info.nEmbd))
-    options = {"inputs": inputs, "pooling": pooling, "normalize": norm == 2 and pooling != "none"}
+    options: dict[str, Any] = {"inputs": inputs, "pooling": pooling}
+    if norm is not None or pooling == "none":
+        options["normalize"] = norm == 2 and pooling != "none"
     options["truncate"] = truncates(exchange, by_default=truncate)
     options["promptName"] = body.get("prompt_name", TEXT)
     try:
@@ -52,7 +58,8 @@ async def vectors(
         raise reworded(error, f"{error}; the input is too large, unless truncate is set") from None
     rows = np.frombuffer(memoryview(blob or b""), "<f4").reshape(-1, array.shape[-1])
     if size and size < rows.shape[-1]:
+        # By default the model decides, and its rows tell how.
+        are_scaled = options.get("normalize", np.isclose(_lengths(rows), 1, atol=1e-4))
         rows = rows[:, :size]
-        if options["normalize"]:
-            rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+        rows = np.where(are_scaled, rows / np.maximum(_lengths(rows), 1e-30), rows)
     return rows, array.promptTokens
