@@ -94,8 +94,8 @@ partial dictionary LlamaModelOptions {
 };
 
 partial dictionary LlamaSamplerConfig {
-  /** Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched across one. The default is a line feed, `:`, `"` and `*`. */
-  [MaxLength=64, MaxItemLength=40, ReadBy="dry", Field=dry_sequence_breakers] sequence<UTF8String> drySequenceBreakers;
+  /** Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched across one. */
+  [DefaultItems="\n : \u0022 *", MaxLength=64, MaxItemLength=40, ReadBy="dry", Field=dry_sequence_breakers] sequence<UTF8String> drySequenceBreakers;
   /** Tail-free sampling removes the unlikely tokens from where the sorted probabilities level off. It cuts once this share of their curvature (second differences) is reached. Higher keeps more. 1 turns it off. */
   [Min=0, Max=1, ReadBy="tail-free", Field=tfs_z, Flags="--tfs"] float tfsZ = 1.0;
   /** Adaptive-p sampling prefers tokens whose probability is near this target. Higher gives more predictable text. Below 0 turns it off, so that tokens are drawn by their own probabilities. */
@@ -435,8 +435,8 @@ dictionary LlamaEmbedOptions {
   LlamaPooling pooling;
   /** Which of the model's own prompts to put before each text, such as `query`. The default is the model's default prompt, if it has one. `""` means no prompt. */
   UTF8String promptName;
-  /** Scale each vector to length 1. */
-  boolean normalize = true;
+  /** Scale each vector to length 1. The default is true, unless the model is made for comparing unscaled vectors, by dot product or by distance. */
+  boolean normalize;
   /** Shorten an input that is too long for the model. With false, such an input is an error. */
   boolean truncate = false;
 };

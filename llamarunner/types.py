@@ -774,10 +774,10 @@ class LlamaSamplerConfig(TypedDict, total=False):
     differ on every run."""
     drySequenceBreakers: Sequence[str]
     """Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched
-    across one. The default is a line feed, `:`, `"` and `*`."""
+    across one."""
     dry_sequence_breakers: Sequence[str]
     """Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched
-    across one. The default is a line feed, `:`, `"` and `*`."""
+    across one."""
     tfsZ: float
     """Tail-free sampling removes the unlikely tokens from where the sorted probabilities level
     off. It cuts once this share of their curvature (second differences) is reached. Higher
@@ -1265,7 +1265,8 @@ class LlamaEmbedOptions(TypedDict, total=False):
     """Which of the model's own prompts to put before each text, such as `query`. The default is
     the model's default prompt, if it has one. `""` means no prompt."""
     normalize: bool
-    """Scale each vector to length 1."""
+    """Scale each vector to length 1. The default is true, unless the model is made for
+    comparing unscaled vectors, by dot product or by distance."""
     truncate: bool
     """Shorten an input that is too long for the model. With false, such an input is an
     error."""

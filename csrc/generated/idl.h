@@ -209,7 +209,7 @@ struct SamplerConfig {
   std::vector<LogitBias> logitBias{};
   bool noPerf{false};
   std::optional<uint32_t> seed{};
-  std::optional<std::vector<std::string>> drySequenceBreakers{};
+  std::vector<std::string> drySequenceBreakers{"\n", ":", "\"", "*"};
   float tfsZ{1.0F};
   float adaptiveTarget{-1.0F};
   float adaptiveDecay{0.9F};
@@ -318,7 +318,7 @@ struct EmbedOptions {
   std::vector<std::variant<std::string, std::vector<int32_t>>> inputs{};
   std::optional<Pooling> pooling{};
   std::optional<std::string> promptName{};
-  bool normalize{true};
+  std::optional<bool> normalize{};
   bool truncate{false};
 };
 

@@ -88,8 +88,7 @@ Sampler logitBias(const SamplerConfig& config, const Vocabulary& vocabulary,
 }
 
 Sampler dry(const SamplerConfig& config, const Vocabulary& vocabulary, size_t nCtx) {
-  const auto breakers =
-      config.drySequenceBreakers.value_or(std::vector<std::string>{"\n", ":", "\"", "*"});
+  const auto& breakers = config.drySequenceBreakers;
   std::vector<const char*> pointers(breakers.size());
   std::ranges::transform(breakers, pointers.begin(), [](const auto& text) { return text.c_str(); });
   return fromEngine(

@@ -47,6 +47,8 @@ def _field(member: Member, interface: Interface) -> str:
         value = _type(member.type.of[-1]) + "{}"
     elif default in ([], {}, ""):
         value = ""
+    elif isinstance(default, list):
+        value = ", ".join(map(json.dumps, default))
     else:
         value = json.dumps(default) + ("F" if member.type.name == "float" else "")
     return f"  {declared} {member.name}{{{value}}};"

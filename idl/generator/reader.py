@@ -57,6 +57,8 @@ def _members(construct: Any) -> Iterator[Member]:
         if not doc:
             raise SyntaxError(f"{construct.name}.{member.name} has no comment")
         default = json.loads(member.default.value) if member.default else None
+        if "DefaultItems" in attributes:
+            default = attributes["DefaultItems"].split(" ")
         kind = _type(str(member.type))
         yield Member(member.name, kind, doc, bool(member.required), default, attributes)
 

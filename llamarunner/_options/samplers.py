@@ -183,7 +183,7 @@ SAMPLING_FIELDS = {
         "drySequenceBreakers",
         None,
         ("--dry-sequence-breakers",),
-        'Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched across one. The default is a line feed, `:`, `"` and `*`.',
+        "Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched across one.",
     ),
     "tfs_z": SamplingField(
         "tfsZ",
@@ -261,7 +261,7 @@ SAMPLER_DEFAULTS: dict[str, Any] = {
     "logitBias": [],
     "noPerf": False,
     "seed": None,
-    "drySequenceBreakers": None,
+    "drySequenceBreakers": ["\n", ":", '"', "*"],
     "tfsZ": 1.0,
     "adaptiveTarget": -1.0,
     "adaptiveDecay": 0.9,
@@ -314,7 +314,7 @@ class SamplingKeywords(TypedDict, total=False):
     mirostat_eta: float | None
     """Mirostat's learning rate. Higher makes it react faster when the text is more or less surprising than its target."""
     dry_sequence_breakers: Sequence[str] | None
-    """Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched across one. The default is a line feed, `:`, `"` and `*`."""
+    """Strings that end a phrase for the DRY repetition penalty, so that no repeat is matched across one."""
     tfs_z: float | None
     """Tail-free sampling removes the unlikely tokens from where the sorted probabilities level off. It cuts once this share of their curvature (second differences) is reached. Higher keeps more. 1 turns it off."""
     adaptive_target: float | None

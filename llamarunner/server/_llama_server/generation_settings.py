@@ -9,10 +9,7 @@ from .._http.bodies import encoded_list
 from .._http.exchange import Exchange
 
 _RANDOM_SEED = 2**32 - 1
-_SAMPLER_DEFAULTS = SAMPLER_DEFAULTS | {
-    "drySequenceBreakers": ["\n", ":", '"', "*"],
-    "dryPenaltyLastN": DRY_WINDOW,
-}
+_SAMPLER_DEFAULTS = SAMPLER_DEFAULTS | {"dryPenaltyLastN": DRY_WINDOW}
 # llama-server lists neither biases nor the last choice, and knows one kind of temperature.
 _SAMPLER_NAMES = {kind: facts.names[0] for kind, facts in SAMPLERS.items() if facts.names} | {
     "temperature": "temperature"
