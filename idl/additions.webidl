@@ -107,7 +107,7 @@ partial dictionary LlamaSamplerConfig {
 // ---- Generation
 
 partial dictionary LlamaTokenizationOptions {
-  /** Ranges of the text in which names of control tokens are read as ordinary text, given as start and end offsets in UTF-8 bytes. A string returned by `formatChat` carries its own ranges. */
+  /** Ranges of the text in which names of control tokens are read as ordinary text, given as start and end offsets in UTF-8 bytes. They are for a prompt that you build yourself: one from `formatChat` needs none. */
   sequence<unsigned long> literalSpans = [];
 };
 
@@ -375,9 +375,9 @@ dictionary LlamaChatStreamOptions : LlamaFormatChatOptions {
 
 /** A conversation after the chat template has turned it into a prompt. */
 [Result] dictionary LlamaFormattedChat {
-  /** The prompt's text. */
+  /** The prompt's text. Where a message spells a control token, U+FDD0 follows the first character, which keeps it ordinary text. */
   required UTF8String text;
-  /** The ranges of `text` that must not be read as control tokens. Pass them as `tokenizationOptions.literalSpans`. */
+  /** Always empty, since `text` itself marks what must not be read as control tokens. */
   required sequence<unsigned long> literalSpans;
 };
 

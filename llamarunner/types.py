@@ -840,12 +840,12 @@ class LlamaTokenizationOptions(TypedDict, total=False):
     it as ordinary text."""
     literalSpans: Sequence[int]
     """Ranges of the text in which names of control tokens are read as ordinary text, given as
-    start and end offsets in UTF-8 bytes. A string returned by `formatChat` carries its own
-    ranges."""
+    start and end offsets in UTF-8 bytes. They are for a prompt that you build yourself: one
+    from `formatChat` needs none."""
     literal_spans: Sequence[int]
     """Ranges of the text in which names of control tokens are read as ordinary text, given as
-    start and end offsets in UTF-8 bytes. A string returned by `formatChat` carries its own
-    ranges."""
+    start and end offsets in UTF-8 bytes. They are for a prompt that you build yourself: one
+    from `formatChat` needs none."""
 
 
 class LlamaPromptFile(TypedDict, total=False):
@@ -1198,10 +1198,10 @@ class LlamaFormattedChat(Record, kw_only=True):
     """A conversation after the chat template has turned it into a prompt."""
 
     text: str
-    """The prompt's text."""
+    """The prompt's text. Where a message spells a control token, U+FDD0 follows the first
+    character, which keeps it ordinary text."""
     literalSpans: list[int]
-    """The ranges of `text` that must not be read as control tokens. Pass them as
-    `tokenizationOptions.literalSpans`."""
+    """Always empty, since `text` itself marks what must not be read as control tokens."""
 
     @property
     def literal_spans(self) -> list[int]:
