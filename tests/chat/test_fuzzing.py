@@ -138,6 +138,8 @@ def test_mutations(draw, count):
         ({"jsonSchema": {"exclusiveMinimum": sys.float_info.max}}, False),
         ({"jsonSchema": {"type": "string", "format": "decimal", "maxDigits": 2**31}}, True),
         ({"jsonSchema": {"type": "string", "not": {"pattern": "(aaaaa){999}"}}}, False),
+        ({"jsonSchema": {"type": "string", "not": {"pattern": r".{2}\w{999}"}}}, False),
+        ({"jsonSchema": {"type": "string", "format": "whole-number", "multipleOf": 0.5}}, True),
         ({"regex": r"\b(?=[^b]?|.+.{0,4096})\w"}, False),
     ],
 )

@@ -9,7 +9,8 @@ from .characters import EVERY, Ranges, difference, intersection, of, union
 
 _State = TypeVar("_State", bound=Hashable)
 _EDGES_PER_STEP = 4
-_STATES_PER_STEP = 16
+_RANGES_PER_STEP = 512  # a set such as \p{L} has hundreds
+_RANGES_PER_STATE = 32  # what a state costs besides
 
 
 class Automaton(NamedTuple):
@@ -146,15 +147,18 @@ def followed_by(one: Automaton, other: Automaton, budget: Budget) -> Automaton:
 
 
 def all_but(automaton: Automaton, budget: Budget) -> Automaton:
+    weights = [_RANGES_PER_STATE + sum(len(held) for held, _ in each) for each in automaton.edges]
+
     def look(states: frozenset[int]) -> tuple[bool, list[tuple[Ranges, frozenset[int]]]]:
-        budget.spend(len(states) // _STATES_PER_STEP)
+        budget.spend(sum(weights[state] for state in states) // _RANGES_PER_STEP)
         targets: dict[Ranges, set[int]] = {}
         for state in states:
             for ranges, target in automaton.edges[state]:
                 targets.setdefault(ranges, set()).add(target)
         moves = [(EVERY, frozenset[int]())]
         for ranges, added in targets.items():
-            budget.spend(1 + len(moves) // _EDGES_PER_STEP)
+            size = sum(len(held) + len(ranges) for held, _ in moves)
+            budget.spend(1 + len(moves) // _EDGES_PER_STEP + size // _RANGES_PER_STEP)
             inside = [(intersection(held, ranges), to | added) for held, to in moves]
             outside = [(difference(held, ranges), to) for held, to in moves]
             moves = [move for move in inside + outside if move[0]]

@@ -53,7 +53,7 @@ def _in_units(
     start, end = exactly(least) * 10**point, exactly(most) * 10**point
     first = math.floor(start) + 1 if low == (least, True) else math.ceil(start)
     last = math.ceil(end) - 1 if high == (most, True) else math.floor(end)
-    return first, last, math.lcm(*(int(exactly(each) * 10**point) for each in steps))
+    return first, last, math.lcm(*((exactly(each) * 10**point).numerator for each in steps))
 
 
 class Numbers:
