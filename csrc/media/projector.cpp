@@ -20,6 +20,9 @@ constexpr uint32_t kLargeSide = 8192;
 // These cut a picture into tiles of `image_size`. For others, 0 means any size.
 constexpr std::array kTilingKinds = {"idefics3", "internvl", "ldp",      "ldpv2",
                                      "llama4",   "mlp",      "resampler"};
+// Whisper's encoder uses its table of positions without asking whether there is one.
+constexpr std::array kWhisperKinds = {"glma",     "higgs_audio", "meralion", "musicflamingo",
+                                      "qwen2.5o", "qwen2a",      "ultravox", "voxtral"};
 constexpr uint32_t kMostTilesAcross = 64;
 // The model squares them, and an infinity in the KV cache would spread to the other streams.
 constexpr float kLargestEmbedding = 1e12F;
@@ -30,15 +33,21 @@ std::optional<uint32_t> numberAt(const gguf_context* header, const std::string& 
   return gguf_get_val_u32(header, index);
 }
 
-// Sizes that the engine would divide by, or fill the memory with. Empty if all are plausible.
+// Of the "vision" or the "audio" encoder. Empty if there is none.
+std::string encoderKind(const gguf_context* header, const std::string& modality) {
+  if (!numberAt(header, "clip." + modality + ".block_count")) return "";
+  const std::string kind = textAt(header, "clip.projector_type");
+  return kind.empty() ? textAt(header, ("clip." + modality + ".projector_type").c_str()) : kind;
+}
+
+// A size that the engine would divide by, or fill the memory with. Empty if all are plausible.
 std::string impossibleSize(const gguf_context* header) {
   for (const std::string modality : {"vision", "audio"}) {
     const std::string key = "clip." + modality + ".block_count";
     const std::string tensor = modality.substr(0, 1) + ".blk.0.attn_out.weight";
     if (numberAt(header, key) == 0U && gguf_find_tensor(header, tensor.c_str()) >= 0) return key;
   }
-  const std::string kind =
-      textAt(header, "clip.projector_type") + textAt(header, "clip.vision.projector_type");
+  const std::string kind = encoderKind(header, "vision");
   const auto size = [&](const char* name) {
     return numberAt(header, std::string("clip.vision.") + name).value_or(0);
   };
@@ -71,6 +80,10 @@ void checkHeader(const Source& source) {
   }
   if (const std::string key = impossibleSize(header.get()); !key.empty())
     throw modelError(source.name() + " is damaged: its " + key + " cannot be right");
+  if (std::ranges::count(kWhisperKinds, encoderKind(header.get(), "audio")) > 0 &&
+      gguf_find_tensor(header.get(), "a.position_embd.weight") < 0) {
+    throw modelError(source.name() + " is damaged: it lacks the tensor a.position_embd.weight");
+  }
   requireWhole(source, header.get(), start);
 }
 
@@ -183,8 +196,8 @@ std::vector<float> Projector::encode(const mtmd_input_chunk* chunk,
   proceed_ = nullptr;
   if (wasStopped_) return {};
   if (failed != 0) {
-    const bool lacksMemory = takeAllocationFailure();
     const std::string reason = "the projector failed: " + engineReason();
+    const bool lacksMemory = takeAllocationFailure() && !isFailedCheck(reason);
     throw lacksMemory ? engineError(reason).withDetail("outOfMemory", true) : modelError(reason);
   }
   const std::span values(mtmd_get_output_embd(context_.get()),

@@ -176,10 +176,14 @@ std::string Vocabulary::guarded(std::string_view text,
 
 Tokens Vocabulary::encode(std::string_view text) const {
   if (wordPiece_) return wordPiece_->tokenize(text);
-  return filled<Tokens>(text.size() + 4, [&](Token* buffer, int32_t capacity) {
-    return llama_tokenize(vocab_, text.data(), static_cast<int32_t>(text.size()), buffer, capacity,
-                          false, false);
-  });
+  try {
+    return filled<Tokens>(text.size() + 4, [&](Token* buffer, int32_t capacity) {
+      return llama_tokenize(vocab_, text.data(), static_cast<int32_t>(text.size()), buffer,
+                            capacity, false, false);
+    });
+  } catch (const std::out_of_range&) {
+    throw modelError("the model's vocabulary has no token for a byte of this text");
+  }
 }
 
 Tokens Vocabulary::tokenizeContinuation(std::string_view text) const {

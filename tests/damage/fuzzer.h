@@ -1,8 +1,9 @@
-// Runs seeded trials until the time is up. A sanitizer's report, or a hang, names the seed.
+// Runs seeded trials until the time is up. A sanitizer's report, or a hang, names the seed,
+// and the variable FIRST_SEED starts from one.
 #pragma once
 
 #include <sanitizer/common_interface_defs.h>
-#include <unistd.h>
+#include <sys/time.h>
 
 #include <csignal>
 #include <cstdio>
@@ -47,14 +48,16 @@ void mutate(Data& data, Chance& chance) {
 // Prints how many inputs were taken, and how many refused.
 template <class Trial>
 void fuzz(int seconds, const Trial& trial) {
-  constexpr int kSecondsEach = 30;
-  static size_t seed = 0;
+  const itimerval cpuTimeEach{.it_value = {.tv_sec = 30}};
+  const char* given = std::getenv("FIRST_SEED");
+  const size_t first = given ? std::atoll(given) : 0;
+  static size_t seed = first;
   __sanitizer_set_death_callback([] { std::fprintf(stderr, "at seed %zu\n", seed); });
-  std::signal(SIGALRM, [](int) { std::abort(); });
+  std::signal(SIGPROF, [](int) { std::abort(); });
   size_t refused = 0;
   const auto end = llamarunner::Clock::now() + std::chrono::seconds(seconds);
   for (; llamarunner::Clock::now() < end; ++seed) {
-    alarm(kSecondsEach);
+    setitimer(ITIMER_PROF, &cpuTimeEach, nullptr);
     Chance chance{std::mt19937_64(seed)};
     try {
       trial(chance);
@@ -62,5 +65,5 @@ void fuzz(int seconds, const Trial& trial) {
       ++refused;
     }
   }
-  std::printf("%zu %zu\n", seed - refused, refused);
+  std::printf("%zu %zu\n", seed - first - refused, refused);
 }

@@ -10,7 +10,7 @@ from llamarunner import ModelError, quantize
 from tests.damage.trials import files, use
 from tests.support.running import generate, read
 from tests.support.scores import some_tokens
-from tests.support.tiny_models import write_llama, write_lora
+from tests.support.tiny_models import FIRST_BYTE, write_llama, write_lora
 
 
 def value(key, new):
@@ -43,6 +43,11 @@ def duplicate_token(reader):
     tokens.parts[tokens.data[100]][0] ^= 1
 
 
+def lost_byte(reader):
+    tokens = reader.fields["tokenizer.ggml.tokens"]
+    tokens.parts[tokens.data[FIRST_BYTE + "é".encode()[0]]][1] ^= 1
+
+
 def not_numbers(reader):
     for tensor in reader.tensors:
         tensor.data[...] = np.nan
@@ -59,6 +64,7 @@ EPSILON = "attention.layer_norm_rms_epsilon"
 FINDINGS = {
     "no layers": ("llama", value("llama.block_count", 0), r"damaged\.gguf .*n_layer"),
     "a duplicate token": ("llama", duplicate_token, r"damaged\.gguf .*token"),
+    "a byte without a token": ("llama-spm", lost_byte, "no token for a byte"),
     "a check on the compute threads": ("llama", value(f"llama.{EPSILON}", -1), "eps >= 0"),
     "a product of integers": ("llama", tensor_type("blk.0.attn_k.weight", "I32"), "attn_k.* i32"),
     "a type that no kernel reads": ("llama", tensor_type("output.weight", "I8"), "output.* i8"),
@@ -70,6 +76,7 @@ FINDINGS = {
     "a head with spare layers": ("assistant", value("gemma4-assistant.block_count", 4), "layers"),
     "a missing matrix": ("tiling", misspelled("v.blk.0.attn_q.weight"), "lacks a tensor"),
     "a missing bias": ("mrope", misspelled("v.blk.0.attn_k.bias"), "lacks a tensor"),
+    "missing positions": ("audio", misspelled("a.position_embd.weight"), "lacks the tensor"),
     "tiles of no size": ("tiling", value("clip.vision.image_size", 0), "image_size"),
     "endless tiles": ("tiling", value("clip.vision.preproc_image_size", 2**20), "preproc_image"),
     "an encoder without layers": ("audio", value("clip.audio.block_count", 0), "block_count"),

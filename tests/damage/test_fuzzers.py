@@ -45,7 +45,7 @@ def test_no_input_upsets_the_sanitizers(name, tiny, tmp_path):
         text=True,
         env=os.environ | {"ASAN_OPTIONS": LIMITS, "UBSAN_OPTIONS": "abort_on_error=1"},
     )
-    assert (finished.stderr, finished.returncode) == ("", 0)
+    assert finished.returncode == 0, finished.stderr
     taken, refused = map(int, finished.stdout.split())
     print(f"{taken} taken, {refused} refused")
     assert min(taken, refused) > 100

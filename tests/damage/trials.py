@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import os
 import resource
 import signal
 import subprocess
@@ -154,9 +155,12 @@ async def _try_each(name, folder, seeds):
 def outcomes(names, folder, count):
     """Yields each subject's name and seed, with `answer`, an error's code or a signal, and why."""
     left = [(name, seed) for name in names for seed in range(count)]
+    variables = os.environ | {"OMP_WAIT_POLICY": "passive"}  # there may be more threads than cores
     while left:
         command = [sys.executable, "-m", __name__, folder]
-        child = subprocess.run(command, input=json.dumps(left), capture_output=True, text=True)
+        child = subprocess.run(
+            command, input=json.dumps(left), capture_output=True, text=True, env=variables
+        )
         found = [json.loads(line) for line in child.stdout.splitlines()]
         if child.returncode:
             assert len(found) < len(left), child.stderr
