@@ -2,12 +2,11 @@
 
 #include <unordered_set>
 
-#include "chat/formatter.h"
-#include "grammar/grammar_compiler.h"
-#include "jobs/held_tokens.h"
+#include "jobs/draft_check.h"
 #include "jobs/job.h"
 #include "jobs/logits_exchange.h"
-#include "jobs/stream_output.h"
+#include "jobs/steering.h"
+#include "jobs/stream_report.h"
 #include "media/attachments.h"
 #include "sampling/sampler_stack.h"
 
@@ -23,9 +22,7 @@ struct GenerationLimits {
 
 // How far a stream had come when its model declined to call a tool. Another job goes on from there.
 struct Declined {
-  Usage usage;
-  std::optional<Clock::time_point> started;
-  std::optional<Clock::time_point> promptRead;
+  StreamTotals totals;
   std::vector<std::string> callOpenings;
   std::shared_ptr<void> countedAsStream;
 };
@@ -56,20 +53,13 @@ class GenerationJob final : public Job {
   void generate(Logits modelLogits, Logits sampledLogits, StepContext& step);
   void sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics);
   Token choose(Logits modelLogits, Logits sampledLogits);
+  bool isAtLastToken() const;
+  bool correct(const Correction& correction);
   std::optional<FinishReason> addToken(Token token);
+  bool show(const Tokens& tokens);
   std::optional<FinishReason> reasonToStop();
   void shiftContext(Sequence& sequence);
-  void teach(FollowerTable::View table, Logits logits);
   void proposeDraft(StepContext& step);
-  bool isInStructure() const;
-  bool isWatched() const;
-  bool followsWish(Logits logits);
-  bool mendsFalseStart(Token token);
-  bool keepAsText();
-  std::optional<Token> takeBack();
-  bool show(const Tokens& tokens);
-  std::optional<Token> forcedToken();
-  void account(ChatResponse& chunk);
   void end(FinishReason reason);
 
   const Vocabulary& vocabulary_;
@@ -78,38 +68,17 @@ class GenerationJob final : public Job {
   const Tokens prompt_;
   const std::unordered_set<Token> stopTokens_;
   SamplerStack samplers_;
-  std::optional<Grammar> grammar_;
-  std::optional<Grammar> answerGrammar_;  // while the reply may still be calls or an answer
-  HeldTokens held_;
-  Tokens banned_;  // for the token at `bannedAt_`, as each led to a false start
-  size_t bannedAt_ = 0;
-  bool hasOpenedCall_ = false;                        // in the model's stead
-  std::function<void(Declined)> answerWithoutTools_;  // until the reply has any text
-  std::optional<Speculator> speculator_;
-  std::optional<LogitsExchange> exchange_;     // if the caller has a logits processor
+  std::function<void(Declined)> answerWithoutTools_;
+  Steering steering_;
   std::shared_ptr<const ReplyFormat> format_;  // null if the reply is plain text
   StreamOutput output_;
-  ReasoningTracker reasoning_;
-  std::optional<size_t> reasoningLeft_;  // in tokens
-  std::deque<Token> forced_;             // the rest of a tag that we write for the model
-
+  StreamReport report_;
+  std::optional<Speculator> speculator_;
+  DraftCheck draftCheck_;
+  std::optional<LogitsExchange> exchange_;  // if the caller has a logits processor
   std::array<std::vector<float>, 2> guidanceLogits_;
-  std::deque<TokenLogprobs> unsentLogprobs_;
-  size_t reportedPrompt_ = 0;
-  size_t sampled_ = 0;
-  size_t accounted_ = 0;  // of those, how many have been sent
-  size_t sampledAtLastOffer_ = 0;
-  // In this step.
-  size_t draftsChecked_ = 0;
-  size_t rowsRead_ = 0;
-  Tokens rowContext_;  // the last tokens before the next row
-  bool draftFailed_ = false;
-
+  size_t lengthAtLastOffer_ = 0;
   size_t droppedMessages_;
-  Usage usage_;
-  Timings timings_;
-  std::optional<Clock::time_point> started_;
-  std::optional<Clock::time_point> promptRead_;
 };
 
 }  // namespace llamarunner

@@ -91,11 +91,13 @@ Tokens HeldTokens::add(Token token, const std::optional<Grammar>& grammar) {
   return released;
 }
 
-std::deque<HeldTokens::Held> HeldTokens::takeAll() {
+Tokens HeldTokens::takeAll() {
   text_.clear();
   calls_ = {};
   repeats_ = 0;
-  return std::exchange(held_, {});
+  Tokens tokens;
+  for (const Held& held : std::exchange(held_, {})) tokens.push_back(held.token);
+  return tokens;
 }
 
 }  // namespace llamarunner

@@ -10,17 +10,17 @@ namespace llamarunner {
 
 class HeldTokens {
  public:
-  struct Held {
-    Token token;
-    size_t length;                   // of its text, without blanks
-    std::optional<Grammar> grammar;  // as it was before the token
-  };
-
   HeldTokens(const Vocabulary& vocabulary, FalseStarts starts)
       : vocabulary_(vocabulary), starts_(std::move(starts)) {}
 
   const FalseStarts& starts() const { return starts_; }
   bool isEmpty() const { return held_.empty(); }
+  std::optional<Token> first() const {
+    return isEmpty() ? std::nullopt : std::optional(held_[0].token);
+  }
+  std::optional<Grammar> grammarBefore() const {
+    return isEmpty() ? std::nullopt : held_[0].grammar;
+  }
 
   // The false start that this token would complete, or null.
   const FalseStart* completedBy(Token token, bool isLastToken) const;
@@ -32,7 +32,7 @@ class HeldTokens {
   // Gives the tokens that can no longer be part of a false start. `grammar` has yet to accept it.
   Tokens add(Token token, const std::optional<Grammar>& grammar);
   // Gives all the tokens, the oldest first.
-  std::deque<Held> takeAll();
+  Tokens takeAll();
   // What comes next is the start of the reply, as it is after the reasoning.
   void restart() { isFirst_ = true; }
   void stopWatching() {
@@ -41,6 +41,12 @@ class HeldTokens {
   }
 
  private:
+  struct Held {
+    Token token;
+    size_t length;                   // of its text, without blanks
+    std::optional<Grammar> grammar;  // as it was before the token
+  };
+
   void watchForRepeats(std::string_view text);
   std::string textWith(Token token) const;
   size_t suspectFrom(std::string_view text) const;
