@@ -3,6 +3,7 @@
 #include <ggml-cpp.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "base/cancellation.h"
 #include "base/log.h"
@@ -69,6 +70,22 @@ llama_model_ptr tryLoad(const Source& source, const LoadPlan& plan,
   return model;
 }
 
+// No tensor's shape bounds these. A step asks for memory in proportion to the window, and takes a
+// huge number of rotated dimensions for a negative one.
+void checkUnboundedSizes(const Source& source, const llama_model* model) {
+  constexpr uint64_t kLargest = uint64_t{1} << 26;
+  const auto damage = [&](const std::string& name) {
+    return modelError(source.name() + " is damaged: its " + name + " is impossibly large");
+  };
+  if (static_cast<uint32_t>(llama_model_n_swa(model)) > kLargest) throw damage("sliding window");
+  for (const auto& [key, value] : internals::metadata(model)) {
+    if (key.find(".rope.dimension_count") != std::string::npos &&
+        std::strtoull(value.c_str(), nullptr, 10) > kLargest) {
+      throw damage(key);
+    }
+  }
+}
+
 }  // namespace
 
 ModelHeader::ModelHeader(const Source& source) {
@@ -127,10 +144,7 @@ llama_model_ptr loadModel(const Source& source, const LoadPlan& plan) {
   if (llama_vocab_type(llama_model_get_vocab(model.get())) == LLAMA_VOCAB_TYPE_NONE) {
     throw modelError(source.name() + " has no tokenizer");
   }
-  // Each step would ask for memory in proportion.
-  constexpr uint32_t kWidestWindow = 1U << 26;
-  if (static_cast<uint32_t>(llama_model_n_swa(model.get())) > kWidestWindow)
-    throw modelError(source.name() + " is damaged: its sliding window is wider than any context");
+  checkUnboundedSizes(source, model.get());
   return model;
 }
 

@@ -69,6 +69,7 @@ FINDINGS = {
     "a product of integers": ("llama", tensor_type("blk.0.attn_k.weight", "I32"), "attn_k.* i32"),
     "a type that no kernel reads": ("llama", tensor_type("output.weight", "I8"), "output.* i8"),
     "a huge window": ("gemma3", value("gemma3.attention.sliding_window", 2**31), "window"),
+    "a negative size": ("gemma4", value("gemma4.rope.dimension_count_swa", 2**31 + 32), "rope"),
     "an adapter of integers": ("adapter", tensor_type("blk.1.ffn_up.weight.lora_b", "I8"), "i8"),
     "an adapter of NaN": ("adapter", not_numbers, "an adapter is damaged"),
     "a draft that fails in use": ("draft", value(f"llama.{EPSILON}", -1), "eps >= 0"),
