@@ -89,7 +89,7 @@ if(GGML_NATIVE AND NOT LLAMARUNNER_PORTABLE AND NOT CMAKE_CROSSCOMPILING AND CMA
   leave_out_unless(__AVXVNNI__ avx_vnni)
 endif()
 
-compile_together(core chat -O2 "csrc/chat/[^/]+")
+compile_together(core chat -O2 "csrc/(chat|templates)/[^/]+")
 compile_together(core choosing -O3 "csrc/(grammar|sampling|speculation)/[^/]+")
 compile_together(core running -O2 "csrc/(engine|jobs|schedule)/[^/]+")
 compile_together(core model -O2 "csrc/(base|devices|generated|media|model)/[^/]+")

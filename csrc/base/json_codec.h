@@ -4,18 +4,16 @@
 
 #include <algorithm>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <type_traits>
 #include <variant>
 
+#include "base/json.h"
 #include "base/types.h"
 
 namespace llamarunner {
 namespace codec {
 
-// Ordered, because the order of a schema's properties is the order of the output.
-using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string_view>;
 
 template <class T, template <class...> class Template>
@@ -85,13 +83,13 @@ void writeKey(Json& json, const char* key, const T& value) {
 template <class Params>
 Params fromJson(std::string_view text) {
   Params params;
-  codec::read(codec::Json::parse(text), params);
+  codec::read(Json::parse(text), params);
   return params;
 }
 
 template <class Result>
 std::string toJson(const Result& result) {
-  return codec::write(result).dump(-1, ' ', false, codec::Json::error_handler_t::replace);
+  return codec::write(result).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace llamarunner

@@ -5,13 +5,14 @@
 #include <span>
 
 #include "base/cancellation.h"
+#include "internals/common_library.h"
 
 // The gate bounds the depth of a schema, and `kDeepest` that of its references.
 // NOLINTBEGIN(misc-no-recursion)
 namespace llamarunner {
 namespace {
 
-using Schemas = std::vector<const common_json*>;
+using Schemas = std::vector<const Json*>;
 
 // What the schemas of one value say, with those of its items if it is a list.
 struct Described {
@@ -23,14 +24,14 @@ struct Described {
 
 class Describer {
  public:
-  explicit Describer(const common_json& root) : root_(root) {}
+  explicit Describer(const Json& root) : root_(root) {}
 
   bool foundAny() const { return foundAny_; }
 
   Described describe(const Schemas& schemas, size_t depth) {
     Described value;
-    std::set<const common_json*> met;
-    for (const common_json* schema : schemas) gather(*schema, depth, met, value);
+    std::set<const Json*> met;
+    for (const Json* schema : schemas) gather(*schema, depth, met, value);
     return value;
   }
 
@@ -39,7 +40,7 @@ class Describer {
       const Described inner = describe(schemas, depth + 1);
       text += "\n" + std::string(2 * depth, ' ') + "- " + key;
       if (inner.isDate) text += " (date as YYYY-MM-DD)";
-      if (!inner.texts.empty()) text += ": " + string_join(inner.texts, "; ");
+      if (!inner.texts.empty()) text += ": " + joined(inner.texts, "; ");
       listKeys(inner, depth + 1, text);
     }
   }
@@ -47,27 +48,27 @@ class Describer {
  private:
   static constexpr size_t kDeepest = 64;
 
-  static std::string textAt(const common_json& schema, const char* key) {
+  static std::string textAt(const Json& schema, const char* key) {
     return schema.contains(key) && schema.at(key).is_string() ? schema.at(key).get<std::string>()
                                                               : "";
   }
 
   // Null unless it is a pointer into this schema.
-  const common_json* targetOf(const std::string& reference) const {
+  const Json* targetOf(const std::string& reference) const {
     if (reference != "#" && !reference.starts_with("#/")) return nullptr;
-    const common_json* target = &root_;
-    const std::vector<std::string> steps = string_split(reference, "/");
+    const Json* target = &root_;
+    const std::vector<std::string> steps = splitAt(reference, "/");
     for (std::string step : std::span(steps).subspan(1)) {
-      string_replace_all(step, "~1", "/");
-      string_replace_all(step, "~0", "~");
+      replaceAll(step, "~1", "/");
+      replaceAll(step, "~0", "~");
       if (!target->is_object() || !target->contains(step)) return nullptr;
       target = &target->at(step);
     }
     return target;
   }
 
-  void addText(const common_json& schema, Described& value) {
-    std::string text = string_strip(textAt(schema, "description"));
+  void addText(const Json& schema, Described& value) {
+    std::string text = stripped(textAt(schema, "description"));
     if (text.empty()) return;
     foundAny_ = true;
     std::ranges::replace(text, '\n', ' ');
@@ -76,11 +77,11 @@ class Describer {
   }
 
   // Each object's keys are listed once, which ends a type that holds itself.
-  void addKeys(const common_json& schema, Described& value) {
+  void addKeys(const Json& schema, Described& value) {
     if (!schema.contains("properties") || !schema.at("properties").is_object()) return;
     if (!listed_.insert(&schema).second) return;
     const size_t earlier = value.keys.size();
-    const common_json& properties = schema.at("properties");
+    const Json& properties = schema.at("properties");
     for (auto at = properties.begin(); at != properties.end(); ++at) {
       const auto end = value.keys.begin() + static_cast<ptrdiff_t>(earlier);
       const auto known = std::find_if(value.keys.begin(), end,
@@ -89,38 +90,36 @@ class Describer {
     }
   }
 
-  void gather(const common_json& schema, size_t depth, std::set<const common_json*>& met,
-              Described& value) {
+  void gather(const Json& schema, size_t depth, std::set<const Json*>& met, Described& value) {
     throwIfCancelled();
     if (depth > kDeepest || !met.insert(&schema).second) return;
     if (schema.is_array()) {
-      for (const common_json& each : schema) gather(each, depth + 1, met, value);
+      for (const Json& each : schema) gather(each, depth + 1, met, value);
     }
     if (!schema.is_object()) return;
     addText(schema, value);
     addKeys(schema, value);
     value.isDate |= textAt(schema, "format").ends_with("date");
     value.isList |= textAt(schema, "type") == "array";
-    if (const common_json* target = targetOf(textAt(schema, "$ref")))
+    if (const Json* target = targetOf(textAt(schema, "$ref")))
       gather(*target, depth + 1, met, value);
     for (const char* key : {"allOf", "anyOf", "oneOf", "then", "else", "prefixItems", "items",
                             "additionalProperties"}) {
       if (schema.contains(key)) gather(schema.at(key), depth + 1, met, value);
     }
     if (schema.contains("patternProperties") && schema.at("patternProperties").is_object()) {
-      for (const common_json& each : schema.at("patternProperties"))
-        gather(each, depth + 1, met, value);
+      for (const Json& each : schema.at("patternProperties")) gather(each, depth + 1, met, value);
     }
   }
 
-  const common_json& root_;
-  std::set<const common_json*> listed_;
+  const Json& root_;
+  std::set<const Json*> listed_;
   bool foundAny_ = false;
 };
 
 }  // namespace
 
-std::string answerNote(const common_json& schema, bool mayCallFirst) {
+std::string answerNote(const Json& schema, bool mayCallFirst) {
   Describer describer(schema);
   const Described answer = describer.describe({&schema}, 0);
   std::string note = mayCallFirst ? "Once you have what you need, reply with " : "Reply with ";
@@ -132,9 +131,8 @@ std::string answerNote(const common_json& schema, bool mayCallFirst) {
   }
   describer.listKeys(answer, 0, note);
   if (!describer.foundAny()) return "";
-  return answer.texts.empty()
-             ? note
-             : "About the answer: " + string_join(answer.texts, "; ") + "\n" + note;
+  return answer.texts.empty() ? note
+                              : "About the answer: " + joined(answer.texts, "; ") + "\n" + note;
 }
 
 }  // namespace llamarunner

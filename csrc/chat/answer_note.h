@@ -5,11 +5,11 @@
 // first.
 #pragma once
 
-#include "internals/common_library.h"
+#include "base/json.h"
 
 namespace llamarunner {
 
 // To follow the user's question. Empty if the schema has no description.
-std::string answerNote(const common_json& schema, bool mayCallFirst);
+std::string answerNote(const Json& schema, bool mayCallFirst);
 
 }  // namespace llamarunner

@@ -1,32 +1,22 @@
 #include "chat/formatter.h"
 
-#include "base/error.h"
 #include "chat/answer_note.h"
 #include "chat/conversation.h"
 #include "chat/named_templates.h"
-#include "chat/parser_surgery.h"
-#include "chat/reply.h"
 
 namespace llamarunner {
 namespace {
 
 constexpr size_t kCachedTemplates = 8;
 constexpr size_t kTemplateBytes = size_t{1} << 20;  // a guess at a parsed one's size
-// The engine works out a format by rendering samples. With Mistral's `[CALL_ID]`, the EOS after a
-// call misleads it into demanding `[ARGS]` twice, so only real conversations get to see the EOS.
-constexpr const char* kEosHider = "{%- set eos_token = eos_token if is_conversation else '' -%}";
 
 // The format of an answer under a schema, or nothing if the schema can cover the whole output.
-std::optional<common_chat_params> answerFormat(const Conversation& conversation,
-                                               const common_chat_params& format) {
-  if (!format.thinking_end_tags.empty()) {
-    common_chat_params answer = conversation.applyForAnswer();
-    if (takeOverAnswer(answer)) return answer;
+std::optional<Rendering> answerFormat(const Conversation& conversation, const Rendering& format) {
+  if (!format.reasoning().ends().empty()) {
+    Rendering answer = conversation.applyForAnswer();
+    if (answer.takeOverAnswer()) return answer;
   }
-  if (!conversation.mayCallTools()) return std::nullopt;
-  common_chat_params answer = format;
-  expectBareAnswer(answer);
-  return answer;
+  return conversation.mayCallTools() ? std::optional(format.withBareAnswer()) : std::nullopt;
 }
 
 }  // namespace
@@ -34,56 +24,40 @@ std::optional<common_chat_params> answerFormat(const Conversation& conversation,
 ChatFormatter::ChatFormatter(const Model& model)
     : model_(model),
       templates_(kCachedTemplates * kTemplateBytes,
-                 [](const common_chat_templates_ptr& /*parsed*/) { return kTemplateBytes; }) {}
+                 [](const ChatTemplate& /*parsed*/) { return kTemplateBytes; }) {}
 
-std::shared_ptr<const common_chat_templates_ptr> ChatFormatter::templatesFor(
+std::shared_ptr<const ChatTemplate> ChatFormatter::templateFor(
     const FormatChatOptions& options) const {
   const std::string source = options.chatTemplate.value_or("");
-  // The engine would guess ChatML.
-  const char* own = llama_model_chat_template(model_.get(), nullptr);
-  if (source.empty() && !own) {
-    throw modelError("the model has no chat template; pass chatTemplate, or use a plain prompt");
-  }
   // A template comes from the program, and not from its users.
   const InCacheScope everyone({});
-  return templates_.get(source, [&] {
-    const std::string given = templateNamed(source);
-    const std::string used = given.empty() ? own : given;
-    const bool namesCallIds = used.find("[CALL_ID]") != std::string::npos;
-    common_chat_templates_ptr parsed;
-    withTemplateLimits({}, [&] {
-      blaming("chatTemplate", [&] {
-        checkSyntax(used);
-        parsed = common_chat_templates_init(model_.get(), namesCallIds ? kEosHider + used : given);
-      });
-    });
-    return parsed;
-  });
+  return templates_.get(source, [&] { return ChatTemplate(model_.get(), templateNamed(source)); });
 }
 
 FormattedChat ChatFormatter::format(const FormatChatOptions& options) const {
-  const auto templates = templatesFor(options);
-  Conversation conversation(templates->get(), model_.vocabulary(), options);
-  return {.text = conversation.reveal(conversation.apply().prompt)};
+  const auto chatTemplate = templateFor(options);
+  Conversation conversation(*chatTemplate, model_.vocabulary(), options);
+  return {.text = conversation.reveal(conversation.apply())};
 }
 
 PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
   const Vocabulary& vocabulary = model_.vocabulary();
-  const auto templates = templatesFor(options);
-  Conversation conversation(templates->get(), vocabulary, options);
+  const auto chatTemplate = templateFor(options);
+  Conversation conversation(*chatTemplate, vocabulary, options);
+  std::optional<CompiledSchema> schema;
   if (options.jsonSchema) {
-    const CompiledSchema answer(options.jsonSchema->text);
-    conversation.addToQuestion(answerNote(answer.schema, conversation.mayCallTools()));
+    schema.emplace(options.jsonSchema->text);
+    conversation.addToQuestion(answerNote(schema->schema, conversation.mayCallTools()));
   }
   conversation.continueLastMessage(options.messages.back());
   const bool hasSchema = options.jsonSchema && !conversation.mustCallTools();
   const bool mayDecline = !conversation.mustCallTools();
   // The reply is then calls or else an answer, and never free text.
   if (hasSchema && conversation.mayCallTools()) conversation.requireCalls();
-  common_chat_params format = conversation.apply();
+  Rendering format = conversation.apply();
 
-  PreparedChat chat{.prompt = conversation.reveal(format.prompt),
-                    .turnMarkers = format.message_delimiters,
+  PreparedChat chat{.prompt = conversation.reveal(format),
+                    .turnMarkers = format.turnMarkers(),
                     .reasoningBudget = options.reasoningBudget};
   if (conversation.mayCallTools()) {
     chat.falseStarts = conversation.falseStarts(hasSchema, mayDecline);
@@ -95,32 +69,30 @@ PreparedChat ChatFormatter::prepare(const ChatStreamOptions& options) const {
   if (conversation.mayCallTools()) {
     spec.toolSyntax = conversation.takeOverCalls(format);
     spec.tools = conversation.toolTables();
-    addToGrammar(format, conversation.allowsSeveralCalls(), spec);
+    format.addToGrammar(conversation.allowsSeveralCalls(), spec);
   }
-  if (answer) {
-    CompiledSchema schema(options.jsonSchema->text);
-    spec.answer = std::move(schema.table);
+  if (answer && schema) {
+    spec.answer = std::move(schema->table);
     spec.path = answerPath(options);
-    addToGrammar(*answer, true, spec);
+    answer->addToGrammar(true, spec);
   }
   // The caller's constraint then covers the whole output, which has no parts to tell apart.
   if (spec.texts.empty() && hasConstraint(options)) return chat;
 
-  auto reply = std::make_shared<ReplyFormat>(answer && spec.tools.empty() ? *answer : format);
-  if (answer && !spec.tools.empty()) reply->answerParser = answer->parser;
+  auto reply = std::make_shared<ReplyFormat>(
+      (answer && spec.tools.empty() ? *answer : format).replyFormat());
+  if (answer && !spec.tools.empty()) reply->answerParser = answer->replyFormat().parser;
   reply->hasSchema = answer.has_value();
   reply->toolNames = conversation.toolNames();
-  common_params_sampling sampling;
-  common_sampling_add_preserved_tokens(sampling, vocabulary.get(), format.preserved_tokens);
-  spec.controlTokens = reply->tokens = std::move(sampling.preserved_tokens);
-  chat.stops = format.additional_stops;
+  spec.controlTokens = reply->tokens = format.keptTokens(vocabulary);
+  chat.stops = format.stops();
   if (reply->answerParser && options.messages.back().role == "tool") {
     GrammarSpec& alone = chat.answerGrammar.emplace(spec);
     alone.texts = {spec.texts.back()};
     alone.tools.clear();
   }
   if (!spec.texts.empty()) chat.grammar = std::move(spec);
-  if (chat.grammar || !format.thinking_end_tags.empty() ||
+  if (chat.grammar || !format.reasoning().ends().empty() ||
       ChatReply::wrapsContent(vocabulary, reply))
     chat.format = std::move(reply);
   return chat;

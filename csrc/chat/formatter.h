@@ -2,11 +2,10 @@
 
 #include "base/content_cache.h"
 #include "chat/false_starts.h"
-#include "chat/reply_format.h"
 #include "chat/turns.h"
 #include "grammar/grammar.h"
-#include "internals/common_library.h"
 #include "model/model.h"
+#include "templates/chat_template.h"
 
 namespace llamarunner {
 
@@ -14,11 +13,11 @@ namespace llamarunner {
 struct PreparedChat {
   std::string prompt;
   std::optional<GrammarSpec> grammar;  // for tool calls, or for a schema after reasoning
-  // Takes the grammar's place if the model would rather talk than call: see GenerationJob.
+  // Takes the grammar's place if the model would rather talk than call: see Steering.
   std::optional<GrammarSpec> answerGrammar;
   FalseStarts falseStarts;
   std::vector<std::string> stops;
-  common_chat_msg_delimiters turnMarkers;
+  std::vector<TurnMarker> turnMarkers;
   std::shared_ptr<const ReplyFormat> format;  // null if the reply is plain text
   std::optional<size_t> reasoningBudget;
   size_t droppedMessages = 0;  // see old_turns.h
@@ -33,12 +32,11 @@ class ChatFormatter {
   PreparedChat prepare(const ChatStreamOptions& options) const;
 
  private:
-  std::shared_ptr<const common_chat_templates_ptr> templatesFor(
-      const FormatChatOptions& options) const;
+  std::shared_ptr<const ChatTemplate> templateFor(const FormatChatOptions& options) const;
 
   const Model& model_;
   // Analysing a template is slow. The key is its source, or empty for the model's own.
-  mutable ContentCache<common_chat_templates_ptr> templates_;
+  mutable ContentCache<ChatTemplate> templates_;
 };
 
 }  // namespace llamarunner

@@ -2,11 +2,13 @@
 
 #include <utility>
 
+#include "internals/common_library.h"
+
 namespace llamarunner {
 namespace {
 
 // With a space after each comma and colon, as models saw JSON in training.
-std::string spaced(const common_json& value) {
+std::string spaced(const Json& value) {
   std::string text;
   bool inString = false;
   bool isEscaped = false;
@@ -21,7 +23,7 @@ std::string spaced(const common_json& value) {
 
 // Small models are swayed by every word here, and copy any tag that is named. Check a change with
 // `python -m benchmarks.answers --tuning`.
-std::string instructions(const common_json& tools, const std::string& ownExample) {
+std::string instructions(const Json& tools, const std::string& ownExample) {
   // Shown room for more calls, the smallest models write them for ever.
   const std::string example = R"(<tool_call>[{"name": ")" + std::string(kExampleName) +
                               R"(", "arguments": {"argument_name": "value"}}]</tool_call>)";
@@ -49,14 +51,13 @@ std::string& systemText(History& history) {
   return history[0].content;
 }
 
-std::string callText(const common_chat_tool_call& call, const CallStyle& style) {
-  const common_json arguments = common_json::parse(call.arguments);
-  if (!style.isPython)
-    return spaced(common_json::object({{"name", call.name}, {"arguments", arguments}}));
+std::string callText(const Message::Call& call, const CallStyle& style) {
+  const Json arguments = Json::parse(call.arguments);
+  if (!style.isPython) return spaced(Json::object({{"name", call.name}, {"arguments", arguments}}));
   std::vector<std::string> keywords;
   for (const auto& [name, value] : arguments.items())
     keywords.push_back(name + "=" + spaced(value));
-  return call.name + "(" + string_join(keywords, ", ") + ")";
+  return call.name + "(" + joined(keywords, ", ") + ")";
 }
 
 }  // namespace
@@ -77,7 +78,7 @@ void writeCallsAsText(History& history, const CallStyle& style, const MarkerShie
   History plain;
   bool followsResult = false;
   for (auto at = history.begin(); at != history.end(); ++at) {
-    common_chat_msg& message = *at;
+    Message& message = *at;
     const bool isResult = message.role == "tool" && !style.isOwn;
     if (isResult) {
       const bool isLast = at + 1 == history.end() || at[1].role != "tool";
@@ -88,11 +89,11 @@ void writeCallsAsText(History& history, const CallStyle& style, const MarkerShie
                         (isLast && !isFollowedUp ? kAfterResults : "");
     }
     std::vector<std::string> calls;
-    for (const auto& call : std::exchange(message.tool_calls, {}))
+    for (const auto& call : std::exchange(message.calls, {}))
       calls.push_back(callText(call, style));
     if (!calls.empty())
-      message.content += shield.protect(style.start) + "[" + string_join(calls, ", ") + "]" +
-                         shield.protect(style.end);
+      message.content +=
+          shield.protect(style.start) + "[" + joined(calls, ", ") + "]" + shield.protect(style.end);
     // Many templates insist that the user and the assistant take turns.
     if (followsResult && message.role == "user") {
       plain.back().content += "\n" + message.content;
@@ -104,7 +105,7 @@ void writeCallsAsText(History& history, const CallStyle& style, const MarkerShie
   history = std::move(plain);
 }
 
-void describeTools(History& history, const common_json& tools, const std::string& example) {
+void describeTools(History& history, const Json& tools, const std::string& example) {
   std::string& system = systemText(history);
   system += (system.empty() ? "" : "\n\n") + instructions(tools, example);
 }
@@ -121,40 +122,6 @@ void adviseOnCalls(History& history, const std::string& usualSystem, const std::
         opening + " and a JSON list of calls.";
   }
   system += " If no tool does what is asked, respond with an empty list: " + opening + "[]";
-}
-
-void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallStyle& style,
-                        common_chat_params& format) {
-  const bool isRequired = inputs.tool_choice == COMMON_CHAT_TOOL_CHOICE_REQUIRED;
-  const std::vector<std::string> starts = style.openings();
-  format.format = COMMON_CHAT_FORMAT_PEG_NATIVE;
-  format.parser = build_chat_peg_parser([&](common_chat_peg_builder& p) {
-    common_peg_parser start = p.prefix(format.generation_prompt, format.thinking_start_tag);
-    if (inputs.continue_final_message == COMMON_CHAT_CONTINUATION_NONE) start += p.space();
-    if (!format.thinking_start_tag.empty() && !format.thinking_end_tags.empty()) {
-      const std::string& end = format.thinking_end_tags[0];
-      start += p.optional(p.space() + p.literal(format.thinking_start_tag) + p.space() +
-                          p.reasoning(p.until(end)) + p.literal(end) + p.space());
-    }
-    const common_peg_parser list = p.standard_json_tools(
-        "", "", common_chat_tools_to_json_oaicompat(inputs.tools), inputs.parallel_tool_calls,
-        /*force_tool_calls=*/true, "name", "arguments", /*array_wrapped=*/true,
-        /*function_is_key=*/false, "", "", {"name", "arguments"});
-    common_peg_parser opening = p.choice();
-    for (const std::string& each : starts) opening |= p.literal(each);
-    const common_peg_parser calls =
-        p.trigger_rule("tool-calls", opening + list + p.literal(style.end));
-    return start + p.optional(p.content(p.until_one_of(starts))) +
-           (isRequired ? calls : p.optional(calls)) + p.end();
-  });
-  format.grammar_lazy = !isRequired;
-  format.grammar = build_grammar([&](const common_grammar_builder& builder) {
-    format.parser.build_grammar(builder, format.grammar_lazy);
-  });
-  format.grammar_triggers.clear();
-  for (const std::string& each : starts)
-    format.grammar_triggers.push_back({COMMON_GRAMMAR_TRIGGER_TYPE_WORD, each});
-  format.preserved_tokens.insert(format.preserved_tokens.end(), {style.start, style.end});
 }
 
 }  // namespace llamarunner

@@ -28,13 +28,9 @@ struct CallStyle {
 
 void writeCallsAsText(History& history, const CallStyle& style, const MarkerShield& shield);
 // In the system message. `example` is a call, or empty for one in the generic format.
-void describeTools(History& history, const common_json& tools, const std::string& example);
+void describeTools(History& history, const Json& tools, const std::string& example);
 // For a template that shows the tools, but says how to call them only in `usualSystem`, the system
 // message that it writes when there is none (Granite 3).
 void adviseOnCalls(History& history, const std::string& usualSystem, const std::string& opening);
-
-// Replaces the parser and grammar of a template that knows no calls. The style is not Python's.
-void expectGenericCalls(const common_chat_templates_inputs& inputs, const CallStyle& style,
-                        common_chat_params& format);
 
 }  // namespace llamarunner

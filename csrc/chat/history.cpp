@@ -10,21 +10,12 @@
 namespace llamarunner {
 namespace {
 
-using Message = common_chat_msg;
-
 constexpr size_t kMostRepairSets = 128;
 
 bool instructs(const Message& message) {
   return message.role == "system" || message.role == "developer";
 }
 bool isResult(const Message& message) { return message.role == "tool"; }
-
-Message said(const char* role, std::string content) {
-  Message message;
-  message.role = role;
-  message.content = std::move(content);
-  return message;
-}
 
 void join(std::string& text, const std::string& more) {
   text += (text.empty() || more.empty() ? "" : "\n\n") + more;
@@ -40,20 +31,19 @@ std::string shortId(size_t number) {
 template <class Visit>
 void forEachTurnWithCalls(History& history, const Visit& visit) {
   for (auto turn = history.begin(); turn != history.end(); ++turn) {
-    if (turn->tool_calls.empty()) continue;
+    if (turn->calls.empty()) continue;
     visit(*turn, std::span(turn + 1, std::find_if_not(turn + 1, history.end(), isResult)));
   }
 }
 
 // The result of each call, or null. Ids decide first, then names, and the order last.
-std::vector<Message*> answersTo(const std::vector<common_chat_tool_call>& calls,
+std::vector<Message*> answersTo(const std::vector<Message::Call>& calls,
                                 std::span<Message> results) {
   enum Evidence : uint8_t { IdAndName, Id, Name, Order };
-  const auto fits = [](Evidence evidence, const common_chat_tool_call& call,
-                       const Message& result) {
-    const bool hasIds = !call.id.empty() && !result.tool_call_id.empty();
-    if (evidence <= Id ? !hasIds || call.id != result.tool_call_id : hasIds) return false;
-    return evidence == Id || evidence == Order || call.name == result.tool_name;
+  const auto fits = [](Evidence evidence, const Message::Call& call, const Message& result) {
+    const bool hasIds = !call.id.empty() && !result.callId.empty();
+    if (evidence <= Id ? !hasIds || call.id != result.callId : hasIds) return false;
+    return evidence == Id || evidence == Order || call.name == result.toolName;
   };
   std::vector<Message*> answers(calls.size());
   std::vector<Message*> left;
@@ -82,9 +72,8 @@ void merge(History& history, const Belongs& belongs) {
     }
     Message& last = merged.back();
     join(last.content, message.content);
-    join(last.reasoning_content, message.reasoning_content);
-    last.tool_calls.insert(last.tool_calls.end(), message.tool_calls.begin(),
-                           message.tool_calls.end());
+    join(last.reasoning, message.reasoning);
+    last.calls.insert(last.calls.end(), message.calls.begin(), message.calls.end());
   }
   history = std::move(merged);
 }
@@ -96,11 +85,11 @@ void shortenIds(History& history) {
   };
   size_t count = 0;
   forEachTurnWithCalls(history, [&](Message& turn, auto results) {
-    for (common_chat_tool_call& call : turn.tool_calls) {
+    for (Message::Call& call : turn.calls) {
       const std::string id = shortId(count++);
       if (isShort(call.id)) continue;
       for (Message& result : results) {
-        if (result.tool_call_id == call.id) result.tool_call_id = id;
+        if (result.callId == call.id) result.callId = id;
       }
       call.id = id;
     }
@@ -126,9 +115,9 @@ void firstInstructionsFromUser(History& history) {
 void strayResultsFromUser(History& history) {
   bool isAnswering = false;
   for (Message& message : history) {
-    isAnswering = isResult(message) ? isAnswering : !message.tool_calls.empty();
+    isAnswering = isResult(message) ? isAnswering : !message.calls.empty();
     if ((isResult(message) && !isAnswering) || message.role == "function")
-      message = said("user", message.content);
+      message = Message{"user", message.content};
   }
 }
 
@@ -142,14 +131,14 @@ void oneCallEachTurn(History& history) {
   History split;
   for (auto at = history.begin(); at != history.end();) {
     Message turn = std::move(*at++);
-    if (turn.tool_calls.size() < 2) {
+    if (turn.calls.size() < 2) {
       split.push_back(std::move(turn));
       continue;
     }
-    for (const common_chat_tool_call& call : std::exchange(turn.tool_calls, {})) {
-      split.push_back(std::exchange(turn, said("assistant", "")));
-      split.back().tool_calls = {call};
-      while (at != history.end() && isResult(*at) && at->tool_call_id == call.id)
+    for (const Message::Call& call : std::exchange(turn.calls, {})) {
+      split.push_back(std::exchange(turn, Message{"assistant", ""}));
+      split.back().calls = {call};
+      while (at != history.end() && isResult(*at) && at->callId == call.id)
         split.push_back(std::move(*at++));
     }
   }
@@ -159,8 +148,8 @@ void oneCallEachTurn(History& history) {
 void textBeforeCalls(History& history) {
   History split;
   for (Message& message : history) {
-    if (!message.tool_calls.empty() && !message.content.empty())
-      split.push_back(said("assistant", std::exchange(message.content, "")));
+    if (!message.calls.empty() && !message.content.empty())
+      split.push_back(Message{"assistant", std::exchange(message.content, "")});
     split.push_back(std::move(message));
   }
   history = std::move(split);
@@ -172,11 +161,11 @@ void fillMissingTurns(History& history) {
   for (Message& message : history) {
     const std::string last = filled.empty() || instructs(filled.back()) ? "" : filled.back().role;
     if (message.role == "assistant" && (last.empty() || last == "assistant"))
-      filled.push_back(said("user", " "));
-    if (message.role == "user" && last == "tool") filled.push_back(said("assistant", " "));
+      filled.push_back(Message{"user", " "});
+    if (message.role == "user" && last == "tool") filled.push_back(Message{"assistant", " "});
     filled.push_back(std::move(message));
   }
-  if (instructs(filled.back())) filled.push_back(said("user", " "));
+  if (instructs(filled.back())) filled.push_back(Message{"user", " "});
   history = std::move(filled);
 }
 
@@ -202,16 +191,16 @@ constexpr std::array<Repair, 10> kRepairs{{{shortenIds, 1},
 void linkResults(History& history) {
   size_t count = 0;
   forEachTurnWithCalls(history, [&](Message& turn, std::span<Message> results) {
-    const std::vector<Message*> answers = answersTo(turn.tool_calls, results);
+    const std::vector<Message*> answers = answersTo(turn.calls, results);
     History ordered;
     for (size_t at = 0; at < answers.size(); ++at, ++count) {
-      common_chat_tool_call& call = turn.tool_calls[at];
+      Message::Call& call = turn.calls[at];
       Message* answer = answers[at];
       if (call.id.empty())
-        call.id = answer && !answer->tool_call_id.empty() ? answer->tool_call_id : shortId(count);
+        call.id = answer && !answer->callId.empty() ? answer->callId : shortId(count);
       if (!answer) continue;
-      answer->tool_call_id = call.id;
-      if (answer->tool_name.empty()) answer->tool_name = call.name;
+      answer->callId = call.id;
+      if (answer->toolName.empty()) answer->toolName = call.name;
       ordered.push_back(std::exchange(*answer, {}));
     }
     std::ranges::copy_if(results, std::back_inserter(ordered), isResult);
@@ -223,7 +212,7 @@ bool isPlain(const History& history) {
   const size_t first = !history.empty() && instructs(history[0]) ? 1 : 0;
   for (size_t at = first; at < history.size(); ++at) {
     const char* role = (at - first) % 2 == 0 ? "user" : "assistant";
-    if (history[at].role != role || !history[at].tool_calls.empty()) return false;
+    if (history[at].role != role || !history[at].calls.empty()) return false;
   }
   return true;
 }

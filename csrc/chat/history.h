@@ -7,11 +7,10 @@
 
 #include <functional>
 
-#include "internals/common_library.h"
+#include "templates/inputs.h"
 
 namespace llamarunner {
 
-using History = std::vector<common_chat_msg>;
 // A set of repairs, one in each bit.
 using Repairs = uint32_t;
 // The last resort, which writes calls and results as plain messages.

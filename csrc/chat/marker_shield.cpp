@@ -26,10 +26,10 @@ std::string MarkerShield::hide(const std::string& text, bool fromAssistant) cons
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the gate bounds the depth
-common_json MarkerShield::hide(const common_json& value) const {
+Json MarkerShield::hide(const Json& value) const {
   if (value.is_string()) return hide(value.get<std::string>());
   if (!value.is_array() && !value.is_object()) return value;
-  common_json hidden = value.is_array() ? common_json::array() : common_json::object();
+  Json hidden = value.is_array() ? Json::array() : Json::object();
   for (auto at = value.begin(); at != value.end(); ++at) {
     if (value.is_array()) {
       hidden.push_back(hide(*at));
@@ -51,7 +51,7 @@ std::string MarkerShield::protect(const std::string& text) const {
   return kept.append(text, copied);
 }
 
-std::string MarkerShield::reveal(const common_chat_prompt& prompt) const {
+std::string MarkerShield::reveal(const Rendering& rendering) const {
   enum class Origin : uint8_t { Template, Input, Hidden };
   std::string text;
   std::vector<Origin> origins;  // of each byte
@@ -59,8 +59,8 @@ std::string MarkerShield::reveal(const common_chat_prompt& prompt) const {
     text += more;
     origins.resize(text.size(), origin);
   };
-  for (const common_chat_prompt_part& part : prompt.parts) {
-    const Origin origin = part.is_input ? Origin::Input : Origin::Template;
+  for (const PromptPart& part : rendering.promptParts()) {
+    const Origin origin = part.isInput ? Origin::Input : Origin::Template;
     std::string_view rest = part.text;
     for (size_t at = 0; (at = rest.find(prefix_)) != std::string_view::npos;) {
       append(rest.substr(0, at), origin);

@@ -5,8 +5,8 @@
 // with the vocabulary's guard.
 #pragma once
 
-#include "internals/common_library.h"
-#include "model/vocabulary.h"
+#include "base/json.h"
+#include "templates/rendering.h"
 
 namespace llamarunner {
 
@@ -18,10 +18,10 @@ class MarkerShield {
   // that the template gives a meaning, such as `<tool_call>`.
   std::string hide(const std::string& text, bool fromAssistant = false) const;
   // In every string and key, however the JSON's text escaped them.
-  common_json hide(const common_json& value) const;
+  Json hide(const Json& value) const;
   // The opposite, for markup that we put into a message ourselves: its markers stay tokens.
   std::string protect(const std::string& text) const;
-  std::string reveal(const common_chat_prompt& prompt) const;
+  std::string reveal(const Rendering& rendering) const;
 
  private:
   const Vocabulary& vocabulary_;

@@ -1,25 +1,27 @@
 #include "chat/shown_values.h"
 
+#include "internals/common_library.h"
+
 namespace llamarunner {
 namespace {
 
 std::string textOf(const ChatMessage& message) {
   if (!message.content) return "";
   if (const auto* text = std::get_if<std::string>(&*message.content)) return *text;
-  std::string joined;
-  for (const ContentPart& part : std::get<1>(*message.content)) joined += part.text;
-  return joined;
+  std::string all;
+  for (const ContentPart& part : std::get<1>(*message.content)) all += part.text;
+  return all;
 }
 
 // Templates need an object. Anything else, such as a call that was cut short, goes inside one.
 std::string argumentsOf(const ToolCall& call, const MarkerShield& shield) {
   const auto* given = std::get_if<std::string>(&call.function.arguments);
   const std::string& text = given ? *given : std::get<JsonText>(call.function.arguments).text;
-  const common_json value = common_json::parse_no_throw(text);
-  if (string_strip(text).empty() || value.is_null()) return "{}";
+  const Json value = Json::parse(text, nullptr, false);
+  if (stripped(text).empty() || value.is_null()) return "{}";
   if (!value.is_object()) {
-    const common_json inner = value.is_discarded() ? common_json(text) : value;
-    return shield.hide(common_json::object({{"arguments", inner}})).dump();
+    const Json inner = value.is_discarded() ? Json(text) : value;
+    return shield.hide(Json::object({{"arguments", inner}})).dump();
   }
   // Some templates print the text as it came, and the model wrote it so.
   const std::string hidden = shield.hide(value).dump();
@@ -37,50 +39,49 @@ std::optional<MovedThoughts> moveThoughts(const ChatMessage& message) {
   text.erase(0, text.find_first_not_of(" \n", kThoughtsStart.size()));
   const size_t end = text.find(kEnd);
   MovedThoughts moved{message, end != std::string::npos};
-  moved.message.reasoning = moved.isClosed ? string_strip(text.substr(0, end)) : text;
+  moved.message.reasoning = moved.isClosed ? stripped(text.substr(0, end)) : text;
   text.erase(0, moved.isClosed ? text.find_first_not_of('\n', end + kEnd.size()) : end);
   moved.message.content = std::move(text);
   return moved;
 }
 
-common_chat_msg shownMessage(const ChatMessage& message, const MarkerShield& shield) {
-  common_chat_msg shown;
+Message shownMessage(const ChatMessage& message, const MarkerShield& shield) {
+  Message shown;
   shown.role = shield.hide(message.role);
   shown.content = shield.hide(textOf(message), message.role == "assistant");
-  shown.reasoning_content = shield.hide(message.reasoning);
-  shown.tool_name = shield.hide(message.name);
-  shown.tool_call_id = shield.hide(message.toolCallId);
+  shown.reasoning = shield.hide(message.reasoning);
+  shown.toolName = shield.hide(message.name);
+  shown.callId = shield.hide(message.toolCallId);
   for (const ToolCall& call : message.toolCalls) {
-    shown.tool_calls.push_back(
+    shown.calls.push_back(
         {shield.hide(call.function.name), argumentsOf(call, shield), shield.hide(call.id)});
   }
   return shown;
 }
 
-common_json shownTool(const Function& function, const common_json& parameters) {
-  const common_json none = common_json::parse(R"({"type": "object", "properties": {}})");
-  const common_json shown{{"name", function.name},
-                          {"description", function.description},
-                          {"parameters", parameters.empty() ? none : parameters}};
-  return common_json::object({{"type", "function"}, {"function", shown}});
+Json shownTool(const Function& function, const Json& parameters) {
+  const Json none = Json::parse(R"({"type": "object", "properties": {}})");
+  const Json shown{{"name", function.name},
+                   {"description", function.description},
+                   {"parameters", parameters.empty() ? none : parameters}};
+  return Json::object({{"type", "function"}, {"function", shown}});
 }
 
-void spellOutDefaults(
-    common_json& schema) {  // NOLINT(misc-no-recursion): the gate bounds its depth
-  if (!schema.is_object()) schema = common_json::object();
+void spellOutDefaults(Json& schema) {  // NOLINT(misc-no-recursion): the gate bounds its depth
+  if (!schema.is_object()) schema = Json::object();
   if (!schema.contains("description")) schema["description"] = "";
   if (!schema.contains("type")) schema["type"] = schema.contains("properties") ? "object" : "any";
   const std::string type = schema["type"].dump();
   if (type.find("array") != std::string::npos) spellOutDefaults(schema["items"]);
   if (type.find("object") != std::string::npos) {
-    if (!schema["properties"].is_object()) schema["properties"] = common_json::object();
-    if (!schema["required"].is_array()) schema["required"] = common_json::array();
+    if (!schema["properties"].is_object()) schema["properties"] = Json::object();
+    if (!schema["required"].is_array()) schema["required"] = Json::array();
     if (schema.contains("additionalProperties") && schema["additionalProperties"] != false)
       spellOutDefaults(schema["additionalProperties"]);
   }
   for (const char* key : {"properties", "anyOf", "oneOf"}) {
     if (!schema.contains(key) || (!schema[key].is_object() && !schema[key].is_array())) continue;
-    for (common_json& inner : schema[key]) spellOutDefaults(inner);
+    for (Json& inner : schema[key]) spellOutDefaults(inner);
   }
 }
 

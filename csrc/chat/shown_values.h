@@ -14,10 +14,10 @@ struct MovedThoughts {
 };
 std::optional<MovedThoughts> moveThoughts(const ChatMessage& message);
 
-common_chat_msg shownMessage(const ChatMessage& message, const MarkerShield& shield);
+Message shownMessage(const ChatMessage& message, const MarkerShield& shield);
 
-common_json shownTool(const Function& function, const common_json& parameters);
+Json shownTool(const Function& function, const Json& parameters);
 // Adds what a schema may leave out but a template may count on, such as an array's `items`.
-void spellOutDefaults(common_json& schema);
+void spellOutDefaults(Json& schema);
 
 }  // namespace llamarunner

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "chat/history.h"
+#include "internals/common_library.h"
 
 namespace llamarunner {
 
@@ -13,10 +14,10 @@ class Skeleton {
  public:
   explicit Skeleton(const History& original) : history(original) {
     for (size_t at = 0; at < history.size(); ++at) {
-      common_chat_msg& message = history[at];
-      if (!string_strip(message.content).empty()) message.content = word(at);
-      if (!message.reasoning_content.empty()) message.reasoning_content = "thought";
-      for (auto& call : message.tool_calls) call.arguments = R"({"a": ")" + word(at) + "\"}";
+      Message& message = history[at];
+      if (!stripped(message.content).empty()) message.content = word(at);
+      if (!message.reasoning.empty()) message.reasoning = "thought";
+      for (auto& call : message.calls) call.arguments = R"({"a": ")" + word(at) + "\"}";
     }
   }
 

@@ -18,19 +18,20 @@ std::set<size_t> afterTurnEnds(const Tokens& prompt, const Vocabulary& vocabular
 }  // namespace
 
 std::set<size_t> turnStarts(const Tokens& prompt, const Vocabulary& vocabulary,
-                            common_chat_msg_delimiters markers) {
-  TokenizationOptions asWritten;
-  asWritten.addBosAndEos = false;
-  for (auto& marker : markers.delimiters)
-    marker.tokens = vocabulary.tokenize(marker.delimiter, asWritten);
-  std::erase_if(markers.delimiters, [](const auto& marker) { return marker.tokens.empty(); });
-  const auto turns = markers.split(prompt).spans;
-  const auto isUser = [](const auto& turn) { return turn.role == COMMON_CHAT_ROLE_USER; };
+                            const std::vector<TurnMarker>& markers) {
+  std::map<size_t, bool> turns;  // where each starts, and whether it is the user's
+  for (const auto& [text, isUser] : markers) {
+    const Tokens tokens = vocabulary.tokenize(text, {.addBosAndEos = false});
+    for (size_t at = 0; !tokens.empty() && at + tokens.size() <= prompt.size(); ++at) {
+      if (std::equal(tokens.begin(), tokens.end(), &prompt[at])) turns.emplace(at, isUser);
+    }
+  }
+  const auto isUser = [](const auto& turn) { return turn.second; };
   const auto lastUser = std::find_if(turns.rbegin(), turns.rend(), isUser);
   if (lastUser == turns.rend() || lastUser == turns.rbegin())
     return afterTurnEnds(prompt, vocabulary);
-  return {std::ranges::find_if(turns, isUser)->pos, lastUser->pos, std::prev(lastUser)->pos,
-          turns.back().pos};
+  return {std::ranges::find_if(turns, isUser)->first, lastUser->first, std::prev(lastUser)->first,
+          turns.rbegin()->first};
 }
 
 }  // namespace llamarunner

@@ -2,8 +2,7 @@
 
 #include <set>
 
-#include "internals/common_library.h"
-#include "model/vocabulary.h"
+#include "templates/rendering.h"
 
 namespace llamarunner {
 
@@ -11,6 +10,6 @@ namespace llamarunner {
 // prompt and the tools; before and after the last user message; and where the reply's turn starts.
 // `markers` are the texts that start each role's messages, if the template's format knows them.
 std::set<size_t> turnStarts(const Tokens& prompt, const Vocabulary& vocabulary,
-                            common_chat_msg_delimiters markers);
+                            const std::vector<TurnMarker>& markers);
 
 }  // namespace llamarunner

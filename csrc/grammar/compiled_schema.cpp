@@ -2,7 +2,7 @@
 
 namespace llamarunner {
 
-CompiledSchema::CompiledSchema(const std::string& json) : schema(common_json::parse(json)) {
+CompiledSchema::CompiledSchema(const std::string& json) : schema(Json::parse(json)) {
   if (!schema.contains("$compiled")) return;
   table = schema.at("$compiled").get<std::string>();
   schema.erase("$compiled");

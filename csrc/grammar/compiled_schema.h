@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "base/json.h"
 #include "generated/idl.h"
-#include "internals/common_library.h"
 
 namespace llamarunner {
 
@@ -11,8 +11,8 @@ namespace llamarunner {
 struct CompiledSchema {
   explicit CompiledSchema(const std::string& json);
 
-  common_json schema;  // as the caller wrote it
-  std::string table;   // JSON, for `addSchemaRules`; empty where only a prompt is wanted
+  Json schema;        // as the caller wrote it
+  std::string table;  // JSON, for `addSchemaRules`; empty where only a prompt is wanted
 };
 
 inline bool hasConstraint(const ChatOptions& options) {

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <unordered_set>
 
+#include "base/json.h"
 #include "base/utf8.h"
 #include "internals/common_library.h"
 
@@ -15,7 +16,7 @@ using Element = GrammarElement;
 // After this many, a search takes it that there is a way on.
 constexpr size_t kMostSearchSteps = 2000;
 
-std::string canonicalOf(const common_json& value) {  // NOLINT(misc-no-recursion)
+std::string canonicalOf(const Json& value) {  // NOLINT(misc-no-recursion)
   if (value.is_number()) {
     std::array<char, 32> digits{};
     (void)std::snprintf(digits.data(), digits.size(), "%.17g", value.get<double>() + 0.0);
@@ -24,14 +25,14 @@ std::string canonicalOf(const common_json& value) {  // NOLINT(misc-no-recursion
   if (!value.is_array() && !value.is_object()) return value.dump();
   std::vector<std::string> parts;
   for (auto at = value.begin(); at != value.end(); ++at)
-    parts.push_back((value.is_object() ? common_json(at.key()).dump() : "") + canonicalOf(*at));
+    parts.push_back((value.is_object() ? Json(at.key()).dump() : "") + canonicalOf(*at));
   if (value.is_object()) std::ranges::sort(parts);
-  return (value.is_object() ? "{" : "[") + string_join(parts, ",") + "]";
+  return (value.is_object() ? "{" : "[") + joined(parts, ",") + "]";
 }
 
 std::string canonicalOf(const std::string& json) {
   if (json.starts_with('"')) return json;
-  const common_json value = common_json::parse_no_throw(json);
+  const Json value = Json::parse(json, nullptr, false);
   return value.is_discarded() ? json : canonicalOf(value);
 }
 
@@ -39,7 +40,7 @@ std::string inJsonString(char32_t character) {
   std::string text;
   appendCharacter(character, text);
   if (character >= ' ' && character != '"' && character != '\\') return text;
-  text = common_json(text).dump();
+  text = Json(text).dump();
   return text.substr(1, text.size() - 2);
 }
 

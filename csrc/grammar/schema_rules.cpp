@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/cancellation.h"
+#include "base/json.h"
 #include "grammar/pieces.h"
-#include "internals/common_library.h"
 
 namespace llamarunner {
 namespace {
@@ -32,7 +32,7 @@ std::u32string replaced(std::u32string text, const std::u32string& from, const s
 class SchemaWriter {
  public:
   SchemaWriter(const std::string& table, const Syntax& syntax, Pieces& pieces)
-      : table_(common_json::parse(table)),
+      : table_(Json::parse(table)),
         layout_(table_.at("layout").get<std::string>()),
         syntax_(syntax),
         tags_(syntax.tags.value_or(Syntax::Tags())),
@@ -47,7 +47,7 @@ class SchemaWriter {
     for (size_t at = firstNumber; at < rules_.rules.size(); ++at) {
       for (Element& element : rules_.rules[at]) element.isJson = true;
     }
-    for (const common_json& automaton : table_.at("automata")) addLanguage(automaton);
+    for (const Json& automaton : table_.at("automata")) addLanguage(automaton);
   }
 
   uint32_t run() {
@@ -66,19 +66,17 @@ class SchemaWriter {
   using Alternatives = std::vector<GrammarRule>;
   // The rule for a member or an item, from its part of the table and the actions around its key.
   using WriteEntry =
-      std::function<GrammarRule(const common_json&, const GrammarRule&, const GrammarRule&)>;
+      std::function<GrammarRule(const Json&, const GrammarRule&, const GrammarRule&)>;
 
-  const common_json& formsOf(size_t value) const { return table_.at("values").at(value); }
-  static bool isString(const common_json& form) {
-    return form.contains("words") || form.contains("text");
-  }
+  const Json& formsOf(size_t value) const { return table_.at("values").at(value); }
+  static bool isString(const Json& form) { return form.contains("words") || form.contains("text"); }
 
   GrammarRule whole(size_t start) {
     if (layout_ == "regex" || layout_ == "choice") return text(formsOf(start).at(0), {});
     if (layout_ == "free") return blank_ + value(start) + blank_;
     if (!syntax_.tags) return value(start);
     Alternatives objects;
-    for (const common_json& form : formsOf(start)) objects.push_back(tagged(form));
+    for (const Json& form : formsOf(start)) objects.push_back(tagged(form));
     return pieces_.either(objects);
   }
 
@@ -92,13 +90,13 @@ class SchemaWriter {
   GrammarRule value(size_t index) {
     return lazily(std::to_string(index), [this, index] {
       Alternatives alternatives;
-      for (const common_json& form : formsOf(index))
+      for (const Json& form : formsOf(index))
         alternatives.push_back(nested(form, syntax_.takesPythonConstants));
       return alternatives;
     });
   }
 
-  GrammarRule nested(const common_json& form, bool takesPython) {
+  GrammarRule nested(const Json& form, bool takesPython) {
     if (isString(form)) return quoted(form, syntax_.strings);
     if (form.contains("number"))
       return action(Element::Reference, numbers_.at(form.at("number").get<std::string>()));
@@ -110,7 +108,7 @@ class SchemaWriter {
       return pieces_.emit(json) + pieces_.gbnf('"' + json + other + '"');
     }
     const bool isArray = form.contains("array");
-    const WriteEntry entry = [&](const common_json& each, const GrammarRule& begin,
+    const WriteEntry entry = [&](const Json& each, const GrammarRule& begin,
                                  const GrammarRule& end) {
       const GrammarRule inner = value(each.at("value").get<size_t>());
       if (isArray) return begin + inner + end + blank_;
@@ -123,13 +121,12 @@ class SchemaWriter {
            container(form, literal(U",") + space_, entry) + literal(isArray ? U"]" : U"}");
   }
 
-  GrammarRule container(const common_json& form, const GrammarRule& separator,
-                        const WriteEntry& entry) {
+  GrammarRule container(const Json& form, const GrammarRule& separator, const WriteEntry& entry) {
     const bool isArray = form.contains("array");
     // An object's other keys must differ from each other, and from the names that it knows.
     const bool hasScope = isArray ? form.at("unique").get<bool>() : !form.at("others").empty();
     const auto scoped = [&](Element::Type type) { return hasScope ? action(type) : GrammarRule(); };
-    const auto checked = [&](const common_json& each) {
+    const auto checked = [&](const Json& each) {
       return rules_.add(entry(each, scoped(Element::BeginItem), scoped(Element::EndItem)));
     };
     Container made{.least = form.value("least", 0U), .most = form.value("most", UINT32_MAX)};
@@ -137,17 +134,17 @@ class SchemaWriter {
     // An item begins with its comma, so that there is no comma when no new item is left.
     made.separator = rules_.add(pieces_.emit(", ") + scoped(Element::BeginItem) + separator);
     std::vector<std::string> known;
-    for (const common_json& each : form.at(isArray ? "array" : "object")) {
+    for (const Json& each : form.at(isArray ? "array" : "object")) {
       isArray ? made.first.push_back(checked({{"value", each}})) : known.push_back(each.dump());
     }
-    for (const common_json& each : form.at("members")) {
-      const auto needs = each.value("needs", common_json::array()).get<std::vector<int>>();
+    for (const Json& each : form.at("members")) {
+      const auto needs = each.value("needs", Json::array()).get<std::vector<int>>();
       const uint32_t rule =
           isArray ? checked(each) : rules_.add(entry(each, scoped(Element::DropItem), {}));
       made.members.push_back({rule, each.value("required", false), {needs.begin(), needs.end()}});
       if (!isArray) known.push_back(each.at("key").dump());
     }
-    for (const common_json& each : form.at("others")) made.others.push_back(checked(each));
+    for (const Json& each : form.at("others")) made.others.push_back(checked(each));
     rules_.containers.push_back(std::move(made));
     GrammarRule inside = action(Element::Container, rules_.containers.size() - 1);
     if (hasScope) {
@@ -158,9 +155,9 @@ class SchemaWriter {
     return pieces_.emit(isArray ? "[" : "{") + inside + pieces_.emit(isArray ? "]" : "}");
   }
 
-  GrammarRule tagged(const common_json& form) {
+  GrammarRule tagged(const Json& form) {
     const bool isArray = form.contains("array");
-    const WriteEntry entry = [&](const common_json& each, const GrammarRule& begin,
+    const WriteEntry entry = [&](const Json& each, const GrammarRule& begin,
                                  const GrammarRule& end) {
       std::string name = "item";
       if (!isArray && !tags_.nestedKey.empty()) name = each.at("key").get<std::string>();
@@ -171,9 +168,9 @@ class SchemaWriter {
       return begin + key(each, {tags_.key}) + end + pieces_.emit(": ") + inner + blank_;
     };
     const GrammarRule separator = pieces_.gbnf(tags_.separator);
-    common_json named = form;
+    Json named = form;
     // A closing tag cannot repeat a key that the schema does not know.
-    if (!tags_.nestedKey.empty() && !isArray) named["others"] = common_json::array();
+    if (!tags_.nestedKey.empty() && !isArray) named["others"] = Json::array();
     return blank_ + container(named, separator.empty() ? separator : separator + space_, entry);
   }
 
@@ -192,7 +189,7 @@ class SchemaWriter {
       const GrammarRule blank = mayBeString ? GrammarRule() : blank_;
       const GrammarRule open = pieces_.gbnf(tags_.valueOpen);
       Alternatives alternatives;
-      for (const common_json& form : formsOf(index)) {
+      for (const Json& form : formsOf(index)) {
         if (isString(form)) continue;
         // Where a string may stand, `None` and `True` are words.
         alternatives.push_back(open + blank + nested(form, !mayBeString) + blank + close);
@@ -201,23 +198,23 @@ class SchemaWriter {
         if (hasTags && !tags_.nestedKey.empty())
           alternatives.push_back(open + tagged(form) + close);
       }
-      for (const common_json& form : formsOf(index)) {
+      for (const Json& form : formsOf(index)) {
         if (isString(form)) alternatives.push_back(quoted(form, ways));
       }
       return alternatives;
     });
   }
 
-  GrammarRule key(const common_json& entry, const std::vector<Quoted>& ways) {
-    const common_json& key = entry.at("key");
+  GrammarRule key(const Json& entry, const std::vector<Quoted>& ways) {
+    const Json& key = entry.at("key");
     Alternatives alternatives;
     if (!key.is_string()) {
-      for (const common_json& form : formsOf(key.get<size_t>()))
+      for (const Json& form : formsOf(key.get<size_t>()))
         alternatives.push_back(quoted(form, ways));
     } else if (ways[0].quoting.escapes != Escapes::None) {
       // Large schemas use the same keys in many objects.
       const auto [known, isNew] = keys_.try_emplace(key.get<std::string>());
-      if (isNew) known->second = quoted({{"words", common_json::array({key})}}, ways);
+      if (isNew) known->second = quoted({{"words", Json::array({key})}}, ways);
       return known->second;
     } else {
       // A key that is known may hold what would end another.
@@ -229,14 +226,14 @@ class SchemaWriter {
     return pieces_.either(alternatives);
   }
 
-  GrammarRule quoted(const common_json& form, const std::vector<Quoted>& ways) {
+  GrammarRule quoted(const Json& form, const std::vector<Quoted>& ways) {
     Alternatives alternatives;
     for (const auto& [open, quoting] : ways)
       alternatives.push_back(pieces_.gbnf(open) + text(form, quoting));
     return pieces_.emit("\"") + pieces_.either(alternatives) + pieces_.emit("\"");
   }
 
-  GrammarRule text(const common_json& form, Quoting quoting) {
+  GrammarRule text(const Json& form, Quoting quoting) {
     if (form.contains("words")) {
       const auto words = form.at("words").get<std::vector<std::string>>();
       rules_.languages.push_back(std::make_shared<const Language>(Language::of(words)));
@@ -255,11 +252,11 @@ class SchemaWriter {
     return action(Element::Text, rules_.texts.size() - 1);
   }
 
-  void addLanguage(const common_json& automaton) {
+  void addLanguage(const Json& automaton) {
     std::vector<std::vector<int>> sets;
-    for (const common_json& set : automaton.at("sets")) sets.push_back(set.get<std::vector<int>>());
+    for (const Json& set : automaton.at("sets")) sets.push_back(set.get<std::vector<int>>());
     Language language;
-    for (const common_json& state : automaton.at("edges")) {
+    for (const Json& state : automaton.at("edges")) {
       auto& edges = language.states.emplace_back().edges;
       const auto pairs = state.get<std::vector<size_t>>();
       for (size_t at = 0; at < pairs.size(); at += 2) {
@@ -276,7 +273,7 @@ class SchemaWriter {
     rules_.languages.push_back(languages_.back());
   }
 
-  const common_json table_;
+  const Json table_;
   const std::string layout_;
   const Syntax& syntax_;
   const Syntax::Tags tags_;

@@ -109,7 +109,7 @@ struct Frame {
 };
 
 struct Meter {
-  explicit Meter(TemplateInput input)
+  explicit Meter(TemplateSize input)
       : mostSteps(2'000'000 + (100 * input.bytes) + (2000 * input.items) +
                   (16 * input.items * input.items)),
         mostBytes((size_t{128} << 20) + (16 * input.bytes) + (4096 * input.items)) {}
@@ -282,7 +282,7 @@ Value hooks::keywordArgument(const std::string& name, const Value& value) {
   return std::make_shared<KeywordArgument>(name, value);
 }
 
-void withTemplateLimits(TemplateInput input, const std::function<void()>& work) {
+void withTemplateLimits(TemplateSize input, const std::function<void()>& work) {
   Meter own(input);
   const Scoped<Meter*> metering(meter, &own);
   try {

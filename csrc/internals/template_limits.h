@@ -8,14 +8,14 @@
 
 namespace llamarunner {
 
-struct TemplateInput {
+struct TemplateSize {
   size_t items = 0;  // messages and tool calls
   size_t bytes = 0;
 };
 
 // Runs `work`, in which this thread may apply templates to an input of this size. Throws an
 // OptionError if they go past the limits, and `Cancelled` soon after the call is cancelled.
-void withTemplateLimits(TemplateInput input, const std::function<void()>& work);
+void withTemplateLimits(TemplateSize input, const std::function<void()>& work);
 
 // Throws std::exception for a syntax error, whose cause the engine's own parsing would lose, and
 // for a syntax tree that could be deep enough to overflow the stack.

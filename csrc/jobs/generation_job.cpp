@@ -28,10 +28,10 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       steering_(vocabulary, grammars, options_, chat, answerWithoutTools_ != nullptr),
       format_(std::move(chat.format)),
       output_(stopStrings(options_), std::move(chat.stops), options_.minIndent,
-              format_ ? std::make_unique<ChatReply>(
-                            vocabulary, format_,
-                            steering_.grammar() ? steering_.grammar()->rules() : nullptr)
-                      : nullptr),
+              format_
+                  ? ChatReply::make(vocabulary, format_,
+                                    steering_.grammar() ? steering_.grammar()->rules() : nullptr)
+                  : nullptr),
       report_(options_, handoff.declined ? handoff.declined->totals : StreamTotals()),
       droppedMessages_(chat.droppedMessages) {
   if (options_.sharesLogits) exchange_.emplace();

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "chat/reply.h"
 #include "jobs/output_text.h"
+#include "templates/reply.h"
 
 namespace llamarunner {
 

@@ -16,14 +16,8 @@ constexpr int kHighestSampleRate = 192000;
 
 Bytes fromBase64(std::string text, const std::string& path) {
   std::erase_if(text, [](char each) { return each == '\n' || each == '\r'; });
-  Bytes bytes;
-  bytes.reserve((text.size() / 4 * 3) + 3);
-  try {
-    base64::decode(text.begin(), text.end(), std::back_inserter(bytes));
-  } catch (const base64_error&) {
-    throw optionError(path, "is not base64; give the file's contents, not a path or a URL");
-  }
-  return bytes;
+  if (auto bytes = decodeBase64(text)) return std::move(*bytes);
+  throw optionError(path, "is not base64; give the file's contents, not a path or a URL");
 }
 
 std::optional<mtmd_helper_media_meta> headerOf(const Bytes& bytes, mtmd_helper_media_type type) {

@@ -4,16 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numbers>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "internals/model_internals.h"
 
 namespace llamarunner {
 namespace {
-
-using Json = nlohmann::json;
 
 Activation activationNamed(const std::string& name) {
   const std::map<std::string, Activation> known{

@@ -11,7 +11,7 @@ LAYERS = """
     engine
     jobs
     chat media speculation
-    sampling
+    sampling templates
     grammar
     model
     devices
@@ -19,7 +19,8 @@ LAYERS = """
     kernels generated
     base
 """
-# llama.cpp's stable headers, and the libraries that it carries. Others are for internals/ alone.
+# llama.cpp's stable headers, and the libraries that it carries. Others are for these folders.
+_USE_INTERNALS = ("internals", "templates")
 _PUBLIC_HEADER = re.compile(
     r"(llama(-cpp)?|ggml(-(backend|cpp|cpu|cuda|metal|vulkan))?|gguf|mtmd(-helper)?)\.h"
     r"|(hash|nlohmann|pybind11|stb)/.*"
@@ -37,9 +38,11 @@ def faults():
         for folder in re.findall(r'#include "(\w+)/', text):
             if folder != own and depth[folder] <= depth[own]:
                 yield f"{own}/{path.name} includes {folder}/, which is not below it"
-        for header in re.findall(r"#include <(.*)>", text) if own != "internals" else ():
+        if own != "templates" and re.search(r"templates/(engine_types|tag_syntax)", text):
+            yield f"{own}/{path.name} includes a header that is private to templates/"
+        for header in re.findall(r"#include <(.*)>", text) if own not in _USE_INTERNALS else ():
             if not (_PUBLIC_HEADER.fullmatch(header) or _SYSTEM_HEADER.fullmatch(header)):
-                yield f"{own}/{path.name} includes <{header}>, which only internals/ may"
+                yield f"{own}/{path.name} includes <{header}>, which is private to llama.cpp"
 
 
 if __name__ == "__main__":

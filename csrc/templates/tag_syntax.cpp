@@ -1,4 +1,4 @@
-#include "chat/tag_syntax.h"
+#include "templates/tag_syntax.h"
 
 #include <algorithm>
 #include <span>
@@ -94,6 +94,8 @@ Quoting onOwnLines(const std::string& tag, const std::vector<std::string>& follo
 }  // namespace
 
 std::vector<Id> childrenOf(const common_peg_arena& parser, Id id) {
+  static_assert(std::variant_size_v<common_peg_parser_variant> == 22,
+                "a new kind of node: check that childrenOf and asPiece read it rightly");
   std::vector<Id> children;
   std::visit(
       [&](const auto& node) {

@@ -1,9 +1,8 @@
-#include "chat/parser_surgery.h"
-
+// Cuts the stand-ins out of the engine's parser: see rendering.h.
 #include <algorithm>
 
-#include "chat/tag_syntax.h"
-#include "grammar/grammar.h"
+#include "templates/rendering.h"
+#include "templates/tag_syntax.h"
 
 namespace llamarunner {
 namespace {
@@ -41,14 +40,15 @@ class Surgeon {
       // Arguments are read by their tool's schema, so its name has to come first.
       if (!isNamed) return std::nullopt;
       if (!syntax) syntax = literal ? syntaxAround(id, keyOf(*tool)) : Syntax::json();
-      if (!syntax) return std::nullopt;
+      if (!syntax) throw unknownShape("how it writes an argument");
       found.insert(*tool);
       literal ? cut(regionAround(id), id, argumentsRule(*tool))
               : cutSchema(id, argumentsRule(*tool));
     }
     if (found.empty() && cutFreeArguments() == tools) return Syntax::json();
     for (const Id id : order_) tidy(id);
-    return found.size() == tools ? syntax : std::nullopt;
+    if (syntax && found.size() != tools) throw unknownShape("it leaves out some of the tools");
+    return syntax;
   }
 
   bool cutAnswer() {
@@ -82,6 +82,9 @@ class Surgeon {
       copied = end + 2;
     }
     format_.grammar = grammar + text.substr(copied);
+    if (std::ranges::none_of(
+            names_, [&](const auto& name) { return grammar.find(name) != std::string::npos; }))
+      throw unknownShape("its grammar does not reach a schema");
     for (const Id id : cuts_) parser_.get(id) = common_peg_epsilon_parser{};
   }
 
@@ -219,24 +222,31 @@ class Surgeon {
 
 }  // namespace
 
-std::string standInParameters(size_t tool) {
-  return R"({"type": "object", "properties": {")" + keyOf(tool) +
-         R"(": {"type": "string", "description": ""}}, "required": []})";
+std::vector<common_chat_tool> standInTools(const std::vector<std::string>& names) {
+  std::vector<common_chat_tool> tools;
+  tools.reserve(names.size());
+  for (const std::string& name : names) {
+    tools.push_back({name, "Does a thing.",
+                     R"({"type": "object", "properties": {")" + keyOf(tools.size()) +
+                         R"(": {"type": "string", "description": ""}}, "required": []})"});
+  }
+  return tools;
 }
 
-std::string standInAnswer() { return R"({"type": "null"})"; }
-
-std::optional<Syntax> takeOverArguments(common_chat_params& format, size_t tools, bool onlyCalls) {
-  if (format.grammar.empty()) return std::nullopt;
-  Surgeon surgeon(format);
+std::optional<Syntax> Rendering::takeOverArguments(size_t tools, bool onlyCalls) {
+  if (!hasGrammar()) return std::nullopt;
+  Surgeon surgeon(*format_);
   auto syntax = surgeon.cutArguments(tools);
   if (syntax) surgeon.rebuild(!onlyCalls);
   return syntax;
 }
 
-void makeCallsOptional(common_chat_params& format) {
+void Rendering::makeCallsOptional() {
+  common_chat_params& format = *format_;
   constexpr std::string_view kRoot = "\nroot ::= ";
   common_peg_arena before = format.parser;
+  if (!std::holds_alternative<common_peg_sequence_parser>(before.get(before.root())))
+    throw unknownShape("its root is not a sequence");
   before.set_root(childrenOf(before, before.root()).at(0));
   const std::string text =
       "\n" + build_grammar([&](const auto& builder) { before.build_grammar(builder); });
@@ -246,13 +256,11 @@ void makeCallsOptional(common_chat_params& format) {
   format.grammar.insert(format.grammar.find(kRoot) + kRoot.size(), root + " | ");
 }
 
-bool hasBareCalls(const common_chat_params& format) {
-  return !format.grammar_triggers.empty() && format.grammar_triggers[0].value.starts_with(kBrace);
-}
+bool Rendering::hasBareCalls() const { return firstTrigger().starts_with(kBrace); }
 
-void triggerOnNames(common_chat_params& format, const std::vector<std::string>& names) {
-  if (!hasBareCalls(format)) return;
-  auto& triggers = format.grammar_triggers;
+void Rendering::triggerOnNames(const std::vector<std::string>& names) {
+  if (!hasBareCalls()) return;
+  auto& triggers = format_->grammar_triggers;
   std::vector<std::string> patterns(names.size());
   std::ranges::transform(names, patterns.begin(), regex_escape);
   // The second trigger, if there is one, is OpenAI's wrapper around the same call.
@@ -262,9 +270,9 @@ void triggerOnNames(common_chat_params& format, const std::vector<std::string>& 
   triggers[0].value += R"(\s*"(?:)" + string_join(patterns, "|") + ")\"";
 }
 
-bool takeOverAnswer(common_chat_params& format) {
-  if (format.grammar.empty() || format.grammar_lazy) return false;
-  Surgeon surgeon(format);
+bool Rendering::takeOverAnswer() {
+  if (!hasGrammar() || format_->grammar_lazy) return false;
+  Surgeon surgeon(*format_);
   if (!surgeon.cutAnswer()) return false;
   surgeon.rebuild(false);
   return true;

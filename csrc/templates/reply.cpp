@@ -1,10 +1,12 @@
-#include "chat/reply.h"
+#include "templates/reply.h"
 
 #include <utility>
 
 #include "base/error.h"
 #include "base/random_id.h"
 #include "base/utf8.h"
+#include "templates/arguments.h"
+#include "templates/engine_types.h"
 
 namespace llamarunner {
 namespace {
@@ -28,9 +30,7 @@ common_chat_input tailOf(const common_chat_input& input, size_t start) {
   return tail;
 }
 
-}  // namespace
-
-struct ChatReply::Parse {
+struct Parse {
   Parse(const common_peg_arena& parser, const common_chat_input& input, bool isWhole)
       : context(input.text, input.tokens,
                 isWhole ? COMMON_PEG_PARSE_FLAG_LENIENT | COMMON_PEG_PARSE_FLAG_COMPLETE
@@ -47,27 +47,66 @@ struct ChatReply::Parse {
   common_peg_parse_result result;
 };
 
-ChatReply::ChatReply(const Vocabulary& vocabulary, std::shared_ptr<const ReplyFormat> format,
-                     std::shared_ptr<const GrammarRules> rules)
+class Splitter final : public ChatReply {
+ public:
+  Splitter(const Vocabulary& vocabulary, std::shared_ptr<const ReplyFormat> format,
+           std::shared_ptr<const GrammarRules> rules);
+
+  bool hasToolCalls() const override { return calls_ > 0; }
+  bool hasContent() const override { return hasContent_ || isAllContent_; }
+  bool isAllContent() const { return isAllContent_; }
+  void read(std::string_view text, const Tokens& tokens, bool isWhole, ReplyParts& parts) override;
+
+ private:
+  struct Call {
+    size_t tool;
+    size_t start;  // of its arguments
+    std::string id;
+  };
+
+  void split(bool isWhole, ReplyParts& parts);
+  bool passBrace(ReplyParts& parts);
+  bool readArguments(bool isWhole, ReplyParts& parts);
+  std::optional<Call> findCall(const Parse& parse, bool isWhole) const;
+  void beginCall(const Call& call, ReplyParts& parts);
+  bool beginAnswer(const Parse& parse, bool isWhole, ReplyParts& parts);
+  common_chat_input cutFrom(size_t start, ReplyParts& parts);
+  void send(const Parse& parse, ReplyParts& parts);
+  void shorten();
+  std::string unsentText() const;
+  void recoverCalls(ReplyParts& parts);
+
+  const Vocabulary& vocabulary_;
+  std::shared_ptr<const ReplyFormat> format_;
+  std::shared_ptr<const GrammarRules> rules_;
+  const common_peg_arena* parser_;
+  common_chat_input raw_;    // what the parser reads
+  size_t sentUntil_;         // where in that the last content or reasoning ended
+  size_t passageStart_ = 0;  // and where it started
+  size_t lastCall_ = 0;      // where the last arguments were cut out
+  size_t calls_ = 0;
+  bool hasReasoned_ = false;
+  bool hasContent_ = false;
+  bool isAllContent_ = false;  // from here on
+  std::optional<ArgumentReader> reader_;
+  common_chat_input arguments_;  // and whatever has followed them
+  ReasoningTracker reasoning_;
+  std::string thoughts_;
+};
+
+Splitter::Splitter(const Vocabulary& vocabulary, std::shared_ptr<const ReplyFormat> format,
+                   std::shared_ptr<const GrammarRules> rules)
     : vocabulary_(vocabulary),
       format_(std::move(format)),
       rules_(std::move(rules)),
-      parser_(&format_->parser),
+      parser_(format_->parser.get()),
       raw_(common_chat_input_tokenize(vocabulary.get(), format_->prefill)),
       sentUntil_(raw_.size()),
       reasoning_(format_->reasoning) {
   reasoning_.follow(format_->prefill);
 }
 
-bool ChatReply::wrapsContent(const Vocabulary& vocabulary,
-                             std::shared_ptr<const ReplyFormat> format) {
-  ChatReply reply(vocabulary, std::move(format), nullptr);
-  ReplyParts parts;
-  reply.read("Hello", {}, false, parts);
-  return reply.isAllContent_ || parts.content != "Hello";
-}
-
-void ChatReply::read(std::string_view text, const Tokens& tokens, bool isWhole, ReplyParts& parts) {
+void Splitter::read(std::string_view text, const Tokens& tokens, bool isWhole, ReplyParts& parts) {
   if (isAllContent_) {
     parts.content += text;
     return;
@@ -88,7 +127,7 @@ void ChatReply::read(std::string_view text, const Tokens& tokens, bool isWhole, 
   if (isWhole && !thoughts_.empty() && !hasToolCalls()) recoverCalls(parts);
 }
 
-void ChatReply::split(bool isWhole, ReplyParts& parts) {
+void Splitter::split(bool isWhole, ReplyParts& parts) {
   while (!reader_ || readArguments(isWhole, parts)) {
     const Parse parse(*parser_, raw_, isWhole);
     if (const auto call = findCall(parse, isWhole)) {
@@ -96,9 +135,9 @@ void ChatReply::split(bool isWhole, ReplyParts& parts) {
       continue;
     }
     if (format_->hasSchema && !hasToolCalls() && beginAnswer(parse, isWhole, parts)) return;
-    if (parse.result.fail() && format_->answerParser && parser_ != &*format_->answerParser &&
+    if (parse.result.fail() && format_->answerParser && parser_ != format_->answerParser.get() &&
         !hasToolCalls()) {
-      parser_ = &*format_->answerParser;
+      parser_ = format_->answerParser.get();
       continue;
     }
     send(parse, parts);
@@ -115,7 +154,7 @@ void ChatReply::split(bool isWhole, ReplyParts& parts) {
 }
 
 // Where a call is bare JSON, a brace that starts none is text, and a call may still follow it.
-bool ChatReply::passBrace(ReplyParts& parts) {
+bool Splitter::passBrace(ReplyParts& parts) {
   if (!format_->hasBareCalls || hasToolCalls()) return false;
   const size_t brace = raw_.text.find('{', sentUntil_);
   if (brace == std::string::npos) return false;
@@ -127,7 +166,7 @@ bool ChatReply::passBrace(ReplyParts& parts) {
 }
 
 // Whether they are over.
-bool ChatReply::readArguments(bool isWhole, ReplyParts& parts) {
+bool Splitter::readArguments(bool isWhole, ReplyParts& parts) {
   // NOLINTBEGIN(bugprone-unchecked-optional-access): only called with a reader
   const std::string json = reader_->read(arguments_.text, isWhole);
   const std::optional<size_t> length = reader_->length();
@@ -144,7 +183,7 @@ bool ChatReply::readArguments(bool isWhole, ReplyParts& parts) {
   return true;
 }
 
-std::optional<ChatReply::Call> ChatReply::findCall(const Parse& parse, bool isWhole) const {
+std::optional<Splitter::Call> Splitter::findCall(const Parse& parse, bool isWhole) const {
   const std::string_view text = raw_.text;
   const std::string prefix = argumentsRule(0).substr(0, argumentsRule(0).size() - 1);
   std::optional<Call> first;
@@ -160,7 +199,7 @@ std::optional<ChatReply::Call> ChatReply::findCall(const Parse& parse, bool isWh
   return first;
 }
 
-void ChatReply::beginCall(const Call& call, ReplyParts& parts) {
+void Splitter::beginCall(const Call& call, ReplyParts& parts) {
   arguments_ = cutFrom(call.start, parts);
   lastCall_ = call.start;
   reader_.emplace(rules_, call.tool);
@@ -171,8 +210,8 @@ void ChatReply::beginCall(const Call& call, ReplyParts& parts) {
   delta.name = format_->toolNames[call.tool];
 }
 
-bool ChatReply::beginAnswer(const Parse& parse, bool isWhole, ReplyParts& parts) {
-  const common_peg_arena* parser = format_->answerParser ? &*format_->answerParser : parser_;
+bool Splitter::beginAnswer(const Parse& parse, bool isWhole, ReplyParts& parts) {
+  const common_peg_arena* parser = format_->answerParser ? format_->answerParser.get() : parser_;
   // It is an answer once it can no longer be a call.
   bool isText = isWhole || parser == parser_;
   parse.forEachTried([&](const common_peg_ast_node& node) {
@@ -192,14 +231,14 @@ bool ChatReply::beginAnswer(const Parse& parse, bool isWhole, ReplyParts& parts)
 }
 
 // Sends what comes before, too.
-common_chat_input ChatReply::cutFrom(size_t start, ReplyParts& parts) {
+common_chat_input Splitter::cutFrom(size_t start, ReplyParts& parts) {
   common_chat_input tail = tailOf(raw_, start);
   raw_.truncate(start);
   send(Parse(*parser_, raw_, false), parts);
   return tail;
 }
 
-void ChatReply::send(const Parse& parse, ReplyParts& parts) {
+void Splitter::send(const Parse& parse, ReplyParts& parts) {
   parse.context.ast.visit(parse.result, [&](const common_peg_ast_node& node) {
     const bool isReasoning = node.tag == Tags::REASONING;
     // Callers parse any content under a schema as its JSON.
@@ -215,7 +254,7 @@ void ChatReply::send(const Parse& parse, ReplyParts& parts) {
   });
 }
 
-void ChatReply::shorten() {
+void Splitter::shorten() {
   // Characters that no delimiter holds, so that the two ends cannot join into one.
   constexpr std::string_view kSeam = "~~";
   if (passageStart_ == 0 || passageStart_ < lastCall_ ||
@@ -230,7 +269,7 @@ void ChatReply::shorten() {
   sentUntil_ -= end - start - kSeam.size();
 }
 
-std::string ChatReply::unsentText() const {
+std::string Splitter::unsentText() const {
   size_t start = sentUntil_;
   for (const std::string& tag : reasoning_.ends()) {
     const size_t at = hasContent_ ? std::string::npos : raw_.text.find(tag, start);
@@ -242,7 +281,7 @@ std::string ChatReply::unsentText() const {
 }
 
 // A model may write whole calls without closing its thoughts, and end. They must still be valid.
-void ChatReply::recoverCalls(ReplyParts& parts) {
+void Splitter::recoverCalls(ReplyParts& parts) {
   std::set<size_t> starts;
   for (const std::string& word : format_->callStarts) {
     for (size_t at = 0; (at = thoughts_.find(word, at)) != std::string::npos; ++at)
@@ -250,7 +289,7 @@ void ChatReply::recoverCalls(ReplyParts& parts) {
   }
   while (starts.size() > kMostRecoveries) starts.erase(starts.begin());
   for (const size_t start : starts) {
-    ChatReply closed(vocabulary_, format_, rules_);
+    Splitter closed(vocabulary_, format_, rules_);
     const std::string opening = closed.reasoning_.isReasoning() ? "" : reasoning_.start();
     const std::string text = opening + "\n" + reasoning_.ends()[0] + thoughts_.substr(start);
     closed.raw_.append(common_chat_input_tokenize(vocabulary_.get(), text));
@@ -267,6 +306,22 @@ void ChatReply::recoverCalls(ReplyParts& parts) {
     parts.toolCalls = std::move(found.toolCalls);
     return;
   }
+}
+
+}  // namespace
+
+std::unique_ptr<ChatReply> ChatReply::make(const Vocabulary& vocabulary,
+                                           std::shared_ptr<const ReplyFormat> format,
+                                           std::shared_ptr<const GrammarRules> rules) {
+  return std::make_unique<Splitter>(vocabulary, std::move(format), std::move(rules));
+}
+
+bool ChatReply::wrapsContent(const Vocabulary& vocabulary,
+                             std::shared_ptr<const ReplyFormat> format) {
+  Splitter reply(vocabulary, std::move(format), nullptr);
+  ReplyParts parts;
+  reply.read("Hello", {}, false, parts);
+  return reply.isAllContent() || parts.content != "Hello";
 }
 
 }  // namespace llamarunner

@@ -1,4 +1,4 @@
-#include "chat/arguments.h"
+#include "templates/arguments.h"
 
 #include "base/error.h"
 #include "base/utf8.h"

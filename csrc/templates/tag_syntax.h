@@ -2,7 +2,7 @@
 #pragma once
 
 #include "grammar/syntax.h"
-#include "internals/common_library.h"
+#include "templates/engine_types.h"
 
 namespace llamarunner {
 
