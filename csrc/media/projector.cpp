@@ -54,7 +54,8 @@ std::string impossibleSize(const gguf_context* header) {
   const uint32_t tile = size("image_size");
   if (tile == 0 ? std::ranges::count(kTilingKinds, kind) > 0 : tile < size("patch_size"))
     return "clip.vision.image_size";
-  if (tile > 0 && size("preproc_image_size") / tile > kMostTilesAcross)
+  const uint32_t side = size("preproc_image_size");
+  if (side > 0 && (side < size("patch_size") || (tile > 0 && side / tile > kMostTilesAcross)))
     return "clip.vision.preproc_image_size";
   if (size("image_min_pixels") > kLargeSide * kLargeSide) return "clip.vision.image_min_pixels";
   return "";

@@ -79,6 +79,7 @@ FINDINGS = {
     "a missing bias": ("mrope", misspelled("v.blk.0.attn_k.bias"), "lacks a tensor"),
     "missing positions": ("audio", misspelled("a.position_embd.weight"), "lacks the tensor"),
     "tiles of no size": ("tiling", value("clip.vision.image_size", 0), "image_size"),
+    "pictures of a pixel": ("tiling", value("clip.vision.preproc_image_size", 1), "preproc_image"),
     "endless tiles": ("tiling", value("clip.vision.preproc_image_size", 2**20), "preproc_image"),
     "an encoder without layers": ("audio", value("clip.audio.block_count", 0), "block_count"),
     "a projector of NaN": ("tiling", not_numbers, "projector computed NaN"),
