@@ -4,11 +4,11 @@ project(llamarunner LANGUAGES C CXX)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_INSTALL_MESSAGE NEVER)
 option(LLAMARUNNER_PORTABLE "Build for every CPU of this architecture, and choose at run time" OFF)
-# See csrc/model/descriptor_path.h.
+# See csrc/os/descriptor_path.h.
 set(descriptor_path_wraps LINKER:--wrap=ggml_fopen)
-# See csrc/model/operand_checks.cpp.
-set(operand_wraps add mul mul_mat mul_mat_id get_rows conv_2d)
-list(TRANSFORM operand_wraps PREPEND LINKER:--wrap=ggml_)
+# See csrc/hooks/operand_checks.cpp and csrc/os/system.cpp.
+set(wraps ggml_add ggml_mul ggml_mul_mat ggml_mul_mat_id ggml_get_rows ggml_conv_2d localtime)
+list(TRANSFORM wraps PREPEND LINKER:--wrap=)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
@@ -23,6 +23,9 @@ include(cmake/Devices.cmake)
 # The core knows nothing of Python.
 file(GLOB core_sources CONFIGURE_DEPENDS csrc/*/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/csrc/python/")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  list(FILTER core_sources EXCLUDE REGEX operand_checks)
+endif()
 add_library(core STATIC ${core_sources})
 target_compile_features(core PUBLIC cxx_std_20)
 target_compile_options(core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
@@ -32,8 +35,8 @@ target_compile_definitions(core PRIVATE LLAMARUNNER_ENGINE_COMMIT="${LLAMARUNNER
                                         ${device_definitions})
 target_include_directories(core PUBLIC csrc)
 target_include_directories(core SYSTEM PRIVATE "${LLAMARUNNER_ENGINE_SOURCE}/vendor")
-# Only this folder can include the engine's private headers.
-file(GLOB internal_sources CONFIGURE_DEPENDS csrc/internals/*.cpp)
+# Only these folders can include the engine's private headers.
+file(GLOB internal_sources CONFIGURE_DEPENDS csrc/hooks/*.cpp csrc/internals/*.cpp csrc/ops/*.cpp)
 set(private_headers src ggml/src ggml/src/ggml-cpu)
 list(TRANSFORM private_headers PREPEND "-isystem${LLAMARUNNER_ENGINE_SOURCE}/")
 set_source_files_properties(${internal_sources} PROPERTIES COMPILE_OPTIONS "${private_headers}")
@@ -53,7 +56,8 @@ set_target_properties(each_file PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 include(cmake/BuildTime.cmake)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Hidden symbols cannot clash with another llama.cpp in the process.
-  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL ${descriptor_path_wraps} ${operand_wraps})
+  target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+  target_link_options(core INTERFACE ${descriptor_path_wraps} ${wraps})
 elseif(APPLE)
   target_link_options(_native PRIVATE LINKER:-exported_symbol,_PyInit__native)
 endif()
@@ -72,9 +76,6 @@ install(DIRECTORY "${LLAMARUNNER_ENGINE_SOURCE}/conversion" "${LLAMARUNNER_ENGIN
         DESTINATION ${converter} FILES_MATCHING PATTERN *.py PATTERN scripts EXCLUDE
         PATTERN __pycache__ EXCLUDE)
 
-# See tests/waiting/test_thread_sanitizer.py.
-if(LLAMARUNNER_STRESS_TEST)
-  add_executable(stress tests/waiting/stress.cpp)
-  target_link_libraries(stress PRIVATE core ggml)
-  target_link_options(stress PRIVATE ${descriptor_path_wraps} ${operand_wraps})
+if(EXISTS "${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt")
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()

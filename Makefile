@@ -12,7 +12,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
-.PHONY: build wheel demo test test-heavy test-wheel lint format generate
+.PHONY: build wheel demo test test-heavy test-wheel lint format generate bump
 
 .venv/builders: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -22,7 +22,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # An editable install, so Python also works from this folder. The build folder is kept.
 # Only --verbose lets the compiler's progress through.
-.venv/built: .venv/builders CMakeLists.txt $(wildcard cmake/* csrc/*/*)
+.venv/built: .venv/builders CMakeLists.txt $(wildcard cmake/*.* csrc/*/*)
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(INSTALL) --verbose \
 		--no-build-isolation --config-settings build-dir=$(BUILD) --editable '.[server]'
 	touch $@
@@ -55,7 +55,8 @@ demo: .venv/built
 # Tests start hundreds of processes, which may be told not to keep their bytecode.
 test: build
 	$(BIN)/python -m compileall -q llamarunner llm_llamarunner
-	$(BIN)/python -m pytest
+	$(BIN)/cmake --build $(BUILD) --target test_programs
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 test-heavy: build
 	$(BIN)/python -m pytest -m heavy
@@ -74,6 +75,7 @@ lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy cmake/bump.py
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m tests.project.cpp_layers
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
@@ -86,3 +88,6 @@ format: .venv/tools
 
 generate: .venv/tools
 	$(BIN)/python -m idl.generator
+
+bump: .venv/builders
+	$(BIN)/python cmake/bump.py $(or $(VERSION),$(error give VERSION, a release of llama-cpp-python))

@@ -41,7 +41,7 @@ function(install_portable_ggml extension)
       target_link_options(${module} PRIVATE LINKER:-Bsymbolic "LINKER:--version-script=${exports}")
       set_property(TARGET ${module} APPEND PROPERTY LINK_DEPENDS "${exports}")
     endforeach()
-    target_sources(ggml-base PRIVATE "${PROJECT_SOURCE_DIR}/csrc/model/descriptor_path.cpp")
+    target_sources(ggml-base PRIVATE "${PROJECT_SOURCE_DIR}/csrc/os/descriptor_path.cpp")
     target_link_options(ggml-base PRIVATE LINKER:-Bsymbolic-functions ${descriptor_path_wraps})
   endif()
 

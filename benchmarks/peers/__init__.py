@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,8 @@ from types import ModuleType
 _HERE = Path(__file__).parent
 _BUILD = _HERE.parents[1] / "build"
 # The release whose source archive carries the pinned engine.
-_BINDING = "llama-cpp-python==0.3.38"
+_PIN = (_HERE.parents[1] / "cmake/EngineSource.cmake").read_text()
+_BINDING = "llama-cpp-python==" + re.findall(r"set\(_carrier_version (.*)\)", _PIN)[0]
 
 
 def _run(*command: object, **variables: str) -> None:

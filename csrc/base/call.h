@@ -9,9 +9,9 @@
 
 #include "base/cache_scope.h"
 #include "base/cancellation.h"
-#include "base/doorbell.h"
 #include "base/error.h"
 #include "base/types.h"
+#include "os/doorbell.h"
 
 namespace llamarunner {
 

@@ -2,11 +2,12 @@
 
 #include <llama.h>
 #include <mtmd-helper.h>
-#include <pthread.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <mutex>
+
+#include "os/system.h"
 
 namespace llamarunner {
 namespace {
@@ -79,7 +80,7 @@ __attribute__((constructor(101))) void forbidBacktraces() { setenv("GGML_NO_BACK
 
 void captureEngineLog() {
   const auto unlock = [] { logQueue().mutex.unlock(); };
-  pthread_atfork([] { logQueue().mutex.lock(); }, unlock, unlock);
+  onFork([] { logQueue().mutex.lock(); }, unlock, unlock);
   llama_log_set(onEngineLog, nullptr);
   mtmd_helper_log_set(onEngineLog, nullptr);
   ggml_set_abort_callback(onEngineAbort);

@@ -1,7 +1,7 @@
 #include "base/thread_pool.h"
 
 #include "base/error.h"
-#include "base/thread.h"
+#include "os/thread.h"
 
 namespace llamarunner {
 

@@ -9,9 +9,6 @@
 #include <algorithm>
 #include <span>
 
-#include "internals/attention_op.h"
-#include "internals/weight_buffer.h"
-
 namespace llamarunner::internals {
 
 std::vector<BufferUse> bufferUse(const llama_context* context) {
@@ -25,17 +22,6 @@ std::vector<BufferUse> bufferUse(const llama_context* context) {
 ContextSwitches switches(const llama_context* context) {
   const llama_cparams& actual = context->get_cparams();
   return {actual.flash_attn, actual.offload_kqv, actual.op_offload};
-}
-
-bool isBatchInvariant(const llama_context* context) {
-  if (llama_model_n_swa(llama_get_model(context)) > 0) return false;
-  ggml_cgraph* graph = context->get_gf_res_reserve()->get_gf();
-  const std::span nodes(ggml_graph_nodes(graph), ggml_graph_n_nodes(graph));
-  return !nodes.empty() && std::ranges::all_of(nodes, [](const ggml_tensor* node) {
-    if (node->op == GGML_OP_FLASH_ATTN_EXT) return isOurAttention(*node);
-    return (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) ||
-           panelsOf(*node->src[0]);
-  });
 }
 
 CacheClass cacheClass(llama_memory_t memory) {

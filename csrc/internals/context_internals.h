@@ -25,9 +25,6 @@ struct ContextSwitches {
 
 ContextSwitches switches(const llama_context* context);
 
-// Whether a token's logits have the same bits however many tokens of its stream share the step.
-bool isBatchInvariant(const llama_context* context);
-
 // The engine's class of cache. Others are compressed, and refuse, ignore or abort on a range of
 // positions.
 enum class CacheClass : uint8_t { Plain, SlidingWindow, Hybrid, Recurrent, Other };

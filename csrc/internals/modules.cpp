@@ -1,14 +1,12 @@
 #include "internals/modules.h"
 
-#include <dlfcn.h>
 #include <ggml-backend-impl.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <memory>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "os/system.h"
 
 namespace llamarunner {
 namespace {
@@ -18,13 +16,6 @@ namespace fs = std::filesystem;
 // cmake/Portable.cmake gives these names.
 constexpr std::string_view kPrefix = "libllamarunner-ggml";
 constexpr std::string_view kCpu = "cpu-";
-
-using Library = std::unique_ptr<void, int (*)(void*)>;
-
-fs::path fileHolding(void* address) {
-  Dl_info place{};
-  return dladdr(address, &place) != 0 && place.dli_fname ? place.dli_fname : "";
-}
 
 const fs::path& folder() {
   static const auto* const kFolder = new fs::path(
@@ -48,16 +39,7 @@ std::vector<std::string> moduleNames() {
 }
 
 Library open(const std::string& name) {
-  const fs::path path = folder() / (std::string(kPrefix) + "-" + name + ".so");
-  Library library(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose);
-  if (!library) throw engineError(dlerror());
-  return library;
-}
-
-void* symbolOf(void* library, const char* name) {
-  void* address = dlsym(library, name);
-  if (!address) throw engineError(dlerror());
-  return address;
+  return openLibrary(folder() / (std::string(kPrefix) + "-" + name + ".so"));
 }
 
 ggml_backend_reg_t startLibrary(void* library) {

@@ -7,8 +7,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#elif defined(__linux__)
-#include <sys/auxv.h>
+#else
+#include "os/system.h"
 #endif
 
 namespace llamarunner {
@@ -33,8 +33,8 @@ std::vector<const Variant*> supportedVariants() {
     variants.push_back(&avx_vnni::kVariant);
 #endif
   variants.push_back(&avx2::kVariant);
-#elif defined(__aarch64__) && defined(__linux__)
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) variants.push_back(&neon::kVariant);
+#elif defined(__aarch64__)
+  if (hasArmDotProduct()) variants.push_back(&neon::kVariant);
 #endif
   return variants;
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "internals/kernel_registry.h"
+#include "ops/kernel_registry.h"
 #include "schedule/batch.h"
 
 namespace llamarunner {

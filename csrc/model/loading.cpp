@@ -7,12 +7,12 @@
 
 #include "base/cancellation.h"
 #include "base/log.h"
-#include "internals/kernel_registry.h"
 #include "internals/model_internals.h"
-#include "internals/weight_buffer.h"
-#include "internals/weight_ops.h"
 #include "model/diagnosis.h"
-#include "model/mapping_guard.h"
+#include "ops/kernel_registry.h"
+#include "ops/weight_buffer.h"
+#include "ops/weight_ops.h"
+#include "os/mapping_guard.h"
 
 namespace llamarunner {
 namespace {

@@ -1,8 +1,8 @@
 #include "model/model.h"
 
 #include "base/log.h"
-#include "internals/weight_ops.h"
 #include "model/diagnosis.h"
+#include "ops/weight_ops.h"
 
 namespace llamarunner {
 

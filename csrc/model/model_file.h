@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "model/loading.h"
-#include "model/mapping_guard.h"
+#include "os/mapping_guard.h"
 
 namespace llamarunner {
 

@@ -1,84 +1,23 @@
 #include "model/source.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <condition_variable>
 #include <cstring>
-#include <memory>
-#include <mutex>
 #include <optional>
-#include <set>
-#include <tuple>
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "model/descriptor_path.h"
+#include "os/descriptor_path.h"
+#include "os/file.h"
 
 namespace llamarunner {
-namespace {
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#define st_ctim st_ctimespec
-#endif
-
-struct stat statusOf(int descriptor) {
-  struct stat status{};
-  fstat(descriptor, &status);
-  return status;
-}
-
-// Sole use of a file's position within this process, which is restored afterwards.
-class PositionLease {
- public:
-  explicit PositionLease(int descriptor) : descriptor_(descriptor) {
-    const struct stat status = statusOf(descriptor);
-    // With the pid in the key, a forked child does not wait for its parent's threads.
-    key_ = {getpid(), status.st_dev, status.st_ino};
-    std::unique_lock lock(leases().mutex);
-    leases().released.wait(lock, [this] { return leases().held.insert(key_).second; });
-    position_ = lseek(descriptor, 0, SEEK_CUR);
-  }
-
-  ~PositionLease() {
-    lseek(descriptor_, position_, SEEK_SET);
-    const std::scoped_lock lock(leases().mutex);
-    leases().held.erase(key_);
-    leases().released.notify_all();
-  }
-
-  PositionLease(const PositionLease&) = delete;
-  PositionLease& operator=(const PositionLease&) = delete;
-
- private:
-  using Key = std::tuple<pid_t, dev_t, ino_t>;
-  struct Leases {
-    std::mutex mutex;
-    std::condition_variable released;
-    std::set<Key> held;
-  };
-  static Leases& leases() {
-    static auto* all = new Leases;
-    return *all;
-  }
-
-  int descriptor_;
-  Key key_;
-  off_t position_ = 0;
-};
-
-}  // namespace
 
 Source::Source(std::string name, const std::vector<int>& descriptors, int64_t offset)
     : name_(std::move(name)), offset_(offset) {
   for (const int descriptor : descriptors) {
-    const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    const int copy = duplicate(descriptor);
     if (copy < 0) {
       const std::string reason = std::strerror(errno);
-      for (const int kept : descriptors_) close(kept);
+      for (const int kept : descriptors_) closeDescriptor(kept);
       throw modelError(name_ + ": " + reason);
     }
     descriptors_.push_back(copy);
@@ -87,34 +26,31 @@ Source::Source(std::string name, const std::vector<int>& descriptors, int64_t of
 }
 
 Source::~Source() {
-  for (const int descriptor : descriptors_) close(descriptor);
+  for (const int descriptor : descriptors_) closeDescriptor(descriptor);
 }
 
 // A file with no name, which we cannot have written.
 bool Source::isHeldElsewhere() const {
-  return isMappable() && statusOf(descriptors_[0]).st_nlink == 0 &&
-         (fcntl(descriptors_[0], F_GETFL) & O_ACCMODE) == O_RDONLY;
+  return isMappable() && !statusOf(descriptors_[0]).hasName && isReadOnly(descriptors_[0]);
 }
 
 bool Source::isOnlyInMemory() const {
-  return !isMappable() || (statusOf(descriptors_[0]).st_nlink == 0 && !isHeldElsewhere());
+  return !isMappable() || (!statusOf(descriptors_[0]).hasName && !isHeldElsewhere());
 }
 
 std::vector<int64_t> Source::stamp() const {
   std::vector<int64_t> facts;
   for (const int descriptor : descriptors_) {
-    const struct stat status = statusOf(descriptor);
-    facts.insert(facts.end(), {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec});
+    const FileStatus status = statusOf(descriptor);
+    facts.insert(facts.end(), {status.size, status.writtenNs});
   }
   return facts;
 }
 
 int64_t Source::statusTime() const {
   int64_t latest = 0;
-  for (const int descriptor : descriptors_) {
-    const timespec time = statusOf(descriptor).st_ctim;
-    latest = std::max(latest, (int64_t{time.tv_sec} * 1'000'000'000) + time.tv_nsec);
-  }
+  for (const int descriptor : descriptors_)
+    latest = std::max(latest, statusOf(descriptor).changedNs);
   return latest;
 }
 
@@ -124,7 +60,7 @@ void Source::requireUnwritten() const {
 
 size_t Source::size(size_t part) const {
   if (!isMappable()) return bytes_.size();
-  return std::max<int64_t>(0, statusOf(descriptors_[part]).st_size - (part == 0 ? offset_ : 0));
+  return std::max<int64_t>(0, statusOf(descriptors_[part]).size - (part == 0 ? offset_ : 0));
 }
 
 Bytes Source::read(size_t position, size_t count, size_t part) const {
@@ -136,8 +72,8 @@ Bytes Source::read(size_t position, size_t count, size_t part) const {
   }
   const int64_t start = static_cast<int64_t>(position) + (part == 0 ? offset_ : 0);
   for (size_t done = 0; done < result.size();) {
-    const ssize_t got = pread(descriptors_[part], result.data() + done, result.size() - done,
-                              start + static_cast<int64_t>(done));
+    const int64_t got = readAt(descriptors_[part], result.data() + done, result.size() - done,
+                               start + static_cast<int64_t>(done));
     if (got <= 0) {
       throw modelError(name_ +
                        ": cannot be read: " + (got < 0 ? std::strerror(errno) : "it shrank"));
@@ -151,9 +87,7 @@ void Source::withFile(const std::function<void(FILE*)>& use) const {
   std::optional<PositionLease> lease;
   if (isMappable()) lease.emplace(descriptors_[0]);
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
-      isMappable() ? openDescriptor(descriptors_[0], offset_)
-                   : fmemopen(const_cast<uint8_t*>(bytes_.data()), bytes_.size(), "rb"),
-      std::fclose);
+      isMappable() ? openDescriptor(descriptors_[0], offset_) : openBytes(bytes_), std::fclose);
   if (!file) throw modelError(name_ + ": cannot be read: " + std::strerror(errno));
   use(file.get());
   requireUnwritten();

@@ -6,11 +6,11 @@
 #include "base/large_buffer.h"
 #include "base/log.h"
 #include "devices/devices.h"
-#include "engine/engine.h"
-#include "internals/kernel_registry.h"
 #include "jobs/state_file.h"
 #include "model/quantize.h"
+#include "ops/kernel_registry.h"
 #include "python/containers.h"
+#include "runtime/engine.h"
 
 namespace py = pybind11;
 using namespace llamarunner;

@@ -1,21 +1,17 @@
 #include "sampling/samplers.h"
 
-#include <sys/random.h>
-#include <unistd.h>
-
 #include <cmath>
 #include <unordered_map>
 
 #include "base/error.h"
+#include "os/system.h"
 
 namespace llamarunner {
 namespace {
 
 uint32_t seedOf(const SamplerConfig& config) {
   uint32_t seed = config.seed.value_or(0);
-  if (!config.seed && getentropy(&seed, sizeof seed) != 0) {
-    seed = static_cast<uint32_t>(Clock::now().time_since_epoch().count());
-  }
+  if (!config.seed) fillRandom(&seed, sizeof seed);
   // To the engine, the largest seed means "random".
   return seed == LLAMA_DEFAULT_SEED ? seed / 3 : seed;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "internals/template_limits.h"
+#include "hooks/template_limits.h"
 #include "templates/rendering.h"
 
 struct common_chat_templates;

@@ -1,18 +1,16 @@
 """What `load` chooses, on machines of several sizes."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from llamarunner import InvalidStateError, LlamaRunner, ModelError, OptionError, load
+from tests.support.programs import program
 from tests.support.running import generate
 from tests.support.tiny_models import _Model
 
 GIB = 2**30
-HERE = Path(__file__).parent
 
 
 @pytest.mark.parametrize(
@@ -121,14 +119,9 @@ async def test_a_vocabulary_alone_is_no_model(tmp_path):
         await load(model.save())
 
 
-def test_layers_go_to_the_gpu_as_far_as_they_fit(tmp_path):
-    csrc, program = HERE.parents[1] / "csrc", tmp_path / "gpu_layers"
-    sources = [HERE / "gpu_layers.cpp", csrc / "model/fitting.cpp"]
-    compiler = [os.environ.get("CXX", "c++"), "-std=c++20", f"-I{csrc}"]
-    subprocess.run([*compiler, *sources, "-o", program], check=True)
-
+def test_layers_go_to_the_gpu_as_far_as_they_fit():
     def choice(mib):
-        return tuple(map(int, subprocess.check_output([program, str(mib)]).split()))
+        return tuple(map(int, subprocess.check_output([program("gpu_layers"), str(mib)]).split()))
 
     assert choice(80000) == (-1, 131072)
     assert choice(10000) == (-1, 32768)

@@ -3,11 +3,11 @@
 #include <string>
 
 #include "graphs.h"
-#include "internals/attention_op.h"
-#include "internals/recurrent_ops.h"
-#include "internals/scaling_op.h"
-#include "internals/weight_ops.h"
 #include "kernels/variant.h"
+#include "ops/attention_op.h"
+#include "ops/recurrent_ops.h"
+#include "ops/scaling_op.h"
+#include "ops/weight_ops.h"
 
 // In place of variant.cpp, so that only the variant under test is compiled.
 const llamarunner::Variant* llamarunner::chosenVariant() { return &TESTED_VARIANT::kVariant; }

@@ -1,7 +1,7 @@
 // Flash attention over a cache that streams share. ggml's reference gets the same cache as floats,
 // because it would round the queries to the cache's type.
 #include "graphs.h"
-#include "internals/hooks.h"
+#include "hooks/hooks.h"
 
 namespace {
 

@@ -12,7 +12,7 @@
 #include <random>
 #include <vector>
 
-#include "internals/cpu_backend.h"
+#include "ops/cpu_backend.h"
 
 using Floats = std::vector<float>;
 using Bytes = std::vector<uint8_t>;

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "graphs.h"
-#include "internals/weight_buffer.h"
-#include "internals/weight_ops.h"
+#include "ops/weight_buffer.h"
+#include "ops/weight_ops.h"
 
 namespace {
 

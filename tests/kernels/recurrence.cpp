@@ -1,6 +1,6 @@
 // A recurrent layer, in the graph that the engine builds for it, over a cache of several cells.
 #include "graphs.h"
-#include "internals/hooks.h"
+#include "hooks/hooks.h"
 
 void checkRecurrence() {
   const int64_t size = 32 * between(1, 4);

@@ -1,6 +1,6 @@
 // Rows times a number each, and the products that only look like that.
 #include "graphs.h"
-#include "internals/hooks.h"
+#include "hooks/hooks.h"
 
 void checkScaling() {
   const int64_t columns = between(1, 70);

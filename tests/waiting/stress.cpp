@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "devices/devices.h"
-#include "engine/engine.h"
-#include "internals/kernel_registry.h"
+#include "ops/kernel_registry.h"
+#include "runtime/engine.h"
 
 using namespace llamarunner;
 using namespace std::chrono_literals;

@@ -1,18 +1,14 @@
 """The engine's threads under ThreadSanitizer. The first run builds llama.cpp again for it."""
 
 import base64
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pybind11
 import pytest
 
 from tests.support import tiny_models, tiny_projectors
-
-ROOT = Path(__file__).parents[2]
-BUILD = ROOT / "build" / "tsan"
+from tests.support.programs import ROOT, configured, program
 
 
 @pytest.mark.heavy
@@ -26,17 +22,10 @@ def test_no_data_race_under_every_kind_of_call(tmp_path):
         "CMAKE_BUILD_TYPE": "None",
         "GGML_OPENMP": "OFF",  # its runtime is not instrumented
         "GGML_NATIVE": "OFF",
-        "LLAMARUNNER_STRESS_TEST": "ON",
         "Python_EXECUTABLE": sys.executable,
         "pybind11_DIR": pybind11.get_cmake_dir(),
     }
-    tools = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    definitions = [f"-D{name}={value}" for name, value in settings.items()]
-    subprocess.run(
-        ["cmake", "-GNinja", "-S", ROOT, "-B", BUILD, *definitions], env=tools, check=True
-    )
-    jobs = str(os.cpu_count())
-    subprocess.run(["cmake", "--build", BUILD, "-j", jobs, "-t", "stress"], env=tools, check=True)
+    stress = program("stress", configured("tsan", ROOT, **settings))
 
     files = [
         tiny_projectors.write_tiling_model(tmp_path / "model.gguf"),
@@ -45,7 +34,7 @@ def test_no_data_race_under_every_kind_of_call(tmp_path):
     ]
     picture = base64.b64encode(tiny_projectors.image(1)["data"]).decode()
     # Without address randomization, whose range older sanitizers cannot cope with.
-    command = ["setarch", "-R", BUILD / "stress", *files, picture]
+    command = ["setarch", "-R", stress, *files, picture]
     finished = subprocess.run(command, capture_output=True, text=True)
     assert (finished.returncode, finished.stderr) == (0, "")
     answered = dict(line.split() for line in finished.stdout.splitlines())

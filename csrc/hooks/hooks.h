@@ -1,0 +1,67 @@
+// What the lines that cmake/engine_hooks.py inserts into llama.cpp call. Those files are C++17.
+#pragma once
+
+#include <ggml-backend.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "os/memory.h"
+
+namespace jinja {
+struct context;
+struct for_statement;
+struct statement;
+struct string;
+struct value_t;
+}  // namespace jinja
+
+namespace llamarunner::hooks {
+
+// Guards every model's list of adapters, which the loader's thread adds to while others read it.
+inline std::mutex& adapterListMutex() {
+  static auto* mutex = new std::mutex;
+  return *mutex;
+}
+
+// Zeroes a buffer, so that in RAM it takes no room until it is used.
+inline void clearLazily(ggml_backend_buffer_t buffer) {
+  if (ggml_backend_buffer_get_type(buffer) != ggml_backend_cpu_buffer_type())
+    return ggml_backend_buffer_clear(buffer, 0);
+  zeroLazily(ggml_backend_buffer_get_base(buffer), ggml_backend_buffer_get_size(buffer));
+}
+
+// Marks a flash attention for our kernel. See attention_op.cpp.
+void claimAttention(ggml_tensor& op, bool isOnCpu);
+// Likewise for the recurrent layers of a finished graph. See recurrent_ops.cpp.
+void claimRecurrentOps(ggml_cgraph& graph);
+// And for its products of rows and numbers. See scaling_op.h.
+void claimScalings(ggml_cgraph& graph);
+
+// The rest is for templates, and template_limits.cpp defines it. Each may throw to stop one.
+
+using Value = std::shared_ptr<jinja::value_t>;
+
+// Runs one node of the syntax tree.
+Value evaluate(const jinja::statement& node, jinja::context& context);
+// The template has read or copied this text.
+void touch(const jinja::string& text);
+void touch(size_t bytes);
+// The node that is running is about to add this much to its result.
+void grow(size_t bytes);
+void grow(const Value& text);
+// Called before each round of a loop but the first. True if the rest would do nothing.
+bool isLoopSpent(const jinja::for_statement& loop, jinja::context& scope);
+Value keywordArgument(const std::string& name, const Value& value);
+
+// One level of recursion through nested values.
+class Nesting {
+ public:
+  Nesting();
+  ~Nesting();
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+};
+
+}  // namespace llamarunner::hooks

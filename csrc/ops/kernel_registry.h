@@ -1,0 +1,22 @@
+// Our CPU kernels reach the engine through ggml's hook for extra buffer types.
+#pragma once
+
+struct llama_context;
+struct llama_context_params;
+
+namespace llamarunner {
+
+// Whether this CPU can run them.
+bool hasOwnKernels();
+
+// Call once, before any model is loaded. Does nothing on a CPU that the kernels are not for.
+void registerKernels();
+
+// The flash attention and the recurrent layers of a context that is made with these go to our
+// kernels, wherever those can take them.
+void useOwnOps(llama_context_params& params);
+
+// Whether a token's logits have the same bits however many tokens of its stream share the step.
+bool isBatchInvariant(const llama_context* context);
+
+}  // namespace llamarunner

@@ -1,0 +1,22 @@
+// Facts and services of the process and the machine.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+namespace llamarunner {
+
+int processId();
+// Each may be null. The last two run after the fork.
+void onFork(void (*before)(), void (*inParent)(), void (*inChild)());
+// At most 256 bytes.
+void fillRandom(void* bytes, size_t size);
+bool hasArmDotProduct();
+
+using Library = std::unique_ptr<void, int (*)(void*)>;
+Library openLibrary(const std::filesystem::path& path);
+void* symbolOf(void* library, const char* name);
+// The library or program that this address is in. Empty if it is in none.
+std::filesystem::path fileHolding(void* address);
+
+}  // namespace llamarunner

@@ -1,0 +1,237 @@
+#include "runtime/batch_runner.h"
+
+#include <cmath>
+
+#include "base/log.h"
+#include "media/prompt_media.h"
+#include "ops/kernel_registry.h"
+#include "ops/weight_ops.h"
+#include "speculation/draft_head.h"
+
+namespace llamarunner {
+namespace {
+
+// Until steps have been measured. With the engine's kernels, a token costs more as the weights
+// shrink.
+StepCost assumedCostOf(const Model& model) {
+  if (!model.gpus().empty()) return {.eachToken = 0.1};
+  if (model.mostlyUsesOwnKernels()) return {.eachToken = 0.2, .overlapsMemory = true};
+  const double bitsPerWeight = 8 * static_cast<double>(llama_model_size(model.get())) /
+                               static_cast<double>(llama_model_n_params(model.get()));
+  return {.eachToken = std::clamp(2.2 / bitsPerWeight, 0.2, 0.6)};
+}
+
+}  // namespace
+
+BatchRunner::BatchRunner(const Model& model, const ContextSettings& settings,
+                         const ContextOptions& options)
+    : model_(model),
+      settings_(settings),
+      options_(options),
+      assumedCost_(assumedCostOf(model)),
+      meter_(assumedCost_),
+      context_(model, settings),
+      isBatchInvariant_(isBatchInvariant(context_.get())) {
+  if (model.hasOwnHead()) setDraftHead(nullptr, "the model's own draft head");
+}
+
+void BatchRunner::setDraftHead(std::shared_ptr<const Model> head, const std::string& name) {
+  DraftHead::check(head ? *head : model_, context_, name);
+  const QuietLog quiet;  // the engine tells of routine choices as warnings
+  drafter_.reset();      // first, as a head resets the context's outputs when it goes
+  drafter_ = std::make_shared<DraftHead>(std::move(head), model_, context_, settings_, options_);
+}
+
+uint32_t BatchRunner::addAdapter(llama_adapter_lora* adapter) {
+  adapters_.push_back(adapter);
+  return adapters_.size() - 1;
+}
+
+void BatchRunner::resolveAdapters(Job& job) const {
+  std::map<uint32_t, float> scales;
+  for (size_t at = 0; at < job.key.adapters.size(); ++at) {
+    const auto [id, scale] = job.key.adapters[at];
+    if (id >= adapters_.size()) {
+      throw optionError(itemPath("lora", at) + ".id",
+                        "no adapter " + std::to_string(id) + " is loaded");
+    }
+    scales[id] += scale;
+  }
+  std::erase_if(scales, [](const auto& each) { return each.second == 0; });
+  job.key.adapters.assign(scales.begin(), scales.end());
+}
+
+Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool()>& mustStop) {
+  const Slice& first = plan.slices[0];
+  hasFollowed_ = isNarrowed_ = false;
+  if (first.tokens.empty()) return Context::Outcome::Done;
+  std::vector<llama_adapter_lora*> adapters;
+  std::vector<float> scales;
+  for (const auto& [id, scale] : first.request->key.adapters) {
+    adapters.push_back(adapters_[id]);
+    scales.push_back(scale);
+  }
+  llama_set_adapters_lora(context_.get(), adapters.data(), adapters.size(), scales.data());
+
+  const auto interrupt = [&] {
+    return mustStop() || (plan.canBeAbandoned && isMostlyUnwanted(plan));
+  };
+  if (isMedia(first.tokens[0])) {
+    const size_t row = first.begin - first.request->sequences[0].chunkStart();
+    return jobOf(first.request)
+        .media->feed(context_, first.slot, row, first.tokens.size(), interrupt);
+  }
+  context_.clearBatch();
+  for (const Slice& slice : plan.slices) {
+    const Tokens& tokens = slice.request->sequences[slice.sequence].tokens;
+    size_t position = jobOf(slice.request).media ? positionAfter(tokens, slice.begin) : slice.begin;
+    for (size_t at = slice.begin; at < slice.end(); ++at) {
+      const bool isChecked = !adapters.empty() && at + 1 == slice.end();
+      context_.add(slice.slot, slice.tokens[at - slice.begin], position++,
+                   at >= slice.firstOutput || isChecked);
+    }
+  }
+  const Tokens wanted = wantedTokens(plan);
+  isNarrowed_ = !wanted.empty();
+  const Clock::time_point started = Clock::now();
+  const Context::Outcome outcome = [&] {
+    const NarrowedProduct narrowed(internals::outputMatrix(model_.get()), wanted);
+    return context_.process(interrupt);
+  }();
+  if (outcome == Context::Outcome::Done && !adapters.empty()) wipeIfOverflowed(plan, wanted);
+  if (outcome == Context::Outcome::Done && plan.slices.size() == 1 && !first.isPrefill &&
+      !isNarrowed_) {
+    meter_.record(first.tokens.size(), milliseconds(Clock::now() - started));
+  } else {
+    meter_.skip();
+  }
+  const auto speculates = [](const Slice& slice) { return jobOf(slice.request).speculates; };
+  hasFollowed_ =
+      drafter_ && outcome == Context::Outcome::Done && std::ranges::any_of(plan.slices, speculates);
+  if (hasFollowed_) withDrafter([&] { drafter_->follow(plan); });
+  return outcome;
+}
+
+// An adapter's NaN must leave the shared cache before any other stream's step.
+void BatchRunner::wipeIfOverflowed(const Plan& plan, const Tokens& wanted) {
+  int32_t row = -1;
+  for (const Slice& slice : plan.slices) {
+    const Logits logits = context_.logits(row += static_cast<int32_t>(slice.tokens.size()));
+    // The K types of weight round a NaN input to zero.
+    const bool isBlank = wanted.empty() && std::ranges::all_of(logits, std::logical_not());
+    if (!isBlank && !std::isnan(logits[wanted.empty() ? 0 : wanted[0]])) continue;
+    context_.wipe();
+    throw modelError("the model computed NaN: an adapter is damaged, or its scale is too large");
+  }
+}
+
+// A damaged drafter fails the streams that meet it, and no later ones.
+void BatchRunner::withDrafter(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.code() != std::string_view("invalid-model")) throw;
+    drafter_.reset();
+    throw modelError(std::string("the draft model failed, and was unloaded: ") + error.what());
+  }
+}
+
+// Under a grammar, few tokens may be allowed, and the output matrix is a large part of a small
+// model. Empty if every token's logit is needed.
+Tokens BatchRunner::wantedTokens(const Plan& plan) const {
+  const ggml_tensor* matrix = internals::outputMatrix(model_.get());
+  if (!matrix || !isMultipliedByUs(*matrix)) return {};
+  Tokens tokens;
+  try {
+    for (const Slice& slice : plan.slices) {
+      // The cache keeps the logits after a prompt, for any later request.
+      if (slice.isPrefill ? slice.firstOutput < slice.end()
+                          : !jobOf(slice.request).listWantedTokens(slice, tokens)) {
+        return {};
+      }
+    }
+  } catch (const Error&) {
+    return {};  // if the grammar is at fault, its own job will find out
+  }
+  return tokens;
+}
+
+// The clock and the table decide how many guesses share a step, and that can change how logits are
+// rounded. A greedy or seeded stream must repeat, so they have a say there only if it does not.
+DraftBudget BatchRunner::budgetFor(const Job& job, size_t streams) {
+  const bool mayVary = (isBatchInvariant_ && job.key.adapters.empty()) || !job.isRepeatable;
+  // After a prompt that came whole from the cache, a head has no hidden state to start from.
+  const bool canAsk = drafter_ && (hasFollowed_ || drafter_->chainLength() == 0);
+  return {streams, mayVary ? meter_.cost() : assumedCost_, canAsk ? drafter_.get() : nullptr,
+          mayVary && job.usesCache ? std::optional(table_.of(job.key.scope)) : std::nullopt,
+          !context_.canRewind()};
+}
+
+// Once the job has sampled from the slice's rows.
+void BatchRunner::tellHead(const Slice& slice, PrefixCache& cache) {
+  const Sequence& sequence = slice.request->sequences[slice.sequence];
+  if (!hasFollowed_ || drafter_->chainLength() == 0 || !sequence.draftedAt) return;
+  const size_t right = commonPrefix(cache.slots()[slice.slot].tokens, sequence.tokens);
+  if (right > slice.begin) drafter_->accept(slice.slot, right - slice.begin - 1);
+  // A head may read the model's own cache, where the wrong guesses still are.
+  if (context_.canRewind()) cache.rewind(slice.slot, std::min(right, sequence.firstOutput));
+}
+
+// Each round is one batch of the drafter's, for all streams that want a further guess.
+void BatchRunner::answer(std::vector<Speculator*> asking) {
+  while (!asking.empty()) {
+    std::vector<DraftRequest*> requests;
+    requests.reserve(asking.size());
+    for (Speculator* each : asking) requests.push_back(&each->request());
+    drafter_->guess(requests);
+    std::erase_if(asking, [](Speculator* each) { return !each->resume(); });
+  }
+}
+
+// An interrupted step is lost for every job in it, so it pays only when most of it is unwanted.
+bool BatchRunner::isMostlyUnwanted(const Plan& plan) const {
+  size_t wanted = 0;
+  size_t unwanted = 0;
+  for (const Slice& slice : plan.slices) {
+    const Job& job = jobOf(slice.request);
+    const bool isGone = job.call()->isCancelled() || (slice.isPrefill && job.isOverdue());
+    (isGone ? unwanted : wanted) += slice.tokens.size();
+  }
+  return unwanted > wanted;
+}
+
+void BatchRunner::deliver(const Plan& plan, PrefixCache& cache, size_t streams, Metrics& metrics,
+                          Clock::time_point started) {
+  StepContext step{context_, {}, metrics, started, isNarrowed_};
+  int32_t firstRow = 0;
+  for (const Slice& slice : plan.slices) {
+    Job& job = jobOf(slice.request);
+    const Sequence& sequence = job.sequences[slice.sequence];
+    step.drafting = budgetFor(job, streams);
+    const bool endsPrompt = !sequence.isGenerating && slice.end() == sequence.tokens.size();
+    if (endsPrompt && slice.sequence == 0)
+      metrics.cachedTokens += static_cast<int64_t>(sequence.reused.value_or(0));
+    for (size_t at = std::max(slice.firstOutput, slice.recalled ? 0 : slice.begin);
+         at < slice.end(); ++at) {
+      runFor(job, [&] {
+        const auto row = firstRow + static_cast<int32_t>(at - slice.begin);
+        const Logits logits = slice.recalled ? Logits(*slice.recalled) : context_.logits(row);
+        if (endsPrompt && at + 1 == slice.end()) cache.remember(slice.slot, logits);
+        job.onLogits(slice.sequence, logits, step);
+      });
+    }
+    firstRow += static_cast<int32_t>(slice.tokens.size());
+  }
+  // After all rows are read, because a job may have two sequences.
+  for (const Slice& slice : plan.slices) {
+    Job& job = jobOf(slice.request);
+    step.drafting = budgetFor(job, streams);
+    runFor(job, [&] {
+      tellHead(slice, cache);
+      job.afterStep(step);
+    });
+  }
+  withDrafter([&] { answer(std::move(step.asking)); });
+}
+
+}  // namespace llamarunner
