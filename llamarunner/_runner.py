@@ -134,7 +134,7 @@ class LlamaRunner(Asking):
     async def formatChat(self, options: types.LlamaFormatChatOptions) -> str:
         """Apply the model's chat template. Raises `ModelError` if it has none.
 
-        Marker text inside a message stays text: the result has U+FDD0 in it, which tokenizing drops.
+        Marker text inside a message stays text: it gets a U+FDD0, which tokenizing drops.
 
         Args:
             options: `messages`, and optionally `tools` and `templateArgs`.

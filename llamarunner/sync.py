@@ -147,7 +147,7 @@ class LlamaRunner(Asking):
     @functools.wraps(_runner.LlamaRunner.scoped, assigned=["__doc__"])
     def scoped(self, name: str) -> Self:
         view = copy.copy(self)
-        view._runner = self._runner.scoped(name)  # noqa: SLF001 (its own class)
+        view._runner = self._runner.scoped(name)
         return view
 
     def createGenerationStream(

@@ -184,7 +184,6 @@ PYDANTICS = [
     having(set[tuple[Point, Tone]], min_length=3),
     having(set[pydantic.constr(strip_whitespace=True, max_length=1)], min_length=3),
     dict[Literal["a", True] | Size | None, Size],
-    pydantic.PaymentCardNumber,
     having(pydantic.ByteSize, ge=1001, le=1130),
     having(pydantic.ByteSize, gt=0, lt=10**18),
     having(pydantic.ByteSize, ge=2**40),

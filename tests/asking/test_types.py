@@ -181,6 +181,14 @@ async def test_the_right_value_comes_through(runner, kind, written, value):
     assert not isinstance(value, Decimal) or str(reply.value.x) == str(value)
 
 
+async def test_a_miscopied_card_number_is_an_error_and_not_another_number(runner):
+    script = Script(text := '{"x": "4242424242424243"}')
+    output = holder(pydantic.PaymentCardNumber)[0]
+    reply = await runner.ask("Hi", output=output, logits_processor=script)
+    assert reply.text == text
+    assert "luhn" in str(reply.error)
+
+
 async def test_a_tool_is_shown_short_schemas_and_gets_every_digit(runner):
     got = []
 

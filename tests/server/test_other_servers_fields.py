@@ -26,6 +26,14 @@ def http_to(runner):
     )
 
 
+async def test_biases_by_token_text_are_not_taken_for_ids(start):
+    body = {"prompt": "a", "max_tokens": 1, "logit_bias": {"7": 5}}
+    async with http_to(await start()) as http:
+        for kind, status in (("input_ids", 200), ("tokens", 400)):
+            reply = await http.post("/v1/completions", json=body | {"logit_bias_type": kind})
+            assert reply.status_code == status
+
+
 async def test_echo_gives_the_scores_of_evaluate(start, any_architecture):
     runner, prompt = await start(any_architecture, **EXACT_CACHE), some_tokens(300)
     asked = {"prompt": [prompt, prompt[:1]], "echo": True, "logprobs": 2, "temperature": 0}

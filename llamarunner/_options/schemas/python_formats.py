@@ -11,9 +11,8 @@ import zoneinfo
 from collections.abc import Callable
 
 from ..._preparation import LOOP_ALLOWANCE, foresee
-from .automata import Automaton, both, either, explore, listing
+from .automata import Automaton, both, either, listing
 from .budget import MOST_STEPS, Budget
-from .characters import Ranges, of
 from .formats import DATE, GROUP, HEX, HOUR, IPV4, IPV6, OCTET, OFFSET, WIDE
 from .matching import matching, spelling
 from .regex import counting, read_pattern
@@ -113,19 +112,6 @@ def _regex() -> str:
     return text
 
 
-def _passing_luhn(is_first_doubled: bool, budget: Budget) -> Automaton:
-    """Every other digit is doubled, and the last is not."""
-
-    def look(state: tuple[int, bool]) -> tuple[bool, list[tuple[Ranges, tuple[int, bool]]]]:
-        total, is_doubled = state
-        later = [(total + n + (n + n // 5) * is_doubled) % 10 for n in range(10)]
-        return state == (0, True), [(of(str(n)), (later[n], not is_doubled)) for n in range(10)]
-
-    return explore((0, is_first_doubled), look, budget)
-
-
-# Visa, Mastercard and American Express have lengths of their own.
-_CARD = r"4\d{12}(\d{3}){0,2}|5[1-5]\d{14}|3[47]\d{13}|(?!4|5[1-5]|3[47])\d{12,19}"
 _IPV4_INTERFACE = f"{IPV4}(/{counting(0, 32)})?"
 _IPV6_INTERFACE = f"{IPV6}(/{counting(0, 128)})?"
 # Made only when they are needed.
@@ -153,6 +139,8 @@ _PATTERNS: dict[str, Callable[[], str]] = {
     "absolute-url": lambda: _url(has_hosts=False),
     "multi-host-uri": lambda: _url(has_hosts=True),
     "python-regex": _regex,
+    # Forcing the check digit would turn a miscopied number into somebody else's.
+    "payment-card": lambda: r"\d{12,19}",
 }
 _EITHER = {
     "ipvanyaddress": lambda: (IPV4, IPV6),
@@ -169,9 +157,6 @@ def _automaton(name: str) -> Automaton | None:
         foresee(LOOP_ALLOWANCE + 1)  # it reads hundreds of files
         zones = zoneinfo.available_timezones()
         return listing(zones, budget) if zones else None
-    if name == "payment-card":
-        checked = either([_passing_luhn(each, budget) for each in (False, True)], budget)
-        return both(spelling(_CARD, budget), checked, budget)
     if name in _EMAILS:
         return _deliverable(_EMAILS[name].replace("#", _email()), budget)
     texts = _EITHER[name]() if name in _EITHER else [_PATTERNS[name]()]
@@ -179,11 +164,7 @@ def _automaton(name: str) -> Automaton | None:
 
 
 def in_python_format(name: str) -> Automaton | None:
-    return (
-        _automaton(name)
-        if name in (*_PATTERNS, *_EITHER, *_EMAILS, "payment-card", "zoneinfo")
-        else None
-    )
+    return _automaton(name) if name in (*_PATTERNS, *_EITHER, *_EMAILS, "zoneinfo") else None
 
 
 def longest_in_python_format(name: str) -> float:

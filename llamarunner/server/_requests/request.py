@@ -83,6 +83,7 @@ async def read_request(
     body.pick(*_WITHOUT_EFFECT)
     for name, advice in _UNSUPPORTED.items():
         body.refuse_if_set(name, advice)
+    body.refuse_if_set("logit_bias_type", 'give text as a pair, such as [["7", 5]]', "input_ids")
     if "prompt_logprobs" in body:  # even 0 asks for each token's own
         raise refusal("prompt_logprobs", "is not supported; use echo with /v1/completions")
     shows_stop = body.get("include_stop_str_in_output", FLAG, False)
