@@ -16,7 +16,7 @@ from benchmarks.figures import ratio, table
 from benchmarks.passages import passages
 from benchmarks.peers import onnx_runtime
 from llamarunner import sync
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EXPORTED = "Xenova/all-MiniLM-L6-v2"

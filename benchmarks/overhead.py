@@ -22,7 +22,7 @@ from benchmarks.figures import ratio, table
 from benchmarks.models import MEDIUM, model_file
 from benchmarks.serving import FIELDS, chat, serving
 from llamarunner import load
-from llamarunner._server_fields import translate_fields
+from llamarunner._fields.server import translate_fields
 
 # Greedy, because only the server would apply the sampling that a model recommends.
 REQUEST = FIELDS | {"temperature": 0}

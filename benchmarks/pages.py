@@ -4,8 +4,8 @@ import platform
 import re
 from pathlib import Path
 
-from llamarunner._cpus import default_thread_count
-from llamarunner._machine import machine_info
+from llamarunner._backends.machine import machine_info
+from llamarunner._host.cpus import default_thread_count
 
 
 def machine() -> str:

@@ -16,7 +16,7 @@ from benchmarks import local_ray
 from benchmarks.figures import ratio, table
 from benchmarks.models import MEDIUM
 from benchmarks.serving import FIELDS
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 from llamarunner._models import resolve_model
 
 ROUNDS = 3

@@ -15,7 +15,7 @@ from typing import Any
 import httpx2
 
 from benchmarks.peers import engine_program
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 
 # Without caching or guessing, every round computes the same.
 FIELDS = {"seed": 1, "ignore_eos": True, "cache_prompt": False, "speculation": False}

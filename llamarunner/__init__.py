@@ -16,6 +16,8 @@ except ImportError as error:
 
 from . import types
 from ._asking import AskOptions, Chat, ChooseOptions, PendingReply, Reply, ToolCall
+from ._backends.machine import machine_info
+from ._backends.stream import ChatStream, GenerationStream
 from ._errors import (
     ContextOverflowError,
     InvalidStateError,
@@ -27,12 +29,10 @@ from ._errors import (
     ToolError,
     WorkerCrashedError,
 )
-from ._load import load
-from ._machine import machine_info
 from ._models import quantize
-from ._preload import preload as _preload_for_sandboxes
-from ._runner import CallResult, LlamaRunner
-from ._stream import ChatStream, GenerationStream
+from ._runner.load import load
+from ._runner.preload import preload as _preload_for_sandboxes
+from ._runner.runner import CallResult, LlamaRunner
 
 _preload_for_sandboxes()
 

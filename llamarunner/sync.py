@@ -9,13 +9,16 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from typing_extensions import Self
 
-from . import _load, _runner, _stream, types
+from . import types
 from ._asking.blocking import Asking, Chat, PendingReply
+from ._backends import stream as _stream
+from ._backends.logits import LogitsProcessor
 from ._backends.source import ModelSource
-from ._blocking import block_on, on_calling_thread
 from ._errors import ToolError
-from ._logits import LogitsProcessor
+from ._loop.blocking import block_on, on_calling_thread
 from ._options import Sandbox
+from ._runner import load as _load
+from ._runner import runner as _runner
 
 __all__ = [
     "Chat",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from llamarunner import ModelError, OptionError
-from llamarunner._blocking import block_on
+from llamarunner._loop.blocking import block_on
 from llamarunner._models import resolve_with_companions
 from llamarunner._models._names import FolderName, HubName, parse_name
 from llamarunner.integrations._loading import FLAT_OPTIONS, BackgroundLoad, Loaded

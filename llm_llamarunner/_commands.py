@@ -87,7 +87,7 @@ def add(
     downloaded now. NAME is what you then pass to `llm -m`. The default is the name of the file or
     the repository.
     """
-    from llamarunner._decoding import decode_text
+    from llamarunner._fields.decoding import decode_text
 
     from ._adding import completed, name_and_source
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from llamarunner import ContextOverflowError, LlamaRunner
-from llamarunner._blocking import block_on
+from llamarunner._loop.blocking import block_on
 
 from ._registry import Entry
 

@@ -76,7 +76,7 @@ class Options(SamplingOptions):
     @classmethod
     def _check(cls, value: object, about: pydantic.ValidationInfo) -> object:
         """Refuses a bad value before the model loads, and before `llm` saves it as a default."""
-        from llamarunner._server_fields.names import read_fields
+        from llamarunner._fields.server.names import read_fields
         from llamarunner.integrations._loading import FLAT_OPTIONS
 
         given = {str(about.field_name): value}

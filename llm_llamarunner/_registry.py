@@ -61,7 +61,7 @@ def _parse(data: bytes, name: str) -> Any:
         return json.loads(data.decode(), object_pairs_hook=_unique_keys)
     except (ValueError, RecursionError):
         # The reader that knows what editors save, and explains faults, costs an import.
-        from llamarunner._decoding import decode_text, parse_json
+        from llamarunner._fields.decoding import decode_text, parse_json
 
         with reporting_errors():
             return parse_json(decode_text(data, name), name)
@@ -99,7 +99,7 @@ def changing() -> Iterator[dict[str, Entry]]:
     """Yields the entries, and saves them. A file that cannot be read is left as it is."""
     import filelock
 
-    from llamarunner._files import write_atomically
+    from llamarunner._host.files import write_atomically
 
     file = path()
     try:

@@ -10,9 +10,9 @@ import msgspec
 from llm.parts import StreamEvent
 
 from llamarunner import ContextOverflowError, LlamaError
-from llamarunner._blocking import block_on
 from llamarunner._errors import reworded
-from llamarunner._server_fields import translate_fields
+from llamarunner._fields.server import translate_fields
+from llamarunner._loop.blocking import block_on
 from llamarunner.integrations._tool_calls import limit_reached, whole_calls
 from llamarunner.types import LlamaChatResponse
 

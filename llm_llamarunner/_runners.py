@@ -4,7 +4,7 @@ import os
 import threading
 from typing import Any
 
-from llamarunner._load import Recipe
+from llamarunner._runner.load import Recipe
 from llamarunner.integrations._loading import FLAT_OPTIONS, BackgroundLoad, flat_recipe
 
 from ._registry import Entry

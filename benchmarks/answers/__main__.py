@@ -12,7 +12,7 @@ from benchmarks.answers.contestants import EXTRACTORS, TOOL_USERS, started
 from benchmarks.answers.questions import Outcome, Question
 from benchmarks.answers.records import Record, records
 from benchmarks.figures import table
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 from llamarunner._models import resolve_model
 
 MODELS = [

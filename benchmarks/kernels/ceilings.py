@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gguf
 
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 
 
 class Work(NamedTuple):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from llamarunner import sync
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 
 DECODED = 32
 

@@ -9,7 +9,7 @@ import httpx2
 
 from benchmarks.serving import llama_server
 from llamarunner import LlamaRunner
-from llamarunner._server_fields import translate_fields
+from llamarunner._fields.server import translate_fields
 
 
 class Decoded(NamedTuple):

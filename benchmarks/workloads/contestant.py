@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.peers import binding_python
 from benchmarks.serving import llama_server
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 
 from .tasks import Task
 

@@ -46,7 +46,7 @@ MediaFile::MediaFile(ContentType type, std::string base64, std::string path)
   }
 }
 
-// llamarunner/_pictures.py has checked the picture, and written it anew.
+// llamarunner/_backends/pictures.py has checked the picture, and written it anew.
 void MediaFile::measureImage() {
   const auto header = headerOf(bytes_, MTMD_HELPER_MEDIA_TYPE_IMAGE);
   if (!header) throw optionError(path_, "the image's header is damaged");

@@ -7,8 +7,8 @@ from typing import Any, Generic, Literal, cast, overload
 
 from typing_extensions import Self, TypeForm, Unpack
 
-from .._blocking import Caller, block_on, on_calling_thread
 from .._errors import refusal
+from .._loop.blocking import Caller, block_on, on_calling_thread
 from . import chat, methods, pending
 from .chat import MAX_ROUNDS, Images, ToolSource, tool_sources
 from .each import check_rows

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, overload
 from typing_extensions import TypeForm, Unpack
 
 from .._errors import InvalidStateError, LlamaError, refusal
+from .._loop.preparation import run_on_thread
 from .._options.rules import Integer
-from .._preparation import run_on_thread
 from .functions import function_tool
 from .keywords import AskOptions, ask_keywords
 from .mcp_tools import McpSession, mcp_tools

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from .._backends.logits import LogitsProcessor
 from .._errors import refusal
-from .._logits import LogitsProcessor
 from .._options.rules import Boolean, JsonObject, hint
 from .._options.samplers import SamplingKeywords
 from ..types import LlamaAdapterUse, LlamaSamplerConfig

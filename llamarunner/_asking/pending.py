@@ -4,8 +4,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, 
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+from .._backends.stream import StopsOnBreak
 from .._errors import InvalidStateError
-from .._stream import StopsOnBreak
 from .reply import Reply, Value
 from .request import Steps
 

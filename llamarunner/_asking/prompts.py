@@ -10,11 +10,11 @@ import anyio.to_thread
 from PIL import Image, ImageOps
 
 from .._errors import refusal
+from .._loop.preparation import prepare
 from .._options import tables
 from .._options.media import MOST_MEDIA_BYTES
 from .._options.messages import EitherSpelling, as_parts, text_part
 from .._options.rules import List, Text
-from .._preparation import prepare
 
 
 class _ForeignMessage(Protocol):

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, cast
 import anyio.to_thread
 import msgspec
 
+from .._backends.logits import LogitsProcessor
+from .._backends.stream import ChatStream
 from .._errors import LlamaError, refusal
-from .._input_files import read_samplers
-from .._logits import LogitsProcessor
+from .._fields.input_files import read_samplers
+from .._fields.server import translate_fields
+from .._loop.preparation import prepare, run_on_thread
 from .._options.messages import as_parts
 from .._options.python_types.dates import Dates
 from .._options.rules import OneOf
 from .._options.stacks import or_greedy
-from .._preparation import prepare, run_on_thread
-from .._server_fields import translate_fields
-from .._stream import ChatStream
 from ..types import LlamaChatResponse, LlamaChatStreamOptions, LlamaUsage
 from .codecs import codec_for
 from .keywords import template_args

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Protocol
 
 from .. import types
-from .._logits import LogitsProcessor
-from .._stream import ChatStream
+from .._backends.logits import LogitsProcessor
+from .._backends.stream import ChatStream
 
 if TYPE_CHECKING:
     import numpy as np

@@ -9,8 +9,8 @@ import msgspec
 from typing_extensions import Buffer
 
 from .._errors import InvalidStateError, LlamaError
-from .._preparation import run_on_thread, spend
-from .._wakeup import wait_for
+from .._loop.preparation import run_on_thread, spend
+from .._loop.wakeup import wait_for
 from .interface import Backend, Channel
 from .source import OpenedSource
 

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from .._loop.preparation import Offload, spend
 from .._native import Doorbell, copy_containers
-from .._preparation import Offload, spend
 from .interface import Channel, RawReply
 
 _BLOCK = 1024

@@ -1,7 +1,7 @@
 """Layers that were asked for on a GPU never stay on the CPU unannounced."""
 
 from .. import _native
-from .._preparation import warn_at_caller
+from .._loop.preparation import warn_at_caller
 
 
 def warn_of_no_gpu(*, is_chosen: bool) -> None:

@@ -5,8 +5,8 @@ import logging
 import os
 
 from .. import _native
-from .._picture_queue import PictureQueue, QueuedCall
 from .interface import Channel, RawReply
+from .picture_queue import PictureQueue, QueuedCall
 from .source import OpenedSource
 
 _logger = logging.getLogger("llamarunner.engine")

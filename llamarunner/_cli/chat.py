@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from .._errors import LlamaError
-from .._input_files import read_text
+from .._fields.input_files import read_text
 from .conversation import Conversation, saved_messages
 from .generation_flags import GenerationFlags
 from .input_flags import ConversationFlags

@@ -7,8 +7,8 @@ from typing import Any
 from .. import sync
 from .._asking.prompts import plain_messages, with_pictures
 from .._errors import OptionError
-from .._files import write_atomically
-from .._input_files import read_json
+from .._fields.input_files import read_json
+from .._host.files import write_atomically
 from .reply import Reply
 from .terminal import note, write
 

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .. import sync
-from .._machine import machine_info
+from .._backends.machine import machine_info
 from ..types import LlamaDevice, LlamaInfo, LlamaMachineInfo, LlamaModelOptions
 from .model_flags import MODEL_HELP, ModelFlags, ModelOption, naming_flags, one_model
 from .models import find

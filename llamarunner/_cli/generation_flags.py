@@ -9,12 +9,12 @@ import anyio
 import typer
 
 from .. import sync
-from .._decoding import parse_json
 from .._errors import OptionError, refusal
-from .._input_files import read_json, read_samplers, read_text
+from .._fields.decoding import parse_json
+from .._fields.input_files import read_json, read_samplers, read_text
+from .._fields.server import translate_fields
+from .._fields.server.names import read_fields
 from .._options.samplers import SAMPLING_FIELDS
-from .._server_fields import translate_fields
-from .._server_fields.names import read_fields
 from ..types import LlamaInfo, LlamaTokenizationOptions
 from .flag_groups import present
 

@@ -11,7 +11,7 @@ import typer
 
 from .._asking.prompts import picture_file, with_pictures, with_system
 from .._errors import OptionError
-from .._input_files import read_messages, read_prose
+from .._fields.input_files import read_messages, read_prose
 from .._options import validate
 from .generation_flags import refuse_several
 from .terminal import report

@@ -10,8 +10,8 @@ import typer
 
 from .. import sync
 from .._errors import OptionError, reworded
-from .._load import Recipe
-from .._runner import LlamaRunner
+from .._runner.load import Recipe
+from .._runner.runner import LlamaRunner
 from ..types import LlamaModelOptions
 from .flag_groups import present
 from .terminal import LogLines

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from .. import _models
 from .._errors import OptionError
-from .._files import discard_drafts
+from .._host.files import discard_drafts
 from .model_flags import MODEL_HELP, ModelOption, one_model
 from .terminal import is_terminal, write_text
 

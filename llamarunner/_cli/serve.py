@@ -14,7 +14,7 @@ import anyio
 import typer
 
 from .._errors import LlamaError, refusal
-from .._input_files import read_text
+from .._fields.input_files import read_text
 from .generation_flags import GenerationFlags
 from .model_flags import naming_flags
 from .served_models import ServedModelFlags

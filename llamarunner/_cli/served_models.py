@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from .._decoding import parse_json
 from .._errors import OptionError, refusal
-from .._input_files import read_text
+from .._fields.decoding import parse_json
+from .._fields.input_files import read_text
 from .._options.rules import JsonObject
 from .generation_flags import Generation, refuse_several
 from .model_flags import MODEL_HELP, ModelFlags

@@ -3,14 +3,14 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
+from .._backends.stream import GenerationStream
 from .._errors import LlamaError, refusal
+from .._fields.server import FIELD_NAMES, translate_fields
+from .._loop.preparation import prepare
 from .._options import METHODS, tables
 from .._options.media import from_base64
 from .._options.rules import Boolean, Text, hint
-from .._preparation import prepare
-from .._runner import LlamaRunner
-from .._server_fields import FIELD_NAMES, translate_fields
-from .._stream import GenerationStream
+from .._runner.runner import LlamaRunner
 from ..types import LlamaChatResponse
 from .requests import VERSION
 

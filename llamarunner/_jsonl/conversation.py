@@ -10,12 +10,12 @@ import anyio
 import anyio.abc
 import msgspec
 
+from .._backends.wire import Failure
 from .._errors import LlamaError
+from .._loop.preparation import prepare
 from .._options.media import base64_blocks
 from .._options.rules import well_formed
-from .._preparation import prepare
-from .._runner import LlamaRunner
-from .._wire import Failure
+from .._runner.runner import LlamaRunner
 from .answers import Members, answer
 from .client import Client
 from .lines import Line, LineReader

@@ -4,7 +4,7 @@ import codecs
 import io
 from typing import NamedTuple
 
-from .._decoding import MAX_LINE_CHARACTERS, encoding_of
+from .._fields.decoding import MAX_LINE_CHARACTERS, encoding_of
 
 
 class Line(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._decoding import MAX_LINE_CHARACTERS, parse_json_line
+from .._fields.decoding import MAX_LINE_CHARACTERS, parse_json_line
 from .._options.rules import well_formed
 from .lines import Line
 

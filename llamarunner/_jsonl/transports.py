@@ -10,8 +10,8 @@ from typing import Any
 
 import anyio
 
-from .._runner import LlamaRunner
-from .._unix_socket import unix_listener
+from .._host.unix_socket import unix_listener
+from .._runner.runner import LlamaRunner
 from .client import Client
 from .conversation import Conversation
 

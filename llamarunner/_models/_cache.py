@@ -18,7 +18,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from .._files import writing
+from .._host.files import writing
 from ._job import Job
 
 _LOCK_POLL_SECONDS = 0.1

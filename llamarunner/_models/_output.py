@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .._errors import ModelError, refusal
-from .._files import holds_something_else
+from .._host.files import holds_something_else
 from ._names import path_text
 
 

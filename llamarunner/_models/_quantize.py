@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from .._errors import ModelError, refusal
-from .._files import writing
+from .._host.files import writing
 from ._gguf_files import complete_shards, shard_names
 from ._names import path_text
 from ._output import check_destination, refuse_overwriting, reporting_os_errors
@@ -67,7 +67,7 @@ def run_quantizer(
     allow_requantize: bool = False,
 ) -> None:
     from .. import _native
-    from .._cpus import default_thread_count
+    from .._host.cpus import default_thread_count
 
     _native.quantize(
         os.fsencode(source),

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeVar
 
 from .._errors import ModelError, OptionError, refusal, reworded
-from .._files import writing
-from .._preparation import warn_at_caller
+from .._host.files import writing
+from .._loop.preparation import warn_at_caller
 from ._gguf_files import (
     choose,
     choose_draft_head,

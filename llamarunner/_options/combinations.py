@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from .._errors import refusal
-from .._preparation import spend, warn_at_caller
+from .._loop.preparation import spend, warn_at_caller
 from .media import check_media, check_prompt_media, refuse_media, refuse_prompt_media
 from .rules import JsonObject, hint
 from .samplers import SAMPLERS, SAMPLERS_READING

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._errors import refusal
-from .._preparation import spend
+from .._loop.preparation import spend
 from .rules import Rule
 
 MOST_MEDIA_BYTES = 30 * 2**20  # as the IDL says of a content part

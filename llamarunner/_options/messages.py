@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._errors import refusal
-from .._preparation import spend
+from .._loop.preparation import spend
 from .media import split_data_url
 from .rules import Dictionary
 

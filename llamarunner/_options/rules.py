@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import OptionError, refusal
+from .._loop.preparation import foresee, spend
 from .._native import measure_plain_json
-from .._preparation import foresee, spend
 from .private_keys import COMPILED_KEY
 from .python_types import schema_of
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future
 from typing import Any, NamedTuple
 
-from .._blocking import event_loop
 from .._errors import InvalidStateError
-from .._load import Recipe
+from .._loop.blocking import event_loop
 from .._options import tables
 from .._options.rules import Dictionary
-from .._runner import LlamaRunner, ModelSource
+from .._runner.load import Recipe
+from .._runner.runner import LlamaRunner, ModelSource
 from ..types import LlamaInfo
 
 _MODEL_KEYS = [key for key in tables.LlamaModelOptions.keys if key.name != "context"]

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route as StarletteRoute
 from starlette.types import ASGIApp
 
-from .._runner import LlamaRunner
+from .._runner.runner import LlamaRunner
 from . import _anthropic, _llama_server, _ollama, _openai, _playground
 from ._http.endpoint import Endpoint, Route
 from ._http.errors import HttpError

@@ -12,7 +12,7 @@ from typing import Any
 import anyio
 import uvicorn
 
-from .._unix_socket import unix_listener
+from .._host.unix_socket import unix_listener
 from ._app import build_app
 from ._http.errors import logger
 from ._http.events import MAX_WRITE_SECONDS

@@ -9,7 +9,8 @@ import msgspec
 import openai
 import pytest
 
-from llamarunner import OptionError, _answer_check, sync
+from llamarunner import OptionError, sync
+from llamarunner._runner import answer_check as _answer_check
 from llamarunner.server import create_app
 from tests.asking.script import Script
 from tests.jsonl.talking import serving

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from llamarunner import OptionError
-from llamarunner import _input_files as files
 from llamarunner._cli.input_flags import ConversationFlags
+from llamarunner._fields import input_files as files
 
 SAMPLES = Path(__file__).with_name("samples")
 STACK = [

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from llamarunner import ContextOverflowError, LlamaRunner, ModelError, OptionError
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 from tests.support import tiny_models
 from tests.support.running import generate, run_python
 

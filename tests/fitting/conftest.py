@@ -2,8 +2,9 @@ import gguf
 import numpy as np
 import pytest
 
-from llamarunner import _fitting, load
-from llamarunner._memory import Memory
+from llamarunner import load
+from llamarunner._host.memory import Memory
+from llamarunner._runner import fitting as _fitting
 from tests.support.tiny_models import _Model
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from llamarunner import LlamaRunner, OptionError, _fitting, load
-from llamarunner._cpus import CpuLimits
-from llamarunner._memory import Memory, measure_memory, untouched_bytes
+from llamarunner import LlamaRunner, OptionError, load
+from llamarunner._host.cpus import CpuLimits
+from llamarunner._host.memory import Memory, measure_memory, untouched_bytes
+from llamarunner._runner import fitting as _fitting
 
 MEMINFO = {"proc/meminfo": "MemTotal: 8192 kB\nMemAvailable: 4096 kB\nSwapFree: 1024 kB"}
 CPU = "sys/devices/system/cpu/cpu{}/"

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.estimate import measure
 from benchmarks.hybrid_model import hybrid_model
-from llamarunner._cgroups import cgroup_folders
+from llamarunner._host.cgroups import cgroup_folders
 from llamarunner._models import resolve_model
 from tests.support.running import SMOL, run_python
 

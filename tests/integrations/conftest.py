@@ -4,7 +4,7 @@ import pytest
 import pytest_asyncio
 from click.testing import CliRunner
 
-from llamarunner._blocking import block_on
+from llamarunner._loop.blocking import block_on
 from llamarunner.integrations.kani import LlamaRunnerEngine
 from llm_llamarunner import _runners
 from tests.models.conftest import cache, hub  # noqa: F401

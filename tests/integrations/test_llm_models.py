@@ -10,7 +10,7 @@ import pydantic
 import pytest
 
 from llamarunner import LlamaRunner, sync
-from llamarunner._server_fields import FIELD_NAMES
+from llamarunner._fields.server import FIELD_NAMES
 from llm_llamarunner import _options, _runners
 from tests.chat.families import FAMILIES
 from tests.support import tiny_models, tiny_projectors

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from llamarunner._decoding import MAX_LINE_CHARACTERS
+from llamarunner._fields.decoding import MAX_LINE_CHARACTERS
 from tests.jsonl.talking import ENDLESS, command, connected, reply, text_of
 from tests.support.running import run_python
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from llamarunner import LlamaRunner
+from llamarunner._fields.server import FIELD_NAMES
 from llamarunner._jsonl import conversation, serve_socket
-from llamarunner._server_fields import FIELD_NAMES
 from tests.contract.test_concurrency import is_idle
 from tests.jsonl.talking import ENDLESS, connected, serving, text_of
 from tests.support import tiny_models

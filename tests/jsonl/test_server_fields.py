@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from llamarunner import OptionError
+from llamarunner._fields.server import translate_fields
 from llamarunner._options import validate
 from llamarunner._options.samplers import SAMPLING_FIELDS
-from llamarunner._server_fields import translate_fields
 from tests.support.running import generate
 
 LLAMA_SERVER = Path(__file__).parents[2] / "build/peers/bin/llama-server"

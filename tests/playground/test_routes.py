@@ -9,7 +9,7 @@ import anyio.to_thread
 import pytest
 
 from llamarunner import LlamaRunner
-from llamarunner._input_files import read_samplers
+from llamarunner._fields.input_files import read_samplers
 from llamarunner._options.samplers import SAMPLERS, SAMPLERS_READING
 from llamarunner.server import _playground
 from tests.chat.families import WEATHER

@@ -4,8 +4,8 @@ import json
 from importlib.resources import files
 
 from llamarunner import _cli
+from llamarunner._fields.server import FIELD_NAMES
 from llamarunner._jsonl import answers
-from llamarunner._server_fields import FIELD_NAMES
 from llamarunner.server._app import ROUTES
 
 

@@ -25,7 +25,9 @@ def test_no_hook_is_anchored_on_a_comment():
 
 
 def test_every_hook_applies_also_those_for_a_gpu(tmp_path):
-    assert run(SCRIPT, engine_templates().parents[1], tmp_path, "^$").stdout.split(";") == list(HOOKS)
+    assert run(SCRIPT, engine_templates().parents[1], tmp_path, "^$").stdout.split(";") == list(
+        HOOKS
+    )
 
 
 def test_all_broken_hooks_are_reported_at_once(tmp_path):

@@ -15,7 +15,7 @@ import pytest
 
 from benchmarks import local_ray
 from benchmarks.local_ray import wait_for
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 from tests.ray_serve.deployed import KEY, Deployed, deploying, submit
 from tests.ray_serve.examples import FOLDER, example_configs
 from tests.server.process import ENDLESS, HELLO, message_of

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from llamarunner import OptionError
-from llamarunner._cpus import default_thread_count
+from llamarunner._host.cpus import default_thread_count
 from llamarunner.integrations.ray import build_app
 from llamarunner.integrations.ray._arguments import read_arguments
 from llamarunner.integrations.ray._model import options_within

@@ -4,7 +4,7 @@ import textwrap
 import pytest
 import pytest_asyncio
 
-from llamarunner._sandbox import process
+from llamarunner._backends.sandbox import process
 from tests.support.running import starter
 
 if sys.platform != "linux":
@@ -13,7 +13,7 @@ if sys.platform != "linux":
 _STAND_IN = """
 import runpy, sys
 runpy.run_path({entry!r})["prepare_imports"]()
-from llamarunner._sandbox import worker
+from llamarunner._backends.sandbox import worker
 {source}
 worker._Worker._start = on_request
 worker.main(*sys.argv[3:])

@@ -3,7 +3,7 @@
 import pytest
 
 from llamarunner import LlamaError, WorkerCrashedError
-from llamarunner._sandbox import messages
+from llamarunner._backends.sandbox import messages
 from tests.sandbox.workers import wait_until_ended, worker_of
 
 # Loads its model and describes it, and answers the next request with the test's bytes.

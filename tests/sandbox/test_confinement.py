@@ -70,7 +70,7 @@ async def test_exec(take_over_worker, tiny, sandbox, cause):
 def test_landlock_holds_without_the_filter(tiny):
     script = """
         import sys
-        from llamarunner._sandbox import confinement
+        from llamarunner._backends.sandbox import confinement
         confinement._drop_privileges()
         open(sys.argv[1]).close()
         confinement.forbid_files()

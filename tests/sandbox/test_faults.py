@@ -18,7 +18,7 @@ import psutil
 import pytest
 
 from llamarunner import InvalidStateError, LlamaRunner, SandboxError, WorkerCrashedError
-from llamarunner._sandbox import backend
+from llamarunner._backends.sandbox import backend
 from tests.contract.test_concurrency import ENDLESS
 from tests.sandbox.workers import ONE_THREAD, has_ended, kill_worker, wait_until_ended, worker_of
 from tests.support import tiny_models

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import openai
 import pytest
 
-from llamarunner._server_fields import FIELD_NAMES
+from llamarunner._fields.server import FIELD_NAMES
 from llamarunner.server import _playground
 from llamarunner.server._app import ROUTES
 from tests.server.process import ENDLESS, HELLO, message_of, serving

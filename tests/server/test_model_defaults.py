@@ -2,7 +2,7 @@
 
 import pytest
 
-from llamarunner._server_fields import translate_fields
+from llamarunner._fields.server import translate_fields
 from tests.jsonl import talking
 from tests.server.process import serving
 from tests.support import tiny_models

@@ -10,7 +10,7 @@ import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 
 from llamarunner import LlamaError
-from llamarunner._stream import ChatStream
+from llamarunner._backends.stream import ChatStream
 from llamarunner.server._http.exchange import Exchange
 from llamarunner.server._http.store import ResponseStore
 from tests.chat.families import FAMILIES, TOOLS

@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from llamarunner import OptionError, quantize
-from llamarunner._files import writing
+from llamarunner._host.files import writing
 from llamarunner._models import convert_model
 from tests.models.checkpoints import write_checkpoint
 from tests.support.running import run_python

@@ -12,7 +12,7 @@ import pytest
 
 import llamarunner
 from llamarunner import ContextOverflowError, InvalidStateError, ModelError, OptionError, sync
-from llamarunner._blocking import block_on
+from llamarunner._loop.blocking import block_on
 from tests.support.running import generate, run_python
 
 OPTIONS = {"context": {"nThreads": 1, "nCtx": 256}}

@@ -9,8 +9,9 @@ from types import MappingProxyType
 import numpy as np
 import pytest
 
-from llamarunner import ContextOverflowError, InvalidStateError, OptionError, _preparation
+from llamarunner import ContextOverflowError, InvalidStateError, OptionError
 from llamarunner._backends.deferred import OptionsCopy
+from llamarunner._loop import preparation as _preparation
 from llamarunner._options import schemas, tables, validate
 from tests.support import tiny_models
 from tests.support.running import generate, read, starter

@@ -9,9 +9,10 @@ import numpy as np
 import psutil
 import pytest
 
-from llamarunner import InvalidStateError, LlamaRunner, ModelError, QueueFullError, _session
+from llamarunner import InvalidStateError, LlamaRunner, ModelError, QueueFullError
 from llamarunner._backends.local import LocalBackend
-from llamarunner._sandbox.backend import WorkerBackend
+from llamarunner._backends.sandbox.backend import WorkerBackend
+from llamarunner._runner import session as _session
 from tests.support import tiny_models
 from tests.support.running import generate, run_python, starter, until
 from tests.support.scores import some_tokens

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ..._errors import WorkerCrashedError
-from ..._runner import LlamaRunner
+from ..._runner.runner import LlamaRunner
 from ..generation_flags import Generation
 from ..model_flags import ModelFlags
 from ..terminal import note

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
-from ..._decoding import MAX_LINE_CHARACTERS, parse_json_line, text_lines
 from ..._errors import OptionError
+from ..._fields.decoding import MAX_LINE_CHARACTERS, parse_json_line, text_lines
 from .rows import Row, Template, carried_name
 from .tables import Table
 

@@ -9,7 +9,7 @@ import anyio
 
 from ..._asking.each import rows_at_once
 from ..._asking.in_order import InOrder
-from ..._runner import LlamaRunner
+from ..._runner.runner import LlamaRunner
 from ..generation_flags import Generation
 from ..model_flags import ModelFlags
 from ..served_models import spec_for

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..._errors import LlamaError, OptionError
-from ..._files import PRIVATE, write_atomically
+from ..._host.files import PRIVATE, write_atomically
 from ..terminal import write_text
 from .inputs import TABLE_NAMES, InputFile
 from .rows import RESULT_NAMES, carried_name, folded

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import _native
-from ..._decoding import decode_text
+from ..._fields.decoding import decode_text
 from .._job import Job
 from ._progress import progress_bars
 from ._reading import DamagedError

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ..._decoding import decode_text
 from ..._errors import OptionError
+from ..._fields.decoding import decode_text
 from ._reading import DamagedError, Metadata, UnsupportedError, checked, read_optional_json, setting
 
 FILE = "tokenizer_config.json"

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 from typing_extensions import is_typeddict
 
-from ..._preparation import LOOP_ALLOWANCE, foresee, spend
+from ..._loop.preparation import LOOP_ALLOWANCE, foresee, spend
 from .finishing import check_needs_no_reader, finished
 from .keywords import Schema
 from .reading import Reader, exact_reader

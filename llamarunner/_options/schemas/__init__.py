@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from ..._cache_scope import checking_for
 from ..._errors import OptionError, refusal
-from ..._preparation import foresee, warn_at_caller
+from ..._loop.preparation import foresee, warn_at_caller
+from ..cache_scope import checking_for
 from ..private_keys import COMPILED_KEY
 from .budget import MOST_STEPS, Budget
 from .compiler import compile_schema, text_form

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..._errors import refusal
-from ..._preparation import spend
+from ..._loop.preparation import spend
 
 MOST_STEPS = 50_000
 _UNITS_PER_STEP = 8

@@ -8,7 +8,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from ..._preparation import foresee, spend
+from ..._loop.preparation import foresee, spend
 
 Ranges = tuple[tuple[int, int], ...]
 _LAST = 0x10FFFF

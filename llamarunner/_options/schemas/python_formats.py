@@ -10,7 +10,7 @@ import string
 import zoneinfo
 from collections.abc import Callable
 
-from ..._preparation import LOOP_ALLOWANCE, foresee
+from ..._loop.preparation import LOOP_ALLOWANCE, foresee
 from .automata import Automaton, both, either, listing
 from .budget import MOST_STEPS, Budget
 from .formats import DATE, GROUP, HEX, HOUR, IPV4, IPV6, OCTET, OFFSET, WIDE

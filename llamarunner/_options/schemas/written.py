@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, time, timedelta
 from typing import NamedTuple
 
-from ..._preparation import foresee, spend
+from ..._loop.preparation import foresee, spend
 from .automata import Automaton, either
 from .budget import Budget
 from .formats import LEAP_YEAR

@@ -13,7 +13,7 @@ from kani.models import ChatMessage, ChatRole, MessagePart
 from kani.parts.text import TextPart
 
 from ..._errors import refusal
-from ..._runner import LlamaRunner
+from ..._runner.runner import LlamaRunner
 from .._loading import Loaded
 
 Builder = Callable[[list[ChatMessage]], Awaitable[object]]

@@ -13,11 +13,11 @@ from kani.exceptions import PromptTooLong
 from kani.models import ChatMessage, ChatRole
 from kani.prompts.pipeline import PromptPipeline
 
-from ..._blocking import block_on
+from ..._backends.stream import ChatStream
 from ..._errors import ModelError, OptionError, refusal
+from ..._loop.blocking import block_on
 from ..._options.rules import Integer
-from ..._runner import LlamaRunner
-from ..._stream import ChatStream
+from ..._runner.runner import LlamaRunner
 from .._loading import BackgroundLoad
 from ._built_prompts import built_tokens, with_bos
 from ._hyperparameters import chat_options, generation_options, read_hyperparameters

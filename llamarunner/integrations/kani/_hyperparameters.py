@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..._errors import refusal
+from ..._fields.server import FIELD_NAMES, translate_fields
+from ..._fields.server.names import read_fields
 from ..._options import tables
 from ..._options.rules import Dictionary, hint
-from ..._runner import LlamaRunner
-from ..._server_fields import FIELD_NAMES, translate_fields
-from ..._server_fields.names import read_fields
+from ..._runner.runner import LlamaRunner
 from ._load_arguments import without_unsupported
 
 _UNSUPPORTED: dict[str, tuple[object, ...]] = {

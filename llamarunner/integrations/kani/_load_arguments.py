@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._errors import refusal
-from ..._load import Recipe
 from ..._models._names import path_text
 from ..._options.rules import Boolean, Dictionary, Integer, Key, List, Number, Text
+from ..._runner.load import Recipe
 from .._loading import FLAT_OPTIONS, flat_recipe
 
 # What we lack, with the values that ask for nothing. None is always one.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ..._blocking import block_on
+from ..._loop.blocking import block_on
 from .._loading import BackgroundLoad
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from ..._errors import refusal
-from ..._fitting import STARTING_CONTEXT
-from ..._load import tuned_options
 from ..._options.rules import Boolean, Dictionary, Integer, Key, List, Number, OneOf, Text
+from ..._runner.fitting import STARTING_CONTEXT
+from ..._runner.load import tuned_options
 from ...server._http.settings import MAX_BODY_BYTES, MAX_QUEUE, Settings
 from ...server._pool.pool import served_models
 from ...server._pool.spec import MODEL_LIST, NAME, SPEC_KEYS, ModelSpec, amended, specs_of

@@ -12,7 +12,7 @@ from ray.serve.handle import DeploymentHandle
 from starlette.types import ASGIApp
 
 from ..._errors import OptionError, refusal
-from ..._input_files import read_text
+from ..._fields.input_files import read_text
 from ...server._app import route_to
 from ...server._http.settings import Settings, keys_in_file
 from ._arguments import key_file_in_environment, keys_in_environment

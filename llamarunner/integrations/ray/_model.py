@@ -14,7 +14,7 @@ from ray.exceptions import ActorDiedError, ActorUnavailableError
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message
 
-from ..._cpus import default_thread_count
+from ..._host.cpus import default_thread_count
 from ...server._app import build_app
 from ...server._http.service import Service
 from ...server._http.store import ResponseStore

@@ -7,8 +7,8 @@ from typing import cast
 
 import msgspec
 
+from ..._backends.stream import ChatStream
 from ..._options.messages import text_part
-from ..._stream import ChatStream
 from ...types import LlamaChatResponse
 from .._http.exchange import Exchange
 from .._requests.choice import Choice

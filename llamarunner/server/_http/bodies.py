@@ -10,9 +10,9 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..._decoding import encoding_of, metered_loads
+from ..._fields.decoding import encoding_of, metered_loads
+from ..._loop.preparation import encoded_in_blocks, prepare, run_on_thread, spend
 from ..._options.rules import well_formed
-from ..._preparation import encoded_in_blocks, prepare, run_on_thread, spend
 from .errors import HttpError
 
 MAX_DEPTH = 100

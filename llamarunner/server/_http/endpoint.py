@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ..._cache_scope import narrowed
+from ..._options.cache_scope import narrowed
 from .bodies import json_response, read_json
 from .errors import HttpError, as_http_error
 from .events import Events, WireFormat

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from ..._preparation import run_on_thread
-from ..._runner import LlamaRunner
+from ..._loop.preparation import run_on_thread
+from ..._runner.runner import LlamaRunner
 from ...types import LlamaInfo
 from .._pool.served import ServedModel
 from .._pool.spec import ModelSpec

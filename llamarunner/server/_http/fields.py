@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from ..._errors import refusal
+from ..._loop.preparation import spend
 from ..._options.rules import Boolean, Either, Integer, Rule, Text
-from ..._preparation import spend
 
 FLAG = Boolean()
 TEXT = Text(0, sys.maxsize)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..._fields.server.samplers import DRY_WINDOW
+from ..._loop.preparation import spend
 from ..._options.samplers import SAMPLER_DEFAULTS, SAMPLERS, SAMPLING_FIELDS
-from ..._preparation import spend
-from ..._server_fields.samplers import DRY_WINDOW
 from .._http.bodies import encoded_list
 from .._http.exchange import Exchange
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ..._loop.preparation import prepare, spend
 from ..._options.rules import Integer, List
-from ..._preparation import prepare, spend
 from .._http.bodies import encoded_list
 from .._http.exchange import Exchange
 from .._http.fields import FLAG

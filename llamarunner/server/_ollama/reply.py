@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from ..._stream import ChatStream
+from ..._backends.stream import ChatStream
 from ...types import LlamaChatResponse, LlamaTokenLogprobs
 from .._http.exchange import Exchange
 from .._requests.choice import Choice, probabilities

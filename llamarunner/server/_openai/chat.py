@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
+from ..._backends.stream import ChatStream
 from ..._errors import refusal
 from ..._options.rules import OneOf
-from ..._stream import ChatStream
 from ...types import LlamaChatResponse, LlamaToolCallDelta
 from .._http.exchange import Exchange
 from .._http.fields import FLAG

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import refusal
-from ..._runner import LlamaRunner
+from ..._runner.runner import LlamaRunner
 from ...types import LlamaScoredToken, LlamaTokenLogprobs
 
 # The logits of so many positions are in memory at once. The prefix cache joins the blocks.

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+from ..._loop.preparation import prepare
 from ..._options.rules import Integer
 from ..._options.stacks import checked_stack, seeded, with_dist
-from ..._preparation import prepare
 from .._http.exchange import Exchange
 from .._http.fields import Fields
 from .._requests.conversation import read_conversation

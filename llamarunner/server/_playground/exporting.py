@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..._fields.server.names import read_fields
+from ..._loop.preparation import run_on_thread, spend
 from ..._options import validate
 from ..._options.rules import Text
 from ..._options.stacks import checked_stack
-from ..._preparation import run_on_thread, spend
-from ..._server_fields.names import read_fields
 from .._http.exchange import Exchange
 from .._requests.conversation import read_conversation
 from .._requests.request import Json

@@ -12,8 +12,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from ..._errors import refusal
+from ..._loop.preparation import run_on_thread, spend
 from ..._options.rules import Text
-from ..._preparation import run_on_thread, spend
 from .._http.exchange import Exchange
 from .._requests.request import Json
 from .source_map import InlineSource, Source

@@ -21,8 +21,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import ContextOverflowError, LlamaError, OptionError
+from ..._loop.preparation import prepare
 from ..._options.rules import Dictionary, Integer, Key, List
-from ..._preparation import prepare
 from .._http.errors import HttpError
 from .._http.exchange import Exchange
 from .._http.fields import COUNT, FLAG, LIST, TEXT

@@ -6,14 +6,14 @@ from functools import partial
 
 import anyio.to_thread
 
-from ..._decoding import decode_text
 from ..._errors import OptionError, refusal
-from ..._input_files import parse_samplers
+from ..._fields.decoding import decode_text
+from ..._fields.input_files import parse_samplers
+from ..._fields.server.names import read_fields
+from ..._loop.preparation import run_on_thread
 from ..._options import tables, validate
 from ..._options.rules import Text
 from ..._options.stacks import MAX_STAGES
-from ..._preparation import run_on_thread
-from ..._server_fields.names import read_fields
 from .._http.exchange import Exchange
 from .._http.fields import LIST, TEXT
 from .._requests.request import Json

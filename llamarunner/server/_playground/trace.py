@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import OptionError, refusal, reworded
+from ..._loop.preparation import prepare, spend
 from ..._options.stacks import checked_stack
-from ..._preparation import prepare, spend
-from ..._runner import LlamaRunner
+from ..._runner.runner import LlamaRunner
 from ...types import LlamaStageTrace
 from .._http.bodies import encode
 from .._http.exchange import Exchange

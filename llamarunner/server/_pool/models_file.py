@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from ..._decoding import parse_toml
 from ..._errors import refusal
-from ..._input_files import blaming, read_text
+from ..._fields.decoding import parse_toml
+from ..._fields.input_files import blaming, read_text
 from ..._options.rules import Dictionary, Integer, Key
 from .spec import MODEL_LIST, ModelSpec, specs_of
 

@@ -18,8 +18,8 @@ import anyio
 import anyio.to_thread
 
 from ..._errors import InvalidStateError, LlamaError, OptionError, refusal
-from ..._memory import measure_memory
-from ..._runner import LlamaRunner
+from ..._host.memory import measure_memory
+from ..._runner.runner import LlamaRunner
 from .planning import share_memory
 from .served import ServedModel
 from .spec import ModelSpec

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from ..._errors import OptionError
-from ..._load import Recipe, companions_mib, find_files
-from ..._runner import LlamaRunner
-from ..._server_fields import translate_fields
+from ..._fields.server import translate_fields
+from ..._runner.load import Recipe, companions_mib, find_files
+from ..._runner.runner import LlamaRunner
 from ...types import LlamaInfo, LlamaModelOptions
 from .slots import SlotTable
 from .spec import ModelSpec

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._errors import OptionError, refusal, reworded
-from ..._input_files import read_samplers
-from ..._load import tuned_options
+from ..._fields.input_files import read_samplers
+from ..._fields.server import FIELD_NAMES, merged_fields
+from ..._fields.server.names import read_fields
 from ..._options import METHODS, Sandbox, validate
 from ..._options.rules import (
     Boolean,
@@ -24,8 +25,7 @@ from ..._options.rules import (
     hint,
 )
 from ..._options.stacks import MAX_STAGES, checked_stack
-from ..._server_fields import FIELD_NAMES, merged_fields
-from ..._server_fields.names import read_fields
+from ..._runner.load import tuned_options
 from ...types import LlamaModelOptions
 
 MAX_MODELS = 256

@@ -6,10 +6,10 @@ good. What the model cannot read becomes a note instead. Nothing is ever fetched
 
 from typing import Any
 
-from ..._decoding import encoding_of
+from ..._fields.decoding import encoding_of
+from ..._loop.preparation import spend
 from ..._options.media import from_base64, split_data_url
 from ..._options.messages import text_part
-from ..._preparation import spend
 from .._http.exchange import Exchange
 
 Json = dict[str, Any]

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 from typing import Any
 
+from ..._loop.preparation import spend
 from ..._options.messages import text_part
 from ..._options.rules import Either
-from ..._preparation import spend
 from .._http.exchange import Exchange
 from .._http.fields import OBJECT, TEXT, TEXT_OR_LIST, Fields
 from .attachments import inline_file, inline_media, linked, media, note

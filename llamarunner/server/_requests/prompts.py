@@ -6,8 +6,8 @@ from typing import Any
 import anyio.lowlevel
 
 from ..._errors import refusal
+from ..._loop.preparation import prepare
 from ..._options.rules import Either, List
-from ..._preparation import prepare
 from ...types import LlamaTokenizationOptions
 from .._http.exchange import Exchange
 from .._http.fields import COUNT, TEXT, TEXT_OR_LIST, Fields

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..._backends.logits import LogitsProcessor
 from ..._errors import refusal
-from ..._logits import LogitsProcessor
+from ..._fields.server import translate_fields
 from ..._options.rules import Integer
-from ..._server_fields import translate_fields
 from .._http.exchange import Exchange
 from .._http.fields import FLAG
 from .adapters import requested_scales

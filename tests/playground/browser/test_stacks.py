@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from llamarunner._input_files import read_samplers
+from llamarunner._fields.input_files import read_samplers
 from llamarunner._options.samplers import SAMPLERS, SAMPLERS_READING
 from tests.playground.parrot import KEY
 from tests.support import tiny_projectors

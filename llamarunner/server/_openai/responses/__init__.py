@@ -3,7 +3,7 @@
 from functools import partial
 
 from ...._errors import ContextOverflowError
-from ...._preparation import prepare, run_on_thread
+from ...._loop.preparation import prepare, run_on_thread
 from ..._http.errors import HttpError
 from ..._http.exchange import Exchange
 from ..._requests.conversation import count_prompt_tokens

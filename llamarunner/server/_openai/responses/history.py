@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...._errors import refusal
-from ...._preparation import encoded_in_blocks, spend
+from ...._loop.preparation import encoded_in_blocks, spend
 from ..._http.bodies import encode
 from ..._http.exchange import Exchange
 from ..._http.fields import FLAG, TEXT, TEXT_OR_LIST, Fields

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
+from ...._loop.preparation import foresee, spend
 from ...._options.schemas.regex import LONGEST_PATTERN, read_pattern
-from ...._preparation import foresee, spend
 
 _LONGEST_GRAMMAR = 100_000
 _UNITS_TO_SET_UP = 100_000

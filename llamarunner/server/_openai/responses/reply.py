@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
-from ...._preparation import prepare
-from ...._stream import ChatStream
+from ...._backends.stream import ChatStream
+from ...._loop.preparation import prepare
 from ....types import LlamaChatResponse
 from ..._http.events import named_frame
 from ..._http.exchange import Exchange

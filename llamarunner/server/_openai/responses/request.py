@@ -3,9 +3,9 @@
 from typing import Any
 
 from ...._errors import refusal
+from ...._fields.server.names import with_description
 from ...._options.messages import as_parts
 from ...._options.rules import List, OneOf
-from ...._server_fields.names import with_description
 from ..._http.exchange import Exchange
 from ..._http.fields import COUNT, FLAG, OBJECT, TEXT, Fields
 from ..._requests.conversation import chat_options, is_continued, with_verbosity

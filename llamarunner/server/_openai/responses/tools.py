@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...._errors import refusal
+from ...._loop.preparation import spend
 from ...._options.rules import OneOf
 from ...._options.schemas import compile_text
-from ...._preparation import spend
 from ..._http.exchange import Exchange
 from ..._http.fields import TEXT, Fields
 from ..._requests.offers import LeftOut, allowed_only, description_of, is_called_directly

@@ -1,0 +1,1 @@
+"""Turns flat fields and users' files into options."""

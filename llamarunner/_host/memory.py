@@ -1,0 +1,66 @@
+"""How much RAM this process can really have."""
+
+import contextlib
+import os
+import re
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .cgroups import cgroup_folders
+
+
+class Memory(NamedTuple):
+    """Bytes, beyond what the process already holds."""
+
+    free: int
+    """What can be had without taking it from other work."""
+    limit: int
+    """Past this, the process would be killed, or throttled until it barely runs."""
+
+
+def _figures(path: Path) -> dict[str, int]:
+    return {name: int(value) for name, value in re.findall(r"(\w+):?[ \t]+(\d+)", path.read_text())}
+
+
+def _of_machine(root: Path) -> Memory:
+    with contextlib.suppress(OSError, KeyError):
+        kib = _figures(root / "proc/meminfo")
+        held = kib.get("AnonPages", 0) + kib.get("Shmem", 0)
+        return Memory(kib["MemAvailable"] << 10, (kib["MemTotal"] + kib["SwapFree"] - held) << 10)
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return Memory(installed * 3 // 4, installed)
+
+
+def _left_in_cgroup(folder: Path) -> Iterator[int]:
+    """The page cache counts against the limit too, but the kernel gives it up when it must."""
+    for limit, held in (
+        ("memory.max", ("anon", "shmem")),
+        ("memory.high", ("anon", "shmem")),
+        ("memory.limit_in_bytes", ("total_rss", "total_shmem")),  # version 1
+    ):
+        # No limit reads as "max".
+        with contextlib.suppress(OSError, ValueError):
+            allowed = int((folder / limit).read_text())
+            used = _figures(folder / "memory.stat")
+            yield allowed - sum(used.get(name, 0) for name in held)
+
+
+def measure_memory(root: Path = Path("/")) -> Memory:
+    left = [each for folder in cgroup_folders(root, "memory") for each in _left_in_cgroup(folder)]
+    return Memory(*(min([size, *left]) for size in _of_machine(root)))
+
+
+def untouched_bytes(pid: int | None, root: Path = Path("/")) -> int | None:
+    """What a process has allocated and not yet used, which the system still counts as free."""
+    with contextlib.suppress(OSError, KeyError, UnicodeError):
+        kib = _figures(root / f"proc/{pid}/status")
+        return max(0, kib["VmData"] - kib["RssAnon"] - kib["VmSwap"]) << 10
+    return None
+
+
+# For a process that has forbidden itself to open files since.
+MEMORY_AT_IMPORT = measure_memory()
+ADDRESS_SPACE = max(0, resource.getrlimit(resource.RLIMIT_AS)[0])
+"""The bound on the address space, or 0."""

@@ -1,0 +1,1 @@
+"""The public runner and its life cycle."""
