@@ -1,18 +1,18 @@
 """Turns every form of binary input into descriptors that the engine can map."""
 
 import contextlib
-import fcntl
 import io
 import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import IO, Any
 
 from typing_extensions import Buffer
 
 from .._errors import ModelError, OptionError, refusal
+from .._host.descriptors import blocks_at, fill_and_seal, new_memory_file, reopen_to_read
 
 ModelSource = Buffer | IO[bytes] | int | str | os.PathLike[str]
 
@@ -40,27 +40,12 @@ class OpenedSource:
 
 def _from_blocks(name: str, blocks: Iterable[Buffer]) -> OpenedSource:
     source = OpenedSource(name)
-    try:
-        descriptor = os.memfd_create("llamarunner", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    except (AttributeError, OSError):
+    if (descriptor := new_memory_file()) is None:
         source.data = b"".join(blocks)
         return source
     source.descriptors.append(descriptor)
-    with open(descriptor, "wb", closefd=False) as memory:
-        memory.writelines(blocks)
-    # Not F_SEAL_WRITE, under which kernels before 6.7 refuse even a read-only shared map.
-    future_write = 0x10
-    with contextlib.suppress(OSError):
-        fcntl.fcntl(
-            descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | future_write
-        )
+    fill_and_seal(descriptor, blocks)
     return source
-
-
-def _blocks_at(descriptor: int, offset: int) -> Iterator[bytes]:
-    while block := os.pread(descriptor, _COPY_BLOCK, offset):
-        offset += len(block)
-        yield block
 
 
 def _from_descriptor(name: str, descriptor: int, position: int | None = None) -> OpenedSource:
@@ -74,9 +59,9 @@ def _from_descriptor(name: str, descriptor: int, position: int | None = None) ->
     if position is None:
         position = os.lseek(descriptor, 0, os.SEEK_CUR)
     # A model inside a larger file starts at the position. Otherwise the whole file is meant.
-    offset = position if os.pread(descriptor, 4, position) == b"GGUF" else 0
+    offset = position if next(blocks_at(descriptor, position, 4), b"") == b"GGUF" else 0
     if offset % _MAP_ALIGNMENT:
-        return _from_blocks(name, _blocks_at(descriptor, offset))
+        return _from_blocks(name, blocks_at(descriptor, offset, _COPY_BLOCK))
     source = OpenedSource(name)
     source.descriptors.append(os.dup(descriptor))
     source.offset = offset
@@ -124,11 +109,13 @@ def private_copy(source: OpenedSource) -> OpenedSource:
     copy.offset = source.offset
     try:
         for descriptor in source.descriptors:
-            copy.descriptors.append(os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY))
+            copy.descriptors.append(reopen_to_read(descriptor))
     except OSError:
         if not source.is_shared:
             return source
-        return _from_blocks(source.name, _blocks_at(source.descriptors[0], source.offset))
+        return _from_blocks(
+            source.name, blocks_at(source.descriptors[0], source.offset, _COPY_BLOCK)
+        )
     return copy
 
 

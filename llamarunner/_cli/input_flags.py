@@ -1,8 +1,5 @@
 """The flags that say what the model reads."""
 
-import os
-import select
-import stat
 import sys
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -12,6 +9,7 @@ import typer
 from .._asking.prompts import picture_file, with_pictures, with_system
 from .._errors import OptionError
 from .._fields.input_files import read_messages, read_prose
+from .._host.descriptors import has_unread_input
 from .._options import validate
 from .generation_flags import refuse_several
 from .terminal import report
@@ -22,19 +20,10 @@ def _flag(help: str, *names: str, metavar: str | None = None) -> Any:
 
 
 def _has_unread_input() -> bool:
-    """Whether something was piped or redirected in. It never waits for the other end."""
     try:
-        descriptor = sys.stdin.fileno()
-        status = os.fstat(descriptor)
-        if stat.S_ISREG(status.st_mode):
-            return os.lseek(descriptor, 0, os.SEEK_CUR) < status.st_size
-        waiting = select.poll()
-        waiting.register(descriptor, select.POLLIN)
-        events = sum(events for _, events in waiting.poll(0))
+        return has_unread_input(sys.stdin.fileno())
     except (AttributeError, OSError, ValueError):  # there is no stdin
         return False
-    # A pipe that is still open may have a slow writer.
-    return stat.S_ISFIFO(status.st_mode) and events != select.POLLHUP
 
 
 def read_input(path: str | None) -> str:

@@ -2,11 +2,12 @@
 
 import logging
 import os
-import select
 import sys
 from typing import TextIO
 
 import typer
+
+from .._host.descriptors import can_write
 
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
@@ -39,7 +40,7 @@ def write(text: str) -> None:
             try:
                 data = data[os.write(sys.stdout.fileno(), data) :]
             except BlockingIOError:  # another program left it non-blocking
-                select.select([], [sys.stdout], [])
+                can_write(sys.stdout.fileno(), waits=True)
     except (BrokenPipeError, ConnectionResetError):
         raise typer.Exit(CLOSED_PIPE) from None
     except OSError as error:

@@ -1,7 +1,6 @@
 """Writes a file so that it appears whole or not at all."""
 
 import errno
-import fcntl
 import os
 import shutil
 import stat
@@ -13,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing_extensions import Buffer
 
 from .._errors import refusal
+from .descriptors import lock
 
 PRIVATE = 0o600
 
@@ -25,7 +25,7 @@ def _locked(folder: str | Path) -> Iterator[None]:
     """The lock ends with its process, however that ends. Raises `BlockingIOError` if it is held."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        lock(descriptor)
         yield
     finally:
         os.close(descriptor)

@@ -6,11 +6,12 @@ is ready gives what it has, and takes PIPE_BUF bytes, without blocking.
 
 import contextlib
 import os
-import select
 import stat
 
 import anyio
 import anyio.lowlevel
+
+from .._host.descriptors import can_write, has_no_reader, write_some
 
 _READ_BYTES = 2**16
 _HANG_UP_CHECK_S = 0.05
@@ -28,8 +29,6 @@ class Client:
         self._destination = destination
         self._waits_to_read = _can_wait(source)
         self._waits_to_write = _can_wait(destination)
-        self._writable = select.poll()
-        self._writable.register(destination, select.POLLOUT)
         self.failure: OSError | None = None
 
     def _note(self, error: OSError) -> None:
@@ -55,11 +54,11 @@ class Client:
         """False if nothing more can be written."""
         rest = memoryview(data)
         while rest:
-            if self._waits_to_write and not self._writable.poll(0):
+            if self._waits_to_write and not can_write(self._destination):
                 await anyio.wait_writable(self._destination)
             try:
                 with contextlib.suppress(BlockingIOError):
-                    rest = rest[os.write(self._destination, rest[: select.PIPE_BUF]) :]
+                    rest = rest[write_some(self._destination, rest) :]
             except OSError as error:
                 self._note(error)
                 return False
@@ -69,6 +68,5 @@ class Client:
 
     async def gone(self) -> None:
         """Returns when nobody is left to read. A long prompt has no write that would tell."""
-        closed = select.POLLHUP | select.POLLERR
-        while not any(events & closed for _, events in self._writable.poll(0)):
+        while not has_no_reader(self._destination):
             await anyio.sleep(_HANG_UP_CHECK_S)

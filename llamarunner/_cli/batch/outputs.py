@@ -6,7 +6,6 @@ settings they belong to.
 """
 
 import csv
-import fcntl
 import io
 import json
 import os
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..._errors import LlamaError, OptionError
+from ..._host.descriptors import lock
 from ..._host.files import PRIVATE, write_atomically
 from ..terminal import write_text
 from .inputs import TABLE_NAMES, InputFile
@@ -215,7 +215,7 @@ def open_output(name: str | None, source: InputFile, settings: str) -> Iterator[
                 made.unlink(missing_ok=True)
 
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock(file.fileno())
         except BlockingIOError:
             raise LlamaError(f"another batch is writing {path}") from None
         if is_new:
