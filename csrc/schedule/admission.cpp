@@ -18,12 +18,12 @@ void Admission::remove(Request& request) {
   }
 }
 
-// Its slots become idle with their tokens in them, so it loses nothing until they are needed.
+// The request's tokens stay in its idle slots, so it loses nothing until those are evicted.
 void Admission::stop(Request& request) {
   std::erase(running_, &request);
   for (Sequence& sequence : request.sequences) {
     if (sequence.slot) {
-      // A wrong draft would stand in the way of the conversation's next turn.
+      // Drop rejected guesses, or the conversation's next turn could not reuse this slot.
       if (sequence.draftedAt && !cache_.memory().canRewind()) {
         const Tokens& held = cache_.slots()[*sequence.slot].tokens;
         cache_.rewind(*sequence.slot, commonPrefix(held, sequence.tokens));
@@ -46,7 +46,7 @@ bool Admission::stopPaused() {
   return true;
 }
 
-// The cells that its tokens will take, beyond those that it holds or can share with an older one.
+// The cells that a request needs beyond those it holds or can share with an older request.
 size_t Admission::cellsToAdd(const Request& request) const {
   const bool mayShare = request.usesCache && cache_.memory().isSeparable();
   size_t cells = 0;
@@ -75,7 +75,7 @@ bool Admission::hasRoomFor(const Request& request) const {
   for (const Request* other : running_) sequences += other->sequences.size();
   if (sequences > cache_.slots().size()) return false;
   const size_t others = demand();
-  // The engine can run out of room before our count does, and would then do so again.
+  // The engine can fill up sooner than we count, so a preempted request waits for demand to fall.
   if (request.preemptedAtDemand && others >= *request.preemptedAtDemand) return false;
   return others + cellsToAdd(request) + (kHeadroom * sequences) <= cache_.memory().capacity();
 }
@@ -119,7 +119,7 @@ Admission::Relief Admission::makeRoom() {
   }
   if (droppedDrafts) return Relief::Evicted;
   if (running_.size() <= 1) return Relief::None;
-  // Its slots become idle, so the next call evicts them, to RAM if there is room.
+  // The preempted slots become idle, so the next call evicts them, to RAM if there is room.
   Request& newest = *running_.back();
   stop(newest);
   newest.preemptedAtDemand = demand();

@@ -6,8 +6,8 @@
 // then paused requests, and then the newest running request is preempted: it returns to the head of
 // the queue, and computes its tokens again later unless the cache still has them.
 //
-// Every request whose reader reads is served in the end, because each one ahead of it ends, pauses
-// or offers its turn after a bounded number of tokens, and the oldest is never preempted.
+// No request starves while its caller keeps reading: each one ahead of it ends, pauses or offers
+// its turn after a bounded number of tokens, and the oldest is never preempted.
 #pragma once
 
 #include <deque>
@@ -30,7 +30,7 @@ class Admission {
   void remove(Request& request);
   // Starts the waiting requests that have room.
   void admit();
-  // After a step found no room. `None` means that the one running request can never fit.
+  // Frees cells after a step found no room. `None`: the only running request can never fit.
   Relief makeRoom();
 
  private:

@@ -23,7 +23,7 @@ Slice sliceOf(const BatchEntry& entry, size_t count) {
           sequence.status == Status::Prefill};
 }
 
-// The text that a prompt could take in one step.
+// How many tokens a prompt can take in one step: up to its next branch point or media.
 size_t wantedBy(const Sequence& sequence) {
   const Token* next = sequence.tokens.data() + sequence.computed;
   const auto branch = sequence.branchPoints.upper_bound(sequence.computed);

@@ -8,7 +8,7 @@ void setBranchPoints(PrefixCache& cache, const Request& request, Sequence& seque
                      size_t divergence) {
   std::set<size_t>& points = sequence.branchPoints;
   if (!request.usesCache || !cache.keepsCheckpoints()) return points.clear();
-  // The earliest goes last, so that it stays longest: the most prompts start with it.
+  // Touch the earliest checkpoint last, so that it is evicted last: the most prompts share it.
   std::for_each(points.rbegin(), points.rend(), [&](size_t point) {
     if (point <= sequence.computed) cache.keepCheckpoint(sequence.slot.value(), point);
   });
@@ -20,7 +20,7 @@ void setBranchPoints(PrefixCache& cache, const Request& request, Sequence& seque
 
 void addBranchPointFor(const Sequence& waiting, Sequence& sequence) {
   size_t point = wholeChunks(waiting.tokens, commonPrefix(waiting.tokens, sequence.tokens));
-  // The same prompt can share its last token too, since the logits are kept.
+  // An identical prompt can share the last token too, since its logits are cached.
   const bool isSame = point == sequence.tokens.size() && point == waiting.tokens.size() &&
                       point == waiting.firstOutput + 1;
   if (!isSame) point = std::min(point, waiting.firstOutput);

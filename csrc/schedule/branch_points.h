@@ -12,7 +12,7 @@
 
 namespace llamarunner {
 
-// After the sequence has taken its slot. `divergence` is what the search found before that.
+// Call once the sequence has a slot. `divergence` is PrefixSearch::divergence from before that.
 void setBranchPoints(PrefixCache& cache, const Request& request, Sequence& sequence,
                      size_t divergence);
 

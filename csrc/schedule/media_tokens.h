@@ -1,4 +1,4 @@
-// How pictures and sounds stand in a sequence's tokens.
+// How pictures and sounds are represented among a sequence's tokens.
 //
 // The projector turns each into chunks of embeddings, and each embedding has a negative token: bits
 // of a hash of its chunk, and three flags. So equal media match in the cache as equal text does.
@@ -25,8 +25,8 @@ inline bool hasFlag(Token token, MediaFlag flag) {
   return isMedia(token) && (static_cast<uint32_t>(token) & flag) != 0;
 }
 
-// `length`, or the start of the chunk that it would cut. A part of a chunk is never reused: it has
-// too little of the hash, may depend on the rest, and may have no position to be cut at.
+// Rounds `length` down so that it cuts no chunk. A partial chunk is never reused: it holds too
+// little of the hash, may attend to the rest, and may have no position to be cut at.
 inline size_t wholeChunks(const Tokens& tokens, size_t length) {
   while (length > 0 && isMedia(tokens[length - 1]) && !hasFlag(tokens[length - 1], kEndsChunk)) {
     --length;

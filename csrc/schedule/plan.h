@@ -13,11 +13,11 @@ struct Slice {
   Tokens tokens;
   size_t firstOutput;
   bool isPrefill;
-  // With no tokens: the logits for `firstOutput`, from the cache.
+  // Set if the whole prompt was cached, so `tokens` is empty: the logits for `firstOutput`.
   SharedLogits recalled;
 
   size_t end() const { return begin + tokens.size(); }
-  // Only until the job has seen the step's logits.
+  // Valid only until the job has seen the step's logits.
   bool hasDraft() const { return end() > request->sequences[sequence].tokens.size(); }
 };
 

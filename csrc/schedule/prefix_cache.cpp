@@ -81,7 +81,7 @@ void PrefixCache::share(const PrefixMatch& match, size_t to) {
   recordCut(to, match.length, match.checkpoint);
 }
 
-// Into an empty slot, which stays empty if this fails.
+// The slot must be empty, and stays empty if this fails.
 bool PrefixCache::restore(size_t slot, const Snapshot& snapshot) {
   if (!memory_->restore(slot, snapshot.saved)) return false;
   if (memory_->length(slot) != positionAfter(snapshot.tokens, snapshot.tokens.size())) {
@@ -94,7 +94,7 @@ bool PrefixCache::restore(size_t slot, const Snapshot& snapshot) {
   return true;
 }
 
-// Before the slot is cut to `keep` tokens: copies it to RAM if that would save real work later.
+// Call before cutting the slot to `keep` tokens. Copies it to RAM if that may save work later.
 void PrefixCache::keepInRam(size_t slot, size_t keep) {
   const CacheSlot& leaving = slots_[slot];
   if (store_.capacity() == 0) return;
@@ -117,7 +117,7 @@ void PrefixCache::keepInRam(size_t slot, size_t keep) {
   // Computing a token takes far more than 32 times as long as copying one.
   const size_t lost = leaving.tokens.size() - keptElsewhere;
   if (lost < std::max(kWorthwhile, leaving.tokens.size() / 32)) return;
-  // The next turn may well part from it there.
+  // The next turn is likely to diverge at the slot's last checkpoint, so keep that too.
   keepCheckpoint(slot, leaving.tokens.size());
   store(slot, false);
 }

@@ -27,18 +27,18 @@ class PrefixCache {
   PrefixSearch search(const Request& request, const Sequence& sequence) const {
     return {*memory_, slots_, store_, request, sequence};
   }
-  // Needs an idle slot. The slot then holds a prefix of the sequence's tokens: at most
-  // `firstOutput` of them, or all if it has their scores.
+  // Takes an idle slot, which must exist, and fills it with the sequence's longest cached prefix:
+  // at most `firstOutput` tokens, or all of them if the last one's logits are cached too.
   size_t acquire(const Request& request, const Sequence& sequence);
   void release(size_t slot);
 
   void append(size_t slot, std::span<const Token> tokens);
   void remember(size_t slot, Logits logits);
-  // Keeps a checkpoint of the slot as it is, unless a nearby one serves or there is no room.
+  // Saves a checkpoint at the slot's end, unless there is one nearby or no room.
   void checkpoint(size_t slot);
-  // Keeps the checkpoint that serves the slot's first `length` tokens from being the next to go.
+  // Marks the last checkpoint within the slot's first `length` tokens as recently used.
   void keepCheckpoint(size_t slot, size_t length);
-  // Lets `rewind` and `rollBack` return to the slot as it is, whatever room there is in RAM.
+  // Saves the running state for `rewind` and `rollBack`, outside the RAM budget.
   void saveUndoState(size_t slot);
   // Cuts the slot to `length`, or to the nearest point before it that the memory can resume from.
   void rewind(size_t slot, size_t length);
@@ -46,7 +46,7 @@ class PrefixCache {
   void rollBack(size_t slot);
   // Frees the cells of the least recently used idle slot. False if none has any.
   bool evictIdle();
-  // For when no request is left. Empties each slot whose record is wrong, and says what was.
+  // Call when idle. Empties each slot whose record is inconsistent, and returns the faults.
   std::vector<std::string> audit();
 
  private:

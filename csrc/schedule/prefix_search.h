@@ -14,7 +14,7 @@ struct PrefixMatch {
   SnapshotStore::Entry snapshot;
   // Supplies the running state, if the slot or the snapshot has moved on.
   SnapshotStore::Entry checkpoint;
-  // Whether another slot can have it too.
+  // Whether the prefix can be shared with another slot, leaving this one intact.
   bool isShareable = false;
 };
 
@@ -39,7 +39,7 @@ class PrefixSearch {
   const SnapshotStore& store_;
   const Request& request_;
   const Sequence& sequence_;
-  // Those that the sequence could go on from, given their cells.
+  // The checkpoints that the sequence can resume from, if a slot or snapshot has their cells.
   std::vector<SnapshotStore::Entry> checkpoints_;
 };
 

@@ -36,7 +36,7 @@ struct Snapshot {
   size_t bytes() const { return saved.size() + (scores ? scores->size() * sizeof(float) : 0); }
 };
 
-// Where a sequence stands. The scheduler sets it before every step.
+// What a sequence needs next. The scheduler sets it before every step.
 enum class Status : uint8_t {
   Waiting,  // it has no slot: it is new, was preempted, or awaits a prefix that another computes
   Prefill,  // its prompt is being read
@@ -56,18 +56,18 @@ struct Sequence {
   bool isGenerating = false;
   // Lengths at which other prompts are likely to part from this one: see branch_points.h.
   std::set<size_t> branchPoints;
-  // Offered to the cache when the sequence first takes a slot.
+  // A state from `loadState`, which the cache may restore when the sequence first takes a slot.
   std::shared_ptr<const Snapshot> seed;
-  // Where the chunks of media start whose pixels, and whose embeddings, are at hand.
+  // The start of the media chunk whose pixels are ready, and of the one whose embeddings are.
   std::optional<size_t> preprocessedChunk;
   std::optional<size_t> encodedChunk;
 
-  // The scheduler's.
+  // The scheduler sets the fields from here on.
   Status status = Status::Waiting;
   std::optional<size_t> slot;
   size_t computed = 0;
   std::optional<size_t> reused;  // how much of its prompt the cache had
-  // Where its last slice began, if that had a draft. A wrong one may send the slot back there.
+  // Where the last slice began, if it had a draft. A wrong guess may rewind the slot to there.
   std::optional<size_t> draftedAt;
 
   size_t remaining() const { return tokens.size() - computed; }
@@ -91,11 +91,11 @@ struct Request {
   // Set by a stream that could go on for ever, to let those that wait go first.
   bool offersTurn = false;
 
-  // What a task computes on next. While it is midway there, no other task may use that.
+  // The context that a task uses next. While `isMidway` through an input, no other task may use it.
   const void* resource = nullptr;
   bool isMidway = false;
 
-  // The scheduler's: the cells that the others needed when this one had to make room for them.
+  // Set on preemption: how many cells the other requests needed at the time.
   std::optional<size_t> preemptedAtDemand;
 
   bool isTask() const { return sequences.empty(); }

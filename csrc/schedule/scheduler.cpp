@@ -67,7 +67,7 @@ void Scheduler::remove(Request& request) {
   }
 }
 
-// Drops whatever the slot holds beyond what the sequence now has and no longer wants logits for.
+// Cuts the slot where it differs from the sequence, or where logits are wanted, if that is sooner.
 void Scheduler::align(Sequence& sequence) {
   if (!sequence.slot) return;
   const Tokens& held = cache_.slots()[*sequence.slot].tokens;
@@ -95,7 +95,7 @@ bool Scheduler::shouldWaitForPrefix(const Request& request, const Sequence& sequ
   return promised >= std::max(search.inSlots().length, search.inSnapshots().length) + kWorthwhile;
 }
 
-// Stops at a sequence for which the cache has every token and the logits, and returns its slice.
+// Gives running sequences slots. Stops at one that is cached whole, and returns its slice.
 std::optional<Slice> Scheduler::assignSlots() {
   for (Request* request : running()) {
     for (size_t index = 0; index < request->sequences.size(); ++index) {
@@ -119,7 +119,7 @@ std::optional<Slice> Scheduler::assignSlots() {
   return std::nullopt;
 }
 
-// One that is running can take over from the live slot. One in the queue needs a checkpoint.
+// An admitted request can share the live slot, but a queued one will need a checkpoint.
 void Scheduler::addBranchPointsForWaiters() {
   if (running().empty() || !cache_.memory().needsCheckpoints()) return;
   std::vector<Request*> others = running();
@@ -137,8 +137,7 @@ void Scheduler::addBranchPointsForWaiters() {
   }
 }
 
-// Saves the running states that the plan may have to return to. Returns whether it can be
-// abandoned.
+// Saves the running states needed to undo the plan. Returns whether it can be abandoned.
 bool Scheduler::prepareUndo(const Plan& plan) {
   if (plan.slices.empty() || cache_.memory().canRewind()) return true;
   size_t tokens = 0;
@@ -192,7 +191,7 @@ Request* Scheduler::nextTask() {
     return task->isMidway || std::ranges::count(taken, task->resource) == 0;
   });
   if (next == tasks_.end()) return nullptr;
-  // Those that it passed stay in front, and get the resource as soon as it is free.
+  // Tasks that were skipped stay in front, and get their resource as soon as it is free.
   std::rotate(next, next + 1, tasks_.end());
   return tasks_.back();
 }
@@ -224,7 +223,7 @@ Plan Scheduler::plan(size_t prefillAllowance) {
   for (Request* request : running()) {
     for (Sequence& sequence : request->sequences) sequence.status = statusOf(*request, sequence);
   }
-  // As a step of its own, this cannot fail along with another's work.
+  // A cached prompt gets a step to itself, so that another request's failure cannot fail it.
   if (recalled) return {{*recalled}};
 
   for (Request* request : running()) {

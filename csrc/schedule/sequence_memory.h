@@ -40,8 +40,8 @@ class SequenceMemory {
   // How many tokens the slots can hold in all. One that two slots share counts once.
   virtual size_t capacity() const = 0;
   virtual size_t length(size_t slot) const = 0;
-  // Whether there is all that the token after `length` needs, without a checkpoint: in the slot
-  // once it is cut there, in another that shares it, and in a saved slot of `savedLength`.
+  // Whether decoding can continue from `length` without a checkpoint: in the slot itself, in
+  // another slot that shares it, or in a restored copy of a slot that had `savedLength` positions.
   virtual bool canResumeAt(size_t slot, size_t length) const = 0;
   virtual bool canShareAt(size_t slot, size_t length) const = 0;
   virtual bool canRestoreAt(size_t savedLength, size_t length) const = 0;
@@ -52,7 +52,7 @@ class SequenceMemory {
   virtual bool resume(size_t slot, size_t length, const Bytes& runningState) = 0;
   // `to` is empty. It gets `runningState`, or that of `from` if this is null.
   virtual bool share(size_t from, size_t to, size_t length, const Bytes* runningState) = 0;
-  // Into an empty slot.
+  // The slot must be empty.
   virtual bool restore(size_t slot, const Bytes& saved) = 0;
 
   // `buffer` is memory to use, if the caller has some ready.

@@ -13,14 +13,14 @@ inline constexpr size_t kNearby = 8;
 // The prefix cache's record of one slot of the KV cache.
 struct CacheSlot {
   Tokens tokens;
-  // A number for each token's cell in the KV cache. Slots that share a cell have the same.
+  // An id for each token's cell in the KV cache. Slots that share a cell have the same id for it.
   std::vector<uint64_t> cells;
   CacheKey key;
   bool isBusy = false;
   bool isPrivate = false;
   uint64_t lastUsed = 0;
-  // The logits after the first `scoredLength` tokens. A repeated prompt starts from the very same
-  // numbers, so a seed repeats, where computing its last token alone would round differently.
+  // The logits after the first `scoredLength` tokens. A repeated prompt reuses them, so a seed
+  // gives the same reply; computing the last token alone would round differently.
   SharedLogits scores;
   size_t scoredLength = 0;
   // The running state after the first `undoLength` tokens, or 0: where to return to if a step is

@@ -6,8 +6,7 @@
 
 namespace llamarunner {
 
-// Checkpoints, and conversations that lost their slot, in bounded RAM. The least recently used goes
-// first.
+// A bounded LRU store, in RAM, of checkpoints and of conversations that lost their slot.
 class SnapshotStore {
  public:
   using Entry = std::shared_ptr<const Snapshot>;
@@ -29,7 +28,7 @@ class SnapshotStore {
     return best;
   }
 
-  // Comes before the copy is made, so that the store never holds too much. False if it cannot fit.
+  // Call before copying a slot, so that RAM stays within the limit. False if it can never fit.
   bool makeRoom(size_t size) {
     if (size > capacity_) return false;
     while (bytes_ + size > capacity_ || entries_.size() >= kMaxEntries) remove(entries_.front());

@@ -40,7 +40,7 @@ class TokenPacer {
     ceiling_ = std::max(kFirst, 2 * tokens);
   }
 
-  // After a step without such work. What comes next may be another prompt, at another cost.
+  // Call after a step with no such work: the next prompt may cost more, so start smaller.
   void relax() { ceiling_ = std::max(kFirst, ceiling_ * 3 / 4); }
 
  private:

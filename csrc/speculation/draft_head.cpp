@@ -10,7 +10,7 @@ namespace {
 
 using internals::HeadKind;
 
-// The driver tells no probabilities, so it has to stop by itself where a guess would not pay.
+// The driver returns no probabilities, so it needs a threshold at which to stop guessing.
 constexpr float kLeastProbability = 0.4F;
 
 // DFlash computes all of its guesses in one pass, and the others one in each.

@@ -6,12 +6,12 @@
 namespace llamarunner {
 namespace {
 
-// A window starts this long, and starts anew when it has grown to the second length.
+// The draft model sees a window of the text, which restarts at the shortest once at the longest.
 constexpr size_t kShortestWindow = 256;
 constexpr size_t kLongestWindow = 1536;
 // Catching up holds up every stream, so it is done a little at a time.
 constexpr size_t kTokensPerCall = 128;
-// A dearer one could never be chosen, although its owner asked for it.
+// A cap on a call's estimated cost. Above it, the draft model that the user loaded would go unused.
 constexpr double kDearestCall = 0.35;
 
 ContextSettings settingsFor(const Model& model, const Source& source, const ModelOptions& options) {
@@ -106,7 +106,7 @@ std::span<const Token> DraftModel::unread(const DraftRequest& request) {
   return history.subspan(read);
 }
 
-// As many as there is room for. Returns the last one's row, if it is wanted and among them.
+// Batches as many tokens as fit. Returns the last one's row of logits, if it is wanted and fits.
 std::optional<int32_t> DraftModel::add(size_t slot, std::span<const Token> tokens, bool wantsLast) {
   const size_t room = std::min(kTokensPerCall + starts_.size(), settings_.stepLimit) - batchSize_;
   std::optional<int32_t> lastRow;

@@ -10,11 +10,11 @@ namespace {
 // Each length has its own part of the table, so that rare long runs do not push out single tokens.
 constexpr std::array<size_t, 4> kLengths = {1, 2, 3, FollowerTable::kLongestContext};
 constexpr size_t kEntriesOfEachLength = size_t{1} << 15;  // 8 MiB in all
-// A candidate's log-odds are these times the root of its probability after each length, plus the
-// bias. They were fitted to SmolLM2-1.7B's prose, and each stream corrects the chances that result.
+// A candidate's log-odds are the bias plus, for each context length, weight * sqrt(probability).
+// Fitted to SmolLM2-1.7B's prose; each stream then calibrates the chances that result.
 constexpr std::array<float, kLengths.size()> kWeights = {5.7F, 2.4F, 1.6F, 1.4F};
 constexpr float kBias = -3.5F;
-// Older sightings fade from here on, so the table follows a change of subject.
+// After this many sightings the mean becomes a moving one, so it follows a change of subject.
 constexpr int kMostSeen = 32;
 
 }  // namespace
@@ -59,7 +59,7 @@ void FollowerTable::View::learn(std::span<const Token> context, Logits logits) c
   for (size_t order = 0; order < kLengths.size() && kLengths.at(order) <= context.size(); ++order) {
     const auto [index, tag] = placeOf(context, order, scopeHash_);
     Entry& entry = table_->entries_[index];
-    // A run that was seen often gives way only to several others.
+    // On a collision, halve the count, so that a frequent context survives a few rare ones.
     if (entry.tag != tag && entry.owner == owner && entry.seen > 1) {
       entry.seen /= 2;
       continue;

@@ -5,14 +5,14 @@
 namespace llamarunner {
 namespace {
 
-// The weakest repeat of each kind.
+// Repeats are sorted into kinds by strength. These are the kinds' lower bounds.
 constexpr std::array<size_t, 6> kStrengths = {1, 2, 3, 5, 8, kStrongestRepeat};
-// Below this kind, the table knows the same runs and weighs them better.
+// Repeats below this kind are discounted: the follower table predicts short contexts better.
 constexpr size_t kTelling = 2;
 // From this kind on, a right guess means that the stream is copying.
 constexpr size_t kCopying = 3;
 constexpr double kLearningRate = 0.125;
-// Claimed chances already tell guesses apart, so their correction can take its time.
+// Sources that give their own probabilities need only slow calibration.
 constexpr double kCorrectionRate = 0.03;
 constexpr double kSurest = 0.99;
 // A drafter that is not paying its way is tried again this often, as if it were this good.
@@ -20,7 +20,7 @@ constexpr size_t kRetryPeriod = 16;
 constexpr double kHopefulChance = 0.8;
 // Our kernels multiply at most this many tokens in one pass over the weights.
 constexpr size_t kFullPass = 8;
-// A drafter's saving is counted on for this many steps.
+// How many steps of the drafter's saving are set against its cost of catching up.
 constexpr double kStepsAhead = 8;
 // Saving or restoring a recurrent state, in one-token steps.
 constexpr double kStateCopy = 0.1;
@@ -30,7 +30,7 @@ constexpr double kStateCopy = 0.1;
 double stepCost(const DraftBudget& budget, size_t guesses) {
   double share =
       budget.cost.of(budget.streams * (1 + guesses)) / static_cast<double>(budget.streams);
-  // Here few streams guess at once, so one may cause a further pass all by itself.
+  // In a full batch few streams guess, so one stream's draft may cost a whole extra pass.
   if (guesses > 0 && budget.cost.overlapsMemory && budget.streams >= kFullPass)
     share += budget.cost.eachToken;
   if (!budget.replays || guesses == 0) return share;
@@ -38,7 +38,7 @@ double stepCost(const DraftBudget& budget, size_t guesses) {
   return share + kStateCopy + (budget.streams > 1 ? 1 : 0);
 }
 
-// What the next step has to make up for, if the guess after `accepted` right ones is wrong.
+// The cost of recomputing `accepted` right guesses after a wrong one forces a rollback.
 double replayCost(const DraftBudget& budget, size_t accepted) {
   return budget.replays ? stepCost(budget, accepted + 1) - stepCost(budget, 0) : 0;
 }
@@ -120,19 +120,19 @@ std::vector<Speculator::Guess> Speculator::drafterGuesses() {
   const Logits logits = std::exchange(request_.logits, {});
   if (logits.empty()) return guesses;
   forgone_ = 0;
-  // With a least count, whether a guess is checked would depend on those after it. That is no
-  // longer the rule that keeps the distribution.
+  // With a minimum draft length, whether a guess is checked depends on later guesses. That would
+  // bias speculative sampling, so the guess is then not drawn at random.
   const bool mayDraw = options_.minDraftTokens <= 1;
   std::optional<Imitation> made =
       samplers_.imitate(logits, grammar_ ? &*grammar_ : nullptr, mayDraw);
   if (!made) return {};
   mayAsk_ = made->confidence >= options_.minDraftProbability;
-  // Even a token that it drew against the odds is often one that the model finds as likely.
+  // Even an unlikely draw is often accepted, as the main model may find it just as likely.
   const double claimed = made->proposal ? 0.4 + (0.55 * made->confidence) : made->confidence;
   return {{made->token, kFromModel, claimed, std::nullopt, std::move(made->proposal)}};
 }
 
-// The time that its guess should save, in one-token steps, if it has nothing to catch up on.
+// The time that asking the drafter should save, in one-token steps, not counting catching up.
 double Speculator::drafterSaving(const std::vector<Guess>& free) const {
   const size_t chain = budget_.drafter->chainLength();
   if (chain > 0 && !guesses_.empty()) return 0;
@@ -166,7 +166,7 @@ bool Speculator::shouldAskDrafter(const std::vector<Guess>& free) {
   return false;
 }
 
-// Whether more may follow them.
+// Appends guesses to the draft. Returns whether more may follow.
 bool Speculator::push(std::vector<Guess> guesses) {
   for (Guess& each : guesses) {
     const Guess& guess = guesses_.emplace_back(std::move(each));
@@ -183,7 +183,7 @@ bool Speculator::push(std::vector<Guess> guesses) {
   return !guesses.empty();
 }
 
-// True if it has stopped to ask the drafter.
+// Extends the draft, and sends it. Returns true instead if it needs the drafter's answer first.
 bool Speculator::guessOn() {
   // No guess can pay once its chance is far below what a token costs.
   while (outlook_.chance > budget_.cost.eachToken / 2) {
@@ -199,7 +199,7 @@ bool Speculator::guessOn() {
   return false;
 }
 
-// As many as give the most expected tokens for the time.
+// Sends the prefix of the guesses that gives the most expected tokens per unit of time.
 void Speculator::send() {
   grammar_.reset();  // a copy keeps the grammar from compacting its automaton
   Outlook outlook;

@@ -30,20 +30,20 @@ class Speculator {
  public:
   Speculator(const Vocabulary& vocabulary, const ContextOptions& options, SamplerStack& samplers);
 
-  // Starts on the draft after `request.history`, which ends up in `draft`. True if it first needs
-  // the drafter's answer to `request()`, and then a call to `resume`, which returns the same.
+  // Writes guesses at what follows `request.history` to `draft`. If this returns true, have the
+  // drafter answer `request()` and call `resume`, and repeat while that returns true.
   bool propose(DraftRequest request, const Grammar* grammar, const DraftBudget& budget,
                Tokens& draft);
   DraftRequest& request() { return request_; }
   bool resume();
 
-  // How the guess at the next token was drawn, if it was. The sampler then has to use it.
+  // The distribution that the next guess was drawn from, or null. The sampler must allow for it.
   const Proposal* proposal() const;
-  // Every sampled token, in order. Guesses too unsure to be sent are scored as well, for free.
+  // Call with each sampled token. It scores the guesses, even those too unsure to be sent.
   void observe(Token token);
 
  private:
-  // Kinds below these are repeats, by strength.
+  // Kinds of guess, each with its own hit rate. Kinds 0 to 5 are repeats, by strength.
   static constexpr size_t kForced = 6;
   static constexpr size_t kLastForced = 7;
   static constexpr size_t kLikely = 8;
@@ -66,7 +66,7 @@ class Speculator {
     double claimed = 1;
   };
 
-  // What a step with some guesses would give and take.
+  // The expected yield and cost of a step with `count` guesses.
   struct Outlook {
     size_t count = 0;
     double chance = 1;  // that all are right

@@ -14,7 +14,7 @@ class StepMeter {
 
   const StepCost& cost() const { return cost_; }
 
-  // After a step that decoded so many tokens of one stream, and did nothing else.
+  // Call after a step that only decoded `tokens` tokens of one stream.
   void record(size_t tokens, double ms) {
     const size_t before = std::exchange(lastTokens_, tokens);
     if (before == 0) return;
@@ -42,10 +42,10 @@ class StepMeter {
  private:
   // A step's time drifts with the stream's length and the machine's load.
   static constexpr size_t kStaleAfter = 32;
-  // Sure guesses are still sent at this price, so the meter can find out that it was wrong.
+  // A cap low enough that sure guesses are still sent, so an overestimate can be corrected.
   static constexpr double kDearestToken = 0.6;
 
-  // A factor that goes part of the way. One slow step says little about the model.
+  // A damped and clamped `ratio`, because one slow step says little about the model.
   static double pull(double ratio, double rate) {
     return std::pow(std::clamp(ratio, 1 / 1.5, 1.5), rate);
   }
