@@ -103,7 +103,7 @@ GrammarAutomaton::State GrammarAutomaton::learnCharacter(State state, uint32_t c
 }
 
 GrammarAutomaton::State GrammarAutomaton::afterNamedToken(State state, Token token, State other) {
-  // Tokens that no rule names are all alike. Their key is past those of characters.
+  // All tokens that no rule names share one cached transition, keyed above every character.
   const bool isShared = other == kDead && !isNamed(token);
   const uint64_t key = (uint64_t{state} << 32U) + UINT32_MAX;
   if (const auto found = afterWide_.find(key); isShared && found != afterWide_.end()) {

@@ -5,7 +5,8 @@
 // by one, which takes exponential time on an ambiguous grammar, and it lets malformed UTF-8
 // through.
 //
-// It knows nothing of scopes, so it allows a key or an item to repeat. Readings checks those.
+// It ignores scopes (rules.h), so it lets a key or an item repeat; the Readings class checks that.
+// Any method may throw as those of StackTable do.
 #pragma once
 
 #include <array>
@@ -35,9 +36,9 @@ class GrammarAutomaton {
 
   StackTable& table() { return table_; }
   const Stacks& stacksOf(State state) const { return *states_[state].stacks; }
-  // The stacks need not be ready.
+  // Opens any stacks that are not ready.
   State stateOf(Stacks stacks);
-  // The stacks are ready, and whatever else they stand for is among them or is left out.
+  // Takes ready stacks as they are, without opening them further.
   State stateOfReady(Stacks stacks);
 
   State start();
@@ -49,7 +50,7 @@ class GrammarAutomaton {
   // The readings in which a `<token>` element matches, together with those of `other`.
   State afterNamedToken(State state, Token token, State other);
   bool takesCharacterIn(State state, uint32_t first, uint32_t last) const;
-  // Such a token matches only by name, never by its text.
+  // Whether a `<token>` element names it. Such a token never matches by its text.
   bool isNamed(Token token) const;
 
   bool isCrowded() const;

@@ -7,7 +7,7 @@
 
 namespace llamarunner {
 
-// A JSON Schema, with what the validation gate made of it: see llamarunner/_options/schemas.
+// A JSON Schema, with the table that llamarunner/_options/schemas compiled it to.
 struct CompiledSchema {
   explicit CompiledSchema(const std::string& json);
 

@@ -27,7 +27,7 @@ std::pair<uint32_t, uint32_t> charactersStartingWith(std::string_view bytes) {
           std::min(((code + 1) << missingBits) - 1, highest)};
 }
 
-// To the automaton, each key might also be an unknown one, so many keys make too many readings.
+// Longer pieces skip the automaton, where each key may also be an unknown one and stacks multiply.
 constexpr size_t kLongestQuickPiece = 32;
 
 bool isDigit(char character) { return character >= '0' && character <= '9'; }
@@ -143,7 +143,7 @@ bool Grammar::fits(Token token, std::string_view piece) const {
       *automaton_, next.unfinished.empty() ? any : charactersStartingWith(next.unfinished));
 }
 
-// A copy may still need the states that this would forget.
+// Resets the work limit, and compacts a crowded automaton unless a copy still uses its states.
 void Grammar::renew() {
   automaton_->table().renew();
   if (!automaton_->isCrowded() || automaton_.use_count() > 1) return;
@@ -187,7 +187,7 @@ TokenFilter Grammar::quickFilter() const {
 bool Grammar::listFrom(GrammarAutomaton::State state, std::span<const Token> sorted, size_t depth,
                        Tokens& tokens) const {
   constexpr size_t kMostListed = 512;
-  // So few are not worth telling apart.
+  // A group this small is listed whole, without checking further bytes.
   constexpr size_t kFew = 2;
   const GrammarAutomaton::Outlook next = automaton_->outlook(state);
   const auto byteOf = [&](Token token) {

@@ -18,11 +18,11 @@ struct GrammarSpec {
   std::string answer;
   Syntax toolSyntax;
   std::string path = "grammar";  // the option to blame
-  // Text of the prompt that the grammar describes too.
+  // The end of the prompt, which the grammar must match before the first generated token.
   std::string prefill;
   // Control tokens that it may match by their text.
   std::set<Token> controlTokens;
-  // With any trigger, it constrains nothing until one is met outside the reasoning.
+  // A grammar with triggers is lazy: it constrains nothing until one appears outside reasoning.
   std::vector<std::string> triggerWords;
   std::vector<std::string> triggerPatterns;
   Tokens triggerTokens;
@@ -32,11 +32,10 @@ struct GrammarSpec {
 // Follows the output through a GBNF grammar. A copy shares its automaton, so one thread uses both.
 class Grammar {
  public:
-  // `rules` are those of the spec.
   Grammar(const Vocabulary& vocabulary, std::shared_ptr<const GrammarRules> rules,
           GrammarSpec spec);
 
-  // The option that it came from.
+  // The name of the option that the grammar came from, for errors.
   const std::string& path() const { return spec_->path; }
   const std::shared_ptr<const GrammarRules>& rules() const { return rules_; }
   bool isActive() const { return isActive_; }
@@ -45,12 +44,12 @@ class Grammar {
   bool allows(Token token) const;
   // Refuses, by their first byte, most of the tokens that `allows` would.
   TokenFilter quickFilter() const;
-  // Adds every token that `allows` could take, unless they are many. Then it returns false.
+  // Adds a superset of the allowed tokens. Returns false if there are too many to list.
   bool listNext(Tokens& tokens) const;
   // Whether a schema's number could go on here.
   bool isInNumber() const;
-  // `wish` is a token that is refused. If it would end a number or an open string, this passes the
-  // other tokens that would. Otherwise it is null.
+  // If the refused token `wish` would end a number or a free string, returns a filter for the other
+  // tokens that end it. Otherwise returns null.
   TokenFilter endingFilter(Token wish) const;
   // The text that has to come next, if it is ASCII.
   std::string forcedText(size_t limit) const;
@@ -67,7 +66,7 @@ class Grammar {
     Readings readings;       // only if the rules have scopes
   };
 
-  // With `isExact`, these follow the readings, and take the state from those.
+  // With `isExact` these step the Readings, which catch repeats, instead of the faster automaton.
   Position afterText(std::string_view text, bool isExact) const;
   Position after(Token token, std::string_view piece, bool isExact) const;
   void advance(Token token, std::string_view piece);

@@ -13,7 +13,7 @@ namespace {
 
 using Element = GrammarElement;
 
-// After this many, a search takes it that there is a way on.
+// After this many steps, `hasWayOn` gives up and assumes that the text can continue.
 constexpr size_t kMostSearchSteps = 2000;
 
 std::string canonicalOf(const Json& value) {  // NOLINT(misc-no-recursion)
@@ -44,7 +44,7 @@ std::string inJsonString(char32_t character) {
   return text.substr(1, text.size() - 2);
 }
 
-// Zeros after a point make no other number.
+// Drops a number's trailing zeros, since 1.50 repeats 1.5.
 std::string_view withoutSpareZeros(std::string_view item) {
   const size_t point = item.rfind('.');
   if (point == std::string_view::npos || item.find_first_not_of("-0123456789.") < item.size())
@@ -80,7 +80,7 @@ void Readings::write(std::string_view json, Reading& reading) const {
   }
 }
 
-// False if that ends the reading.
+// Runs an action element. False if it completes a repeated key or item, which kills the reading.
 bool Readings::perform(const GrammarRules& rules, const Element& action, Reading& reading) const {
   if (action.type == Element::Emit) write(rules.emissions[action.value], reading);
   if (action.type == Element::OpenScope) {
@@ -180,7 +180,7 @@ bool Readings::findWayOn(GrammarAutomaton& automaton, Range next, size_t& steps)
   for (char32_t code = 0; code < GrammarAutomaton::kAscii; ++code) {
     if (outlook.ascii[code] && code > ' ' && code != '\\') codes += code;
   }
-  // Between two boundaries characters are alike, so a few stand for all.
+  // The rules treat all characters between two boundaries alike, so try only a few of each range.
   for (const uint32_t boundary : automaton.table().rules().boundaries) {
     const uint32_t first = std::max({boundary, next.first, uint32_t{GrammarAutomaton::kAscii}});
     if (outlook.takesWideCharacter && first + 2 <= kLastCharacter)

@@ -1,7 +1,7 @@
-// The ready stacks for a text, each with the JSON that it takes the text for.
+// The possible parses (*readings*) of a text: each is a ready stack, with the JSON parsed so far.
 //
-// Unlike the automaton's, these steps cannot be remembered. They serve to refuse a key or an item
-// that has come before, and to turn a tool's arguments into JSON.
+// Unlike the automaton's, these steps cannot be cached. They are used to refuse a repeated key or
+// item, and to turn a tool's arguments into JSON.
 #pragma once
 
 #include <set>
@@ -26,8 +26,8 @@ class Readings {
 
   // Whether text that neither starts nor ends a key or an item could make one repeat.
   bool couldRepeatWith(std::string_view text) const;
-  // False if every way to go on repeats a key or an item.
-  // The next character is in `next`, which a token that ends inside one narrows.
+  // False if every continuation repeats a key or an item. `next` bounds the next character, for a
+  // token that ends partway through one.
   using Range = std::pair<uint32_t, uint32_t>;
   bool hasWayOn(GrammarAutomaton& automaton, Range next) const;
 

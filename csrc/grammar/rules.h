@@ -1,4 +1,4 @@
-// What the matcher follows: GBNF's rules, and three things that GBNF can only say by exploding.
+// The rules that the matcher follows: GBNF's, and three kinds that GBNF would need huge rules for.
 //
 // - A *text* is a string with a pattern and bounds on its length.
 // - A *container* is the inside of an array or object. It counts, and takes members in any order.
@@ -15,7 +15,7 @@
 namespace llamarunner {
 
 struct Container {
-  // It comes once at most.
+  // A key or an item that may come at most once.
   struct Member {
     uint32_t rule;
     bool isRequired;
@@ -35,7 +35,7 @@ struct GrammarRules {
   // Adds the rules of a GBNF text, and gives their numbers by name. Throws as `parseGrammar` does.
   std::map<std::string, uint32_t> addGbnf(const llama_vocab* vocab, const std::string& text);
   uint32_t add(GrammarRule rule);
-  // Once all is added.
+  // Builds `boundaries` and `namedTokens`. Call after the last rule is added.
   void index();
   size_t bytes() const;
 
@@ -48,9 +48,9 @@ struct GrammarRules {
   uint32_t root = 0;
   std::vector<uint32_t> schemas;  // the rule for a value of each
 
-  // Characters between two of these are alike to every rule.
+  // Sorted code points. Every rule treats all the characters between two neighbours alike.
   std::vector<uint32_t> boundaries;
-  // Ranges of tokens that a rule names, sorted, with ends that never fall.
+  // Sorted ranges of the tokens that rules name. Each end is a running maximum, for binary search.
   std::vector<std::pair<uint32_t, uint32_t>> namedTokens;
 };
 

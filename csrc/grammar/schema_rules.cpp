@@ -174,7 +174,7 @@ class SchemaWriter {
     return blank_ + container(named, separator.empty() ? separator : separator + space_, entry);
   }
 
-  // The one rule for types: it is a string only if it cannot be read as anything else that fits.
+  // An untyped value between tags is read as a string only if no other allowed type fits.
   GrammarRule tagValue(size_t index, const std::string& name) {
     if (tags_.strings.empty())
       return pieces_.gbnf(tags_.valueOpen) + value(index) + pieces_.gbnf(tags_.valueClose);
@@ -217,7 +217,7 @@ class SchemaWriter {
       if (isNew) known->second = quoted({{"words", Json::array({key})}}, ways);
       return known->second;
     } else {
-      // A key that is known may hold what would end another.
+      // A declared key is matched literally, so it may hold the text that closes a key.
       for (const auto& [open, quoting] : ways) {
         const GrammarRule name = literal(charactersOf(key.get<std::string>()) + quoting.close);
         alternatives.push_back(pieces_.gbnf(open) + name + pieces_.emit(key.dump()));
@@ -244,7 +244,7 @@ class SchemaWriter {
     // With one way to write each, the characters that a key or a pattern forces can be drafted.
     if (layout_ == "fixed" && language->states.size() > 1 && quoting.escapes == Escapes::Any)
       quoting.escapes = Escapes::Needed;
-    // A model that a pattern keeps from writing `\n` would take `\u`, and go on spelling that way.
+    // If a pattern forbids `\n`, a model would pick `\u` instead, and then escape everything.
     quoting.hasPlainAscii =
         layout_ == "arguments" && form.contains("text") && language->states.size() > 1;
     rules_.texts.emplace_back(language, form.value("least", 0U),

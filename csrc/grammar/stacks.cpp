@@ -14,7 +14,7 @@ constexpr size_t kMostReadings = 16'384;
 constexpr size_t kMostFrames = 1'000'000;
 constexpr size_t kMostWorkPerToken = 4'000'000;
 
-// What a container may do next, once `count` items have come, of which the marked are members.
+// What a container allows next, after `count` items. `marks` says which members have come.
 class Choices {
  public:
   Choices(const Container& container, const std::vector<bool>& marks, uint32_t count)

@@ -1,8 +1,9 @@
-// The ways to read a text so far. Each is a stack of places in the rules, and has a number.
+// The parser's stacks. Each is one way to parse the text so far: a list of places in the rules,
+// interned so that a number stands for it.
 //
-// A stack is *ready* if it is empty, or if its top takes a character or a token. Any other has to
-// be opened first. GrammarAutomaton remembers the steps between sets of stacks, and Readings
-// follows each stack with what it has written.
+// A stack is *ready* if it is empty, or if its top matches a character or a token. Any other must
+// first be *opened*, which expands its top. GrammarAutomaton caches the steps between sets of
+// stacks, and Readings tracks the JSON that each stack has produced.
 #pragma once
 
 #include <span>
@@ -31,12 +32,12 @@ class StackTable {
   const GrammarElement* top(Stack stack) const { return frames_[stack].at; }
   bool isReady(Stack stack) const;
   bool isInText(Stack stack) const;
-  // False in a container's member while an earlier one could still come.
+  // False inside a container's member that skipped an earlier one, which could still come.
   bool keepsOrder(Stack stack) const;
 
   // These add to `out`, the preferred first.
   void start(uint32_t rule, Stacks& out) { pushAlternatives(rule, kEmpty, out); }
-  // The stacks that this one stands for too, without taking anything.
+  // Expands the top element by one step, without consuming input.
   void open(Stack stack, Stacks& out);
   void advance(Stack stack, char32_t code, std::vector<Step>& out);
   void advanceByName(Stack stack, Token token, Stacks& out);
@@ -58,7 +59,7 @@ class StackTable {
   struct Progress {
     uint32_t count = 0;
     uint32_t marks = 0;   // the number of the set of members that have come
-    uint32_t latest = 0;  // one more member, counted from 1, so that most never make a set
+    uint32_t latest = 0;  // the newest member plus 1; kept out of `marks` to save making sets
     bool isAfterSeparator = false;
     bool isOutOfOrder = false;
     auto operator<=>(const Progress&) const = default;

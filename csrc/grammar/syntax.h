@@ -22,7 +22,7 @@ struct Syntax {
     // For the values that are no strings. Without an opening, they are written like nested ones.
     std::string valueOpen;
     std::string valueClose;
-    // Arrays and objects are tags too, and each closes with its key where `strings` has this text.
+    // If set, arrays and objects are tags too. In a closing tag, this text stands for the key.
     std::u32string nestedKey;
   };
 
@@ -38,7 +38,7 @@ struct Syntax {
 };
 
 std::u32string charactersOf(std::string_view text);
-// A text that is equal for equal syntaxes.
+// A cache key for the syntax.
 std::string keyOf(const Syntax& syntax);
 
 }  // namespace llamarunner

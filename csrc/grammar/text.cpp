@@ -25,7 +25,7 @@ char32_t joined(char32_t high, char32_t low) {
 
 }  // namespace
 
-// In sorted words, a character that a state has seen before is that of its last edge.
+// Builds a trie. The words are sorted, so only a state's last edge can match the next character.
 Language Language::of(std::vector<std::string> words) {
   std::ranges::sort(words);
   Language trie{{State()}};
@@ -123,7 +123,7 @@ void Text::take(Cursor at, char32_t character, std::vector<Move>& moves) const {
   }
 }
 
-// Finds the longest start of an ending that the text ends with. True if that is all of one.
+// Tracks the longest prefix of an ending that the text ends with. True if a whole ending matches.
 bool Text::followEndings(Cursor& at, char32_t code) const {
   const auto& endings = quoting_.endings;
   const auto before = std::u32string_view(endings[at.ending]).substr(0, at.matched);
@@ -207,7 +207,7 @@ void Text::stepDigits(Cursor at, char32_t code, std::vector<Move>& moves) const 
     if (!mayEscape(at, lowest, joined(high, std::min<char32_t>(last, kPastHalves - 1)))) return;
     return missingBits == 0 ? take(at, lowest, moves) : moves.push_back({at});
   }
-  // No language holds half of a pair by itself.
+  // No language holds a lone surrogate.
   const bool isAlone = mayEscape(at, first, last);
   if (isAlone && missingBits == 0) return take(at, first, moves);
   const bool startsPair =

@@ -40,7 +40,7 @@ struct Quoting {
   std::u32string close;
   Escapes escapes = Escapes::None;
   std::u32string forbidden;
-  // If there are any, the string may hold `close`, and cannot hold these instead.
+  // Texts that the string may not contain. If empty, that is just `close`.
   std::vector<std::u32string> endings;
   // A line feed at its start is not part of it, and the one that `close` starts with is optional.
   bool hasOwnLines = false;
@@ -55,9 +55,9 @@ class Text {
     uint32_t length = 0;
     uint32_t escaped = 0;    // the digits so far of `\u`
     uint8_t escape = 0;      // how many characters of an escape have been read
-    uint8_t ending = 0;      // the one that the last characters spell the start of
-    uint8_t matched = 0;     // how many of its characters they spell
-    uint8_t closed = 0;      // how many of `close` are taken to have come
+    uint8_t ending = 0;      // the index of the ending that is partly matched
+    uint8_t matched = 0;     // how many characters of that ending match
+    uint8_t closed = 0;      // how many characters of `close` have been read
     bool isStarted = false;  // only with `hasOwnLines`
     auto operator<=>(const Cursor&) const = default;
   };
@@ -75,7 +75,7 @@ class Text {
   bool takesAnyIn(Cursor at, char32_t first, char32_t last) const;
   // With nothing to close it, the string may end here.
   bool mayStop(Cursor at) const { return quoting_.close.empty() && isWhole(at); }
-  // Characters between two of these are alike to it.
+  // Adds the code points at which this text's treatment of characters changes.
   void addBoundaries(std::vector<uint32_t>& boundaries) const;
   size_t bytes() const { return sizeof(Text) + (shortest_.size() * sizeof(uint32_t)); }
 
@@ -94,7 +94,7 @@ class Text {
   uint32_t least_;
   uint32_t most_;
   Quoting quoting_;
-  // By how many characters are still lacking, and by state: the fewest with which it can finish.
+  // The fewest characters that can finish the string, by [characters short of `least_`][state].
   std::vector<uint32_t> shortest_;
 };
 
