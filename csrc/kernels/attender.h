@@ -130,7 +130,7 @@ class Attender {
   const Attention& in_;
   const Worker& worker_;
   Arena arena_;
-  Partials split_;  // where the next split run's go
+  Partials split_;  // free space for the next split run's partials
   AttentionScratch scratch_;
 };
 

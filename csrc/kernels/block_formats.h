@@ -11,14 +11,14 @@ class BlockTile : public IntegerTile<Format> {
   using Base = IntegerTile<Format>;
   using Way = typename Base::Way;
   static constexpr int kBlockColumns = 32;
-  // Where no lane would wrap, the centre comes off more cheaply along with the scales.
+  // If 16-bit sums cannot overflow, it is cheaper to subtract the centre later, as a float offset.
   static constexpr bool kHasOffset = !Way::kStartIsFree && Format::kLargest <= 16;
   static constexpr bool kHasStart = Way::kCentre != 0 && !kHasOffset;
   static_assert(Way::kLongestRun >= kBlockColumns);
 
  public:
-  // Q8_0 is so cheap to decode that doing it twice beats a tile, and Q5_0 so dear that once may
-  // not.
+  // Q8_0 is so cheap to decode that decoding twice beats storing a tile. Q5_0 is so costly that a
+  // tile pays from three tokens on.
   static constexpr int kMostUndecoded = Format::kType == GGML_TYPE_Q8_0   ? 2 * Base::kTokens
                                         : Format::kType == GGML_TYPE_Q5_0 ? 2
                                                                           : Base::kTokens;
@@ -129,7 +129,7 @@ struct Q5_0 : UnsignedWeights<31, 16>, HalfScale {
   using Tile = BlockTile<Q5_0>;
   static constexpr ggml_type kType = GGML_TYPE_Q5_0;
 
-  // Word 0 has each weight's fifth bit. Each byte keeps its own of those, as 16 or more.
+  // Word 0 has the fifth bits. Each byte masks out its own, and clamping turns that into 0 or 16.
   LLAMARUNNER_INLINE static Words weights(Block block, int part, int at) {
     const Words bits = block.word(0) << (at % 2 == 0 ? 4 : 0);
     const auto own = Bytes(pickBytes(bits, 0x01010101 * ((2 * part) + (at / 2))) & 0x80402010);

@@ -5,11 +5,11 @@
 
 namespace llamarunner::LLAMARUNNER_VARIANT {
 
-// Asks for the next tile a little at a time, while this one is computed.
+// Prefetches the next tile a little at a time, while this one is computed.
 class CacheLookahead {
  public:
   CacheLookahead() = default;
-  // The rows of `heads` in these cells, within `steps` calls of `advance`.
+  // Spreads fetching the rows of `heads` in these cells over `steps` calls of `advance`.
   CacheLookahead(const ggml_tensor& cache, int64_t stream, Range heads, const int32_t* cells,
                  int64_t count, int64_t steps)
       : base_(rowOf<char>(cache, 0, heads.first, stream)),

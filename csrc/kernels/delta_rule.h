@@ -27,7 +27,7 @@ class StateStrip {
   }
 
  private:
-  // Fewer heads of queries and keys are repeated.
+  // An operand's row for this head. Queries and keys may have fewer heads, which then repeat.
   const float* of(const ggml_tensor& operand, int64_t token) const {
     return rowOf<const float>(operand, head_ % operand.ne[1], std::min(token, job_.tokens - 1),
                               stream_);

@@ -84,14 +84,14 @@ struct ShortDot {
   LLAMARUNNER_INLINE static Floats finishScaled(Scaled total) { return toFloats(total); }
 };
 
-// It has no product of two signed bytes. Widening both sides costs less than moving signs about,
-// because a widened weight serves every token.
+// AVX2 cannot multiply two signed bytes. Widening both to 16 bits costs less than moving the sign
+// to one side, because a widened weight serves every token.
 struct WidenedDot : LongSums {
   using Input = int16_t;
   static constexpr int kCentre = 0;
   static constexpr float kWeightUnit = 256;  // a weight becomes the high byte of 16 bits
 
-  // Of every four, the first and third, then the other two.
+  // Stores each four inputs in the order 0, 2, 1, 3, to match `weightsOf`.
   LLAMARUNNER_INLINE static void storeInputs(Ints values, Input* to) {
     store(narrowToShorts(Ints(_mm256_shuffle_epi32(__m256i(values), 0xD8))), to);
   }

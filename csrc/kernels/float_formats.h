@@ -11,7 +11,7 @@ class FloatTile {
 
  public:
   static constexpr int kColumns = 128;
-  // Their sums take three quarters of the registers.
+  // As many tokens as have their sums in three quarters of the registers.
   static constexpr int kTokens = std::min(8, kRegisters * 3 / 4 / kSides);
   static constexpr int kDecodedTokens = kTokens;
   static constexpr int kMostUndecoded = kTokens;
@@ -77,7 +77,7 @@ class FloatTile {
     Format::widen(chunk.block(0, side).word((first / 2) + (at / 2)), pair);
   }
 
-  // One more, so that the sides do not fall in the same set of the cache.
+  // Padded by a cache line, so that the sides do not fall in the same set of the cache.
   Floats weights_[kSides][kColumns + (kCacheLine / sizeof(Floats))];
 };
 

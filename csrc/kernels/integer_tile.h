@@ -24,7 +24,7 @@ struct UnsignedWeights {
   static constexpr int kCentre = Centre;
 };
 
-// The low ones, or the high.
+// Each byte's low nibble if `half` is 0, or its high nibble if 1.
 LLAMARUNNER_INLINE Words nibblesOf(Words bytes, int half) { return bitsOf(bytes, 4 * half, 0x0F); }
 
 // IQ4_NL's and IQ4_XS's weight for each nibble.
@@ -47,9 +47,9 @@ template <class Format>
 class IntegerTile {
  public:
   static constexpr int kColumns = 256;
-  // Their sums take half of the registers.
+  // As many tokens as have their sums in half of the registers.
   static constexpr int kTokens = kRegisters / 2 / kSides;
-  // For this many, the running totals fit in registers too.
+  // For this many tokens, the running totals fit in registers too.
   static constexpr int kHeldTokens = kLanes == 16 ? 6 : 2;
   // A 512-bit store is so slow that more passes over a tile cost less than totals in memory.
   static constexpr int kDecodedTokens = kLanes == 16 ? kHeldTokens : kTokens;

@@ -12,8 +12,8 @@ class Multiplier {
   static constexpr BlockShape kShape = blockShapeOf(Format::kType);
   static constexpr int64_t kChunkBlocks = Tile::kColumns / kShape.columns;
   static constexpr size_t kChunkBytes = kChunkBlocks * kShape.bytes * kPanelRows;  // of one panel
-  // How far ahead each sequential run is fetched. Two runs do best with less, unless a block's
-  // scale is at its end, so that all of it is needed at once.
+  // The prefetch distance. Two sequential runs do best with a shorter one, unless a block's scale
+  // is at its end, so that the whole block is needed at once.
   static constexpr size_t kLookaheadBytes = kStripPanels == 1 || kShape.endsWithScale ? 6144 : 4096;
   // Up to this many tokens, memory sets the pace.
   static constexpr int kMostStreamed = std::min(4, Tile::kMostUndecoded);
@@ -201,7 +201,7 @@ class Multiplier {
       LLAMARUNNER_UNROLL for (int at = 0; at < Tokens; ++at) {
         inputs[at] = in.band.inputs[first + at] + in.inputOffset;
       }
-      // So many tokens never have a second run. Saying so frees a register.
+      // This many tokens never prefetch a second run. Telling the compiler so frees a register.
       if constexpr (Tokens > kMostStreamed) ahead.toSecondRun = 0;
       in.tile.template multiply<Tokens, IsDecoded>(in.chunk, inputs, sums + first, ahead);
       if (in.writes) write(sums, in.strip, in.band, {first, first + Tokens});

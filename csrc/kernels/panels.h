@@ -2,8 +2,8 @@
 //
 // Sixteen rows make a panel. For each of ggml's blocks in turn, a panel holds the first word (four
 // bytes) of every row's block, then the next word, and so on, so that each lane of a vector works
-// on its own row. A scale that is shorter than a word goes first. It is only a reordering: nothing
-// grows, but that the last panel may repeat rows of the one before.
+// on its own row. A scale that is shorter than a word goes first. This only reorders bytes, except
+// that a short last panel is filled with rows of the one before.
 #pragma once
 
 #include "kernels/worker.h"

@@ -19,8 +19,8 @@ struct Product {
   std::function<const float*(int64_t input)> input;  // `matrix.columns` values
   std::function<int32_t(int64_t output)> expertOf;   // -1 gives zeros
   float* output;                                     // `matrix.rows` values for each
-  // If there are any, only their panels are computed, and the other rows are minus infinity.
-  // Only the first worker needs to be told.
+  // If not empty, only the panels with these rows are computed, and other rows are minus infinity.
+  // Only worker 0 reads this.
   std::span<const int32_t> wantedRows;
 };
 
@@ -46,7 +46,7 @@ struct ProductPlan {
   int32_t* order;  // the outputs, sorted by expert
   int32_t* cursors;
   bool* isNarrowed;
-  bool* isWanted;  // by panel, if it is
+  bool* isWanted;  // by panel; set only if `isNarrowed`
 };
 
 }  // namespace llamarunner

@@ -5,7 +5,7 @@
 
 namespace llamarunner {
 
-// Each channel's weighted sum of its last few inputs. The first tokens' reach back into `past`.
+// Each channel's weighted sum of its last few inputs. Inputs from before the batch are in `past`.
 struct Convolution {
   static constexpr int64_t kMostTaps = 8;
   static constexpr int64_t kChannelMultiple = 16;
@@ -43,7 +43,7 @@ struct DeltaRule {
   int64_t tokens = values.ne[2];
   int64_t streams = values.ne[3];
 
-  // `out` has the new states after these.
+  // The number of output floats. In `out`, the new states follow them.
   int64_t outputCount() const { return size * heads * tokens * streams; }
 
   bool isSupported() const {

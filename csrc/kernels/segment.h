@@ -1,4 +1,4 @@
-// What the two ways to attend to a segment share. See attention.h.
+// What FewRows and ManyRows share. See attention.h.
 //
 // Both do the same arithmetic in the same order, so a row's result does not depend on which is
 // used.
@@ -54,8 +54,8 @@ class Segment {
   }
   float queryScale() const { return softCap_ == 0 ? in.scale() : in.scale() / softCap_; }
 
-  // Goes to the tile at `first`. The next one's keys, and then its values, are fetched for `heads`
-  // over so many calls of `advance`.
+  // Moves to the tile at `first`. Prefetching the next tile's keys for `heads` is spread over
+  // `steps` calls of `advance`, and likewise its values.
   void openTile(int64_t first, Range heads, int64_t steps) {
     const SeenCells& seen = scratch.seen;
     first_ = first;

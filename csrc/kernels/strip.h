@@ -15,7 +15,7 @@
 
 namespace llamarunner::LLAMARUNNER_VARIANT {
 
-// A strip has a vector of rows on each side. With only one, loads would outnumber multiplies.
+// A *side* is one vector of a strip's rows. With only one side, loads would outnumber multiplies.
 inline constexpr int kSides = std::max<int>(2, kPanelRows / kLanes);
 inline constexpr int kPanelSides = kPanelRows / kLanes;
 inline constexpr int kStripPanels = kSides / kPanelSides;
@@ -51,8 +51,8 @@ struct Chunk {
   }
 };
 
-// Asks for coming weights a little at a time. All at once would stall until they came, and memory
-// would then idle while we multiply.
+// Prefetches weights a little at a time. Fetching all at once would stall until they came, and
+// memory would then idle while we multiply.
 struct Lookahead {
   uintptr_t address;  // not a pointer, because it runs past the end of the weights
   size_t bytesEachPart;

@@ -147,13 +147,12 @@ template <int Columns, bool HasMinimum = false>
 struct Groups {
   static constexpr int kGroupColumns = Columns;
   static constexpr bool kHasMinimum = HasMinimum;
-  // A block that is only nibbles repeats its layout after fewer columns, and `weights` need only
-  // know those.
+  // The columns after which a block's layout repeats. `weights` need only handle one such period.
   static constexpr int kPeriod = 256;
 };
 
-// Word 0 is the scale and the minimum. Words 1 and 2 hold the 6-bit scales and minimums of four
-// groups, and in their spare bits the tops of the other four's, whose rest is in word 3.
+// Word 0 is the scale and the minimum. Words 1 and 2 hold the 6-bit scales and minimums of groups
+// 0-3. For groups 4-7, the top 2 bits are in those words' spare bits, and the low 4 in word 3.
 struct GroupsWithMinimums : Groups<32, true> {
   template <class Writer>
   LLAMARUNNER_INLINE static void decodeScales(Block block, Writer out) {
@@ -182,7 +181,7 @@ struct Q4_K : UnsignedWeights<15, 0>, GroupsWithMinimums {
   }
 };
 
-// Like Q4_K, but that eight words of fifth bits come first, with a bit of each byte for each group.
+// Like Q4_K, but eight words of fifth bits come first, with a bit of each byte for each group.
 struct Q5_K : UnsignedWeights<31, 0>, GroupsWithMinimums {
   using Tile = SuperblockTile<Q5_K>;
   static constexpr ggml_type kType = GGML_TYPE_Q5_K;
@@ -239,8 +238,8 @@ struct Q3_K : UnsignedWeights<7, 4>, Groups<16> {
   }
 };
 
-// Word 0 is the scale, and a bit pair of each group's. Word 1 has their nibbles, and they are 32
-// too large. Then each group has four words, as in IQ4_NL.
+// Word 0 holds the scale, and the top 2 bits of each group's scale; word 1 holds their low 4 bits.
+// Group scales are stored 32 too large. Then each group has four words, as in IQ4_NL.
 struct IQ4_XS : SignedWeights, Groups<32> {
   using Tile = SuperblockTile<IQ4_XS>;
   static constexpr ggml_type kType = GGML_TYPE_IQ4_XS;

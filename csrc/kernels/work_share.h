@@ -6,8 +6,8 @@
 
 namespace llamarunner {
 
-// One worker's run of tasks. It takes them from the front, so that its reads stream on. A worker
-// that has finished its own takes from the back, so that slow and fast cores end together.
+// Work stealing. The owner takes tasks from the front, so that its reads are sequential. A worker
+// that has finished its own steals from the back, so that slow and fast cores end together.
 class alignas(64) WorkShare {
  public:
   WorkShare(int64_t first, int64_t end)
@@ -19,7 +19,7 @@ class alignas(64) WorkShare {
     bool goesOn;  // the taker will probably get the task at `end` too
   };
 
-  // A quarter of what is left, because taking stalls the core.
+  // Takes a quarter of what is left, because each atomic exchange stalls the core.
   std::optional<Run> take(bool isOwner) {
     Tasks left = left_.load(std::memory_order_relaxed);
     while (left.first < left.end) {

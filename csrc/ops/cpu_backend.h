@@ -16,7 +16,7 @@
 
 namespace llamarunner {
 
-// The last of an op's parameters, which the engine leaves zero.
+// The index of the op parameter that marks a node as claimed by us. The engine leaves it zero.
 inline constexpr int kIsOurs = (GGML_MAX_OP_PARAMS / sizeof(int32_t)) - 1;
 
 // The tensor that this one is a view of, or else itself.

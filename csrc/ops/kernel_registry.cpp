@@ -38,7 +38,7 @@ void registerKernels() {
 }
 
 void useOwnOps(llama_context_params& params) {
-  // There is no callback to get this. The hook in the engine's graph builder looks for it.
+  // No callback reads this. It only tells our hook in the engine's graph builder to claim ops.
   static char marker;
   if (hasOwnKernels()) params.cb_eval_user_data = &marker;
 }

@@ -12,8 +12,8 @@ bool hasOwnKernels();
 // Call once, before any model is loaded. Does nothing on a CPU that the kernels are not for.
 void registerKernels();
 
-// The flash attention and the recurrent layers of a context that is made with these go to our
-// kernels, wherever those can take them.
+// Makes a context with these parameters run its flash attention and recurrent layers on our
+// kernels, where they support the operands.
 void useOwnOps(llama_context_params& params);
 
 // Whether a token's logits have the same bits however many tokens of its stream share the step.

@@ -4,8 +4,8 @@
 //   GET_ROWS(cache, ids) -> GATED_DELTA_NET           and its new states   -> CPY to the cache
 //
 // Our convolution reads the two parts where they are. Our delta rule updates the cache in place,
-// unless the step moves states from one cell to another. What a claimed node needs for that becomes
-// a further source of it, which keeps the engine from reusing that memory too soon.
+// unless the step moves states between cells. The tensors that a claimed node needs for this are
+// added to its sources, which keeps the engine from reusing their memory too soon.
 #include "ops/recurrent_ops.h"
 
 #include <ggml-impl.h>
@@ -21,7 +21,7 @@
 namespace llamarunner {
 namespace {
 
-// The last but one of an op's parameters.
+// The index of the op parameter that holds the first cache cell that the step writes.
 constexpr int kFirstCell = kIsOurs - 1;
 
 // Where a claimed node has its further sources.

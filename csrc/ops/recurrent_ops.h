@@ -5,7 +5,6 @@
 
 namespace llamarunner {
 
-// The hook for ggml's list of extra buffer types. No weights are ever placed in it.
 ggml_backend_buffer_type_t recurrenceHook(ggml_backend_dev_t cpu);
 
 }  // namespace llamarunner

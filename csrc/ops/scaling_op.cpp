@@ -17,7 +17,7 @@ class ScalingOp final : public OpHook {
     return op->op == GGML_OP_MUL && op->op_params[kIsOurs] != 0 ? this : nullptr;
   }
 
-  // Memory sets its pace, so it has no variants.
+  // This is memory-bound, so it needs no variant for each instruction set.
   bool compute_forward(ggml_compute_params* params, ggml_tensor* op) override {
     const Range share = workerOf(*params).shareOf(op->ne[1] * op->ne[2]);
     for (int64_t at = share.first; at < share.end; ++at) {

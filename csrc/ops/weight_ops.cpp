@@ -34,7 +34,7 @@ thread_local std::span<const int32_t> wantedRows;
 
 bool isOurs(const ggml_tensor& op) {
   if (panelsOf(*op.src[0])) return isProduct(op) || isLookup(op);
-  // Interleaving on the way does not pay for one token of each expert.
+  // Interleaving on the fly does not pay unless there is more than one token for each expert.
   return op.src[0]->extra == &inPlace && isProduct(op) && ggml_nrows(&op) > op.src[0]->ne[2];
 }
 
