@@ -7,7 +7,7 @@
 #include "base/cancellation.h"
 #include "internals/common_library.h"
 
-// The gate bounds the depth of a schema, and `kDeepest` that of its references.
+// Python's option checks bound a schema's depth, and `kDeepest` that of its references.
 // NOLINTBEGIN(misc-no-recursion)
 namespace llamarunner {
 namespace {
@@ -76,7 +76,7 @@ class Describer {
     if (std::ranges::count(value.texts, text) == 0) value.texts.push_back(std::move(text));
   }
 
-  // Each object's keys are listed once, which ends a type that holds itself.
+  // Each object's keys are listed only once, so that a recursive type ends.
   void addKeys(const Json& schema, Described& value) {
     if (!schema.contains("properties") || !schema.at("properties").is_object()) return;
     if (!listed_.insert(&schema).second) return;

@@ -9,7 +9,7 @@
 
 namespace llamarunner {
 
-// To follow the user's question. Empty if the schema has no description.
+// The note to append to the user's question. Empty if the schema has no description.
 std::string answerNote(const Json& schema, bool mayCallFirst);
 
 }  // namespace llamarunner

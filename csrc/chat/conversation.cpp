@@ -127,7 +127,7 @@ void Conversation::learnToolSupport() {
   if (!showsTools_) style_ = CallStyle();
 }
 
-// What the template writes where a system message would go.
+// The template's default system message, found by rendering with and without one of ours.
 std::string Conversation::usualSystem(Inputs probe) const {
   const std::string without = template_.apply(probe, size_).prompt();
   const std::string word = randomId(16);
@@ -187,7 +187,7 @@ void Conversation::continueLastMessage(const ChatMessage& given) {
   if (history_.size() == 1) {
     throw optionError("messages", "a prefilled assistant message needs a message before it");
   }
-  // The engine writes a block of its own before the content, so the caller's must become that.
+  // The engine writes its own reasoning block before the content, so move the caller's into it.
   if (const auto moved = moveThoughts(given); moved && hasThoughts()) {
     last = shownMessage(moved->message, shield_);
     last.toolName = "assistant";  // the engine passes over a message with no field set
@@ -273,7 +273,7 @@ Repairs Conversation::findRepairs() const {
 
 Rendering Conversation::apply() {
   if (ignoresMessages_) return render(history_, inputs_);
-  // Most conversations need no repair, and their own words show that none was lost.
+  // Most conversations need no repair: finding each message's text in the prompt proves that.
   if (isPlain(history_)) {
     try {
       Rendering format = render(history_, inputs_);

@@ -8,13 +8,14 @@
 
 namespace llamarunner {
 
-// A conversation on its way through a template.
+// Renders one conversation with a chat template. It probes what the template supports, writes tools
+// and calls as plain text where it must (generic_tools.h), and repairs the history (history.h).
 class Conversation {
  public:
   Conversation(const ChatTemplate& chatTemplate, const Vocabulary& vocabulary,
                const FormatChatOptions& options);
 
-  // After the last thing that the user said, which keeps its place through rounds of calls.
+  // Appends to the last user message, which stays in place through rounds of tool calls.
   void addToQuestion(const std::string& text);
   void continueLastMessage(const ChatMessage& given);
   bool mayCallTools() const { return !tables_.empty() && inputs_.toolMode != ToolMode::None; }
@@ -59,13 +60,13 @@ class Conversation {
   CallStyle style_;
   TemplateSize size_;
   History history_;
-  Inputs inputs_;  // but for the messages
+  Inputs inputs_;  // all but the messages, which are in `history_`
   Json shownTools_ = Json::array();
   std::vector<std::string> tables_;
   bool ignoresMessages_ = false;  // a caller's own template may, on purpose
   bool showsTools_ = false;
   bool showsCalls_ = false;
-  bool hasOwnCalls_ = false;  // the engine knows how the model writes them
+  bool hasOwnCalls_ = false;  // the engine knows the model's format for calls
   bool knowsOnlyRequiredCalls_ = false;
   bool followsResult_;
   std::string exampleCall_;

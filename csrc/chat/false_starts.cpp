@@ -29,7 +29,7 @@ void addUntaggedCalls(const std::vector<std::string>& names, FalseStarts& starts
       }
     }
   }
-  // What the smallest models make of the list.
+  // The smallest models write a list of bare names.
   for (const char* start : {"[", "['", "[[\""}) {
     for (const std::string& name : names) add(starts, start + name, Remedy::Call, true);
   }
@@ -70,7 +70,7 @@ FalseStarts falseStartsOf(const CallContext& context) {
   FalseStarts starts{.callOpenings = context.callOpenings, .endsLoops = context.isGeneric};
   if (!context.mayDecline) return starts;
   for (const std::string& opening : context.callOpenings) {
-    // In some formats of models' own, another tag follows the opening.
+    // Some models' own formats put a tag after the opening, so only a closing tag means no call.
     for (const char* nothing : {"[]", context.isGeneric ? "<" : "</"})
       add(starts, opening + nothing, Remedy::Answer, context.hasSchema);
   }

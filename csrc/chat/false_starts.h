@@ -19,12 +19,12 @@ struct FalseStart {
   std::string text;  // blanks do not count
   Remedy remedy;
   bool isOnlyFirst = false;  // later in the reply, it is ordinary text
-  // It may be a fair answer, so it counts only if no other can follow, and is never banned.
+  // It may be a real answer, so it counts only if the reply can still restart without tools.
   bool isDoubtful = false;
 };
 
 struct FalseStarts {
-  // Of those that a text holds, the earliest in this list counts.
+  // If a text holds several, the first in this list counts.
   std::vector<FalseStart> all;
   std::vector<std::string> callOpenings;  // the usual one first
   bool endsLoops = false;                 // a list of calls that keeps repeating is one too
@@ -33,7 +33,7 @@ struct FalseStarts {
 // Finds the calls in the JSON list after an opening, by their braces.
 class CallSplitter {
  public:
-  // Gives the calls that this text completes. It has no blanks, and neither do they.
+  // Returns the calls that `text` completes. Blanks must have been removed from `text`.
   std::vector<std::string> follow(std::string_view text, const std::vector<std::string>& openings);
   bool hasBegun() const { return hasBegun_; }
   bool hasEnded() const { return hasEnded_; }

@@ -24,7 +24,7 @@ std::string spaced(const Json& value) {
 // Small models are swayed by every word here, and copy any tag that is named. Check a change with
 // `python -m benchmarks.answers --tuning`.
 std::string instructions(const Json& tools, const std::string& ownExample) {
-  // Shown room for more calls, the smallest models write them for ever.
+  // The example has one call: given a hint of more, the smallest models never stop calling.
   const std::string example = R"(<tool_call>[{"name": ")" + std::string(kExampleName) +
                               R"(", "arguments": {"argument_name": "value"}}]</tool_call>)";
   return "You are an expert in calling functions. You are given a question, and some functions "

@@ -27,7 +27,7 @@ struct CallStyle {
 };
 
 void writeCallsAsText(History& history, const CallStyle& style, const MarkerShield& shield);
-// In the system message. `example` is a call, or empty for one in the generic format.
+// Lists the tools in the system message. `example` is a call, or empty for the generic format.
 void describeTools(History& history, const Json& tools, const std::string& example);
 // For a template that shows the tools, but says how to call them only in `usualSystem`, the system
 // message that it writes when there is none (Granite 3).

@@ -155,7 +155,7 @@ void textBeforeCalls(History& history) {
   history = std::move(split);
 }
 
-// With blank turns, as some templates refuse an empty one.
+// Makes the roles alternate. A filler turn holds a space, as some templates refuse an empty one.
 void fillMissingTurns(History& history) {
   History filled;
   for (Message& message : history) {
@@ -245,7 +245,7 @@ std::vector<Repairs> possibleRepairs(const History& history, const CallsAsText& 
   };
   search(history, 0, {0, 0});
   std::ranges::stable_sort(found, {}, &Found::harm);
-  // The thorough ones are the likeliest to work, so it is the middle that goes.
+  // Keep the gentlest sets, and the most thorough, which are the likeliest to work.
   if (found.size() > kMostRepairSets)
     found.erase(found.begin() + (kMostRepairSets / 2), found.end() - (kMostRepairSets / 2));
   std::vector<Repairs> sets(found.size());

@@ -19,7 +19,7 @@ using CallsAsText = std::function<void(History&)>;
 // Gives each call an id, and each result its call's id and name, in the order of the calls.
 void linkResults(History& history);
 
-// Whether it is a system message at most, and then the user and the assistant in turn, in words.
+// Whether it is an optional system message, then user and assistant in turn, with no tool calls.
 bool isPlain(const History& history);
 
 // Every set of repairs that gives another history, the gentlest first. The first is empty.

@@ -25,7 +25,7 @@ std::string MarkerShield::hide(const std::string& text, bool fromAssistant) cons
   return hidden.append(text, copied);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the gate bounds the depth
+// NOLINTNEXTLINE(misc-no-recursion): Python bounds the depth
 Json MarkerShield::hide(const Json& value) const {
   if (value.is_string()) return hide(value.get<std::string>());
   if (!value.is_array() && !value.is_object()) return value;

@@ -1,4 +1,4 @@
-// Keeps marker text in users' messages from becoming control tokens.
+// Keeps a *marker* (a special token's text) in a user's message from becoming that token.
 //
 // The engine's Jinja tracks which text came from the input, but `tojson`, `join` and prefill lose
 // track. So markers go through the template as unguessable words, and are put back afterwards
@@ -17,7 +17,7 @@ class MarkerShield {
   // Hides control tokens. Outside the assistant's own words it also hides the user-defined tokens
   // that the template gives a meaning, such as `<tool_call>`.
   std::string hide(const std::string& text, bool fromAssistant = false) const;
-  // In every string and key, however the JSON's text escaped them.
+  // Hides them in every string and key.
   Json hide(const Json& value) const;
   // The opposite, for markup that we put into a message ourselves: its markers stay tokens.
   std::string protect(const std::string& text) const;

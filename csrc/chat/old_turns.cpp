@@ -10,14 +10,14 @@ namespace {
 
 using Messages = std::vector<ChatMessage>;
 
-// Guesses, which only decide where cuts may fall.
+// Rough sizes. They only decide where the history may be cut, not whether it fits.
 constexpr size_t kTokensAroundMessage = 4;
 constexpr size_t kTokensOfMedia = 256;
 constexpr size_t kBytesInToken = 4;
 
-// The reply gets one part in so many of the context.
+// An eighth of the context is kept for the reply.
 constexpr size_t kReplyShare = 8;
-// Besides what must go, a cut may take one part in so many of the space for turns.
+// A cut may drop an extra eighth of the space for turns, so that the cached prefix lasts longer.
 constexpr size_t kSlackShare = 8;
 
 bool isSystem(const ChatMessage& message) {
@@ -47,7 +47,8 @@ size_t roughTokens(const ChatMessage& message, const Vocabulary& vocabulary, siz
   return count;
 }
 
-// Of every turn but the first. A user who speaks twice, or before a tool's result, starts none.
+// Where each turn but the first starts: at a user message, unless it follows another or comes
+// before a tool's result.
 std::vector<size_t> laterTurnStarts(const Messages& messages) {
   std::vector<size_t> starts;
   std::string_view previous = "user";
@@ -90,8 +91,7 @@ std::vector<size_t> cutsIn(const ChatStreamOptions& options, const Vocabulary& v
   const size_t mostSlack = spaceForTurns(options, vocabulary, nCtx) / kSlackShare;
   std::vector<size_t> cuts{0};
   for (auto start = starts.begin(); start != starts.end();) {
-    // If the last cut is not enough, one more turn must go. Those after it go only within the
-    // slack.
+    // Each cut drops one more turn than the last, plus any later turns that fit in the slack.
     const size_t most = before[*start] + std::min(mostSlack, before[cuts.back()]);
     start = std::find_if(start, starts.end(), [&](size_t later) { return before[later] > most; });
     cuts.push_back(*(start - 1));

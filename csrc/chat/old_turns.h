@@ -2,10 +2,10 @@
 // said and all that followed, so a tool's call and its result go together. System messages always
 // stay.
 //
-// Each cut has the rest of the prompt read again, so there should be few. The first takes only what
-// must go. Later ones may take some slack too: no more than has gone already, and at most an eighth
-// of the space. The places are counted from the conversation's start, so a longer conversation has
-// the same ones, and its cut stays put for many turns, though nothing is remembered between calls.
+// Each new cut makes the model reread the prompt, so cuts should be rare. The first drops only what
+// it must. Later ones may drop extra: no more than is already gone, and at most an eighth of the
+// space. Cut points are counted from the conversation's start, so they do not move as it grows, and
+// one cut lasts for many turns although nothing is remembered between calls.
 #pragma once
 
 #include "model/vocabulary.h"

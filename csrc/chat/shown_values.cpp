@@ -23,7 +23,7 @@ std::string argumentsOf(const ToolCall& call, const MarkerShield& shield) {
     const Json inner = value.is_discarded() ? Json(text) : value;
     return shield.hide(Json::object({{"arguments", inner}})).dump();
   }
-  // Some templates print the text as it came, and the model wrote it so.
+  // Keep the original text if nothing was hidden: some templates print it as the model wrote it.
   const std::string hidden = shield.hide(value).dump();
   return hidden == value.dump() ? shield.hide(text) : hidden;
 }
@@ -67,7 +67,7 @@ Json shownTool(const Function& function, const Json& parameters) {
   return Json::object({{"type", "function"}, {"function", shown}});
 }
 
-void spellOutDefaults(Json& schema) {  // NOLINT(misc-no-recursion): the gate bounds its depth
+void spellOutDefaults(Json& schema) {  // NOLINT(misc-no-recursion): Python bounds its depth
   if (!schema.is_object()) schema = Json::object();
   if (!schema.contains("description")) schema["description"] = "";
   if (!schema.contains("type")) schema["type"] = schema.contains("properties") ? "object" : "any";

@@ -8,7 +8,7 @@
 
 namespace llamarunner {
 
-// A history of the same shape, in which each text and each call is a word of its own. Its
+// A copy of a history, with a unique word in place of each text and each call's arguments. Its
 // prompt shows what a template leaves out, however the template changes or escapes real text.
 class Skeleton {
  public:
@@ -21,7 +21,7 @@ class Skeleton {
     }
   }
 
-  // The first message of which the prompt lacks a word.
+  // The index of the first message whose word is missing from the prompt.
   std::optional<size_t> firstMissing(const std::string& prompt) const {
     std::vector<bool> isShown(owners_.size());
     for (size_t at = 0; (at = prompt.find(kStart, at)) != std::string::npos;) {

@@ -14,7 +14,7 @@ class DraftCheck {
   bool isOver() const { return isOver_; }
   void stop() { isOver_ = true; }
 
-  // Each row comes here in order. Those after a wrong guess are as good to learn from as any.
+  // Teaches the table each row, in order. Rows after a wrong guess are as useful as any.
   void teach(FollowerTable::View table, const Sequence& sequence, Logits logits) {
     if (context_.empty()) {
       const size_t count = std::min(sequence.tokens.size(), FollowerTable::kLongestContext);

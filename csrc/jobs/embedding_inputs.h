@@ -6,7 +6,7 @@
 namespace llamarunner {
 
 std::vector<Tokens> embeddingInputs(const Model& model, size_t nCtx, const EmbedOptions& options);
-// For each of those, how many tokens at its start are left out of the pooling.
+// For each input to `embed`, how many tokens at its start are left out of the pooling.
 std::vector<size_t> unpooledTokens(const Model& model, const EmbedOptions& options);
 // One for each document, with the query before it.
 std::vector<Tokens> rerankInputs(const Model& model, size_t nCtx, const RerankOptions& options);

@@ -134,7 +134,7 @@ void EmbeddingJob::addVector(std::vector<double> values) {
   std::vector<float> scaled(values.size());
   std::ranges::transform(values, scaled.begin(),
                          [](double value) { return static_cast<float>(finite(value)); });
-  // Growing later would copy all that it holds, while the streams wait.
+  // Reserve it all now: reallocating later would hold up the streams.
   vectors_.reserve(rows_ * width_ * sizeof(float));
   appendWords(vectors_, std::span(scaled));
 }

@@ -17,8 +17,7 @@ class Pooler {
 
   size_t width() const { return settings_.widthAfter(pooled_.size()); }
   void add(std::span<const float> token, size_t position);
-  // The embedding of the tokens that were added since the last call, of which there is at least
-  // one.
+  // The embedding of the tokens added since the last call. There must be at least one.
   std::vector<double> finish();
 
  private:

@@ -171,7 +171,7 @@ bool GenerationJob::isAtLastToken() const {
          sequences[0].tokens.size() + 1 >= limits_.nCtx;
 }
 
-// True if the current logits are no longer wanted.
+// Applies a correction from Steering. True if the current logits must not be sampled.
 bool GenerationJob::correct(const Correction& correction) {
   const bool isStopped = show(correction.show);
   if (isStopped) end(FinishReason::Stop);
@@ -208,7 +208,7 @@ std::optional<FinishReason> GenerationJob::addToken(Token token) {
   return show(cleared) ? FinishReason::Stop : reasonToStop();
 }
 
-// Whether they complete a stop string.
+// Passes tokens to the output. True if they complete a stop string.
 bool GenerationJob::show(const Tokens& tokens) {
   return std::ranges::any_of(tokens, [&](Token token) {
     steering_.noteShown(token);
@@ -232,13 +232,13 @@ std::optional<FinishReason> GenerationJob::reasonToStop() {
   return std::nullopt;
 }
 
-// The scheduler computes the moved half again. Moving its cells instead would corrupt the streams
-// that share them, leave values that no fresh run gives, and not work on every architecture.
+// Drops the older half of the tokens after `nKeep`; the scheduler recomputes the rest. Shifting KV
+// cells instead would corrupt streams that share them, alter results, and fail on some models.
 void GenerationJob::shiftContext(Sequence& sequence) {
   const auto kept = sequence.tokens.begin() + options_.nKeep;
   sequence.tokens.erase(kept, kept + ((sequence.tokens.end() - kept + 1) / 2));
   sequence.firstOutput = sequence.tokens.size() - 1;
-  // The stream may never end, and now is when it has least to lose by waiting.
+  // The stream may never end, so let others go first now, when most of its cache is lost anyway.
   if (steering_.length() - lengthAtLastOffer_ < limits_.nCtx / 4) return;
   lengthAtLastOffer_ = steering_.length();
   offersTurn = true;
@@ -246,7 +246,7 @@ void GenerationJob::shiftContext(Sequence& sequence) {
 
 void GenerationJob::proposeDraft(StepContext& step) {
   Sequence& sequence = sequences[0];
-  // A replay goes without a draft, or each wrong one would make the next replay longer.
+  // A step that recomputes after a rollback has no draft, or each miss would lengthen the next.
   const bool replays = step.drafting.replays && draftCheck_.accepted() < sequence.draft.size();
   sequence.draft.clear();
   const bool sampledInThisStep = std::exchange(draftCheck_, {}).isOver();
@@ -294,8 +294,8 @@ void GenerationJob::cutShort(FinishReason reason) {
   end(reason);
 }
 
-// Only a shifting stream can outrun the bound that the context puts on its unread chunks. A pause
-// may cost it its place in the cache, so it goes on only when there is room for many more.
+// Backpressure. The context bounds a stream's unread chunks, unless it shifts. A pause may cost the
+// stream its slot, so it resumes only once the reader is halfway caught up.
 void GenerationJob::checkReader() {
   if (exchange_) {
     isAheadOfReader = exchange_->isOverdue();

@@ -27,7 +27,7 @@ struct Declined {
   std::shared_ptr<void> countedAsStream;
 };
 
-// How the two jobs of such a stream are joined. Each has one of these at most.
+// Joins those two jobs: the first has `answerWithoutTools`, and the second `declined`.
 struct Handoff {
   std::function<void(Declined)> answerWithoutTools;  // runs on a preparation thread
   std::optional<Declined> declined;
@@ -36,7 +36,7 @@ struct Handoff {
 // One stream: samples tokens, decides when to stop, and sends chunks.
 class GenerationJob final : public Job {
  public:
-  // Of `chat`, the prompt is not read: it has to be in `options` already.
+  // The prompt comes from `options`; `chat.prompt` is ignored.
   GenerationJob(CallPtr call, const Vocabulary& vocabulary, const GrammarCompiler& grammars,
                 const GenerationLimits& limits, ChatOptions options, PreparedChat chat = {},
                 MediaPrompt withMedia = {}, Handoff handoff = {});

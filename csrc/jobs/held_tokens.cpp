@@ -46,7 +46,7 @@ bool HeldTokens::mentionsOpening(Token token) const {
   });
 }
 
-// Where the longest end of the text begins that a false start begins with.
+// Where the longest suffix of `text` begins that is also a prefix of some false start.
 size_t HeldTokens::suspectFrom(std::string_view text) const {
   size_t from = text.size();
   for (const FalseStart& start : starts_.all) {

@@ -24,12 +24,12 @@ class HeldTokens {
 
   // The false start that this token would complete, or null.
   const FalseStart* completedBy(Token token, bool isLastToken) const;
-  // Whether, with this token, they would be on the way to a call's opening, or past it.
+  // Whether the held text plus this token is a prefix of a call's opening tag, or starts with one.
   bool opensCall(Token token) const;
-  // Whether they are an opening in the middle of a sentence, which this refused token carries on.
+  // Whether the held text is an opening tag quoted in prose, judging by the refused token after it.
   bool mentionsOpening(Token token) const;
 
-  // Gives the tokens that can no longer be part of a false start. `grammar` has yet to accept it.
+  // Holds the token, and releases any that cannot be a false start. `grammar` is from before it.
   Tokens add(Token token, const std::optional<Grammar>& grammar);
   // Gives all the tokens, the oldest first.
   Tokens takeAll();
@@ -54,12 +54,12 @@ class HeldTokens {
   const Vocabulary& vocabulary_;
   FalseStarts starts_;
   CallSplitter calls_;
-  // A call may be repeated on purpose, as for two dice, but then the list soon ends. So all from
-  // the first repeat on is held until it does.
+  // How many calls repeat an earlier one. A deliberate repeat, as for two dice, is soon followed by
+  // the list's end, so everything from the first repeat is held until then.
   size_t repeats_ = 0;
   std::deque<Held> held_;
   std::string text_;
-  bool isFirst_ = true;  // only blanks have gone before them
+  bool isFirst_ = true;  // only blanks came before the held tokens
 };
 
 }  // namespace llamarunner

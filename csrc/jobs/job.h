@@ -42,10 +42,10 @@ class Job : public Request {
   bool isFinished() const { return finished_; }
   bool isOverdue() const { return deadline_ && Clock::now() >= *deadline_; }
 
-  // For a job with sequences: each wanted row of the step, in order of position. Then `afterStep`.
+  // Called with each wanted row of a step's logits, in order of position. `afterStep` follows.
   virtual void onLogits(size_t /*sequence*/, Logits /*logits*/, StepContext& /*step*/) {}
   virtual void afterStep(StepContext& /*step*/) {}
-  // Adds the tokens whose logits it will read in a step that decodes. False if that may be any.
+  // Adds the only tokens whose logits this decode step needs. False if it may need any token's.
   virtual bool listWantedTokens(const Slice& /*slice*/, Tokens& /*tokens*/) const { return false; }
   // For a task. Returns how many tokens it computed.
   virtual size_t takeTurn(const Turn& /*turn*/) { return 0; }
@@ -53,7 +53,7 @@ class Job : public Request {
   virtual void cutShort(FinishReason /*reason*/) {
     throw engineError("the KV cache has no room for this prompt");
   }
-  // What a logits processor made of a row. Every job hears it: see logits_exchange.h.
+  // Receives a logits processor's result. Every job is called, and checks the ticket.
   virtual void onReturnedLogits(const std::string& /*ticket*/, Logits /*logits*/,
                                 Metrics& /*metrics*/) {}
   // Sets `isAheadOfReader`.

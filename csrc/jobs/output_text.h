@@ -23,7 +23,7 @@ class OutputText {
   std::optional<std::string> push(Token token, std::string_view piece);
   // The same, for more text of the last token.
   std::optional<std::string> extend(std::string_view piece);
-  // Nothing unless at least `fewest` tokens are safe.
+  // Releases the tokens that need not be held back, if there are at least `fewest`.
   Released release(size_t fewest);
   // Everything. An unfinished character becomes U+FFFD.
   Released flush();
@@ -35,7 +35,7 @@ class OutputText {
 
   std::vector<std::string> stops_;
   size_t minIndent_;
-  std::optional<size_t> indent_;  // so far, while the text is at the start of a later line
+  std::optional<size_t> indent_;  // of the current line, while still in its leading blanks
   std::string text_;
   Tokens tokens_;
   std::vector<size_t> ends_;  // of each token in the text

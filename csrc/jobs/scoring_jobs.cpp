@@ -33,7 +33,7 @@ void EvaluateJob::onLogits(size_t /*sequence*/, Logits logits, StepContext& /*st
   const Tokens& tokens = sequences[0].tokens;
   const bool isLast = ++position_ == tokens.size();
   if (output_ != Evaluation::Logprobs) {
-    // Growing later would copy all that it holds, while the streams wait.
+    // Reserve it all now: reallocating later would hold up the streams.
     if (values_.empty()) values_.reserve((tokens.size() - position_ + 1) * logits.size_bytes());
     appendWords(values_, logits);
   } else if (!isLast) {

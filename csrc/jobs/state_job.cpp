@@ -6,7 +6,7 @@
 namespace llamarunner {
 namespace {
 
-// No less than the engine writes beside the keys and values.
+// Upper bounds on the metadata that the engine saves beside the keys and values.
 constexpr double kCellRecordBytes = 64;
 constexpr size_t kHeaderBytes = 16384;
 
@@ -31,7 +31,7 @@ StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& sett
                                                   settings.nCtx, "prompt");
   state_.cacheLayout = cacheLayout(model, settings.params);
   state_.cachedTokens = addCachedPart(canRewind).tokens.size();
-  // Touching new memory takes longer than the copy into it, which the streams have to wait for.
+  // Fault the buffer in here, off the engine thread: that takes longer than the copy into it.
   const llama_context_params& params = settings.params;
   const double tokenBytes =
       internals::cacheBytesPerToken(model.get(), params.type_k, params.type_v, false);

@@ -3,7 +3,7 @@
 namespace llamarunner {
 namespace {
 
-// A tokenizer might put a space first.
+// One token for each byte, because tokenizing the text might add a leading space.
 std::deque<Token> byteByByte(const Vocabulary& vocabulary, std::string_view text) {
   std::deque<Token> tokens;
   const auto pieceOf = [&](Token token) { return std::string_view(vocabulary.piece(token)); };

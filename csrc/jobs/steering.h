@@ -28,7 +28,7 @@ class Steering {
   const std::vector<std::string>& callOpenings() const { return held_.starts().callOpenings; }
   // In a call, in an answer under a schema, or about to choose between a call and prose.
   bool isInStructure(const StreamOutput& output) const;
-  // Adds the only tokens that may come next, and after each guess. False if that may be any.
+  // Adds the tokens allowed next and after each guess. False if they cannot be listed.
   bool listNext(const StreamOutput& output, std::span<const Token> guesses, Tokens& tokens) const;
 
   // These three come in order for each token. `isLast` says that the reply has no room for more.

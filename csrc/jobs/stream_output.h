@@ -13,9 +13,9 @@ class StreamOutput {
   StreamOutput(std::vector<std::string> stops, std::vector<std::string> turnEnds, size_t minIndent,
                std::unique_ptr<ChatReply> reply);
 
-  // Whether it completes a stop string.
+  // True if the token completes a stop string.
   bool push(Token token, std::string_view piece);
-  // Nothing unless at least `fewest` tokens are safe.
+  // A chunk of the tokens that need not be held back, if there are at least `fewest`.
   std::optional<ChatResponse> release(size_t fewest);
   // All that is left. `isWhole` says that the model itself ended the reply.
   ChatResponse flush(bool isWhole);

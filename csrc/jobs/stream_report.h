@@ -21,7 +21,7 @@ class StreamReport {
     if (std::ranges::none_of(options.samplers, &SamplerConfig::noPerf)) timings.samplingMs = 0;
   }
 
-  // A chunk of the prompt, without its text. Until `isComplete`, only if `step` tokens are new.
+  // A progress chunk for the prompt, without text: one every `step` tokens, and one at the end.
   std::optional<ChatResponse> promptChunk(const Tokens& prompt, const Sequence& sequence,
                                           size_t step, bool isComplete) {
     if (totals.promptRead) return std::nullopt;

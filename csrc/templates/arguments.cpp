@@ -17,7 +17,7 @@ std::string ArgumentReader::end() {
 }
 
 std::string ArgumentReader::read(std::string_view text, bool isAll) {
-  // What the next argument starts with in JSON, before the text shows that there is one.
+  // JSON that the readings may already hold for a next argument, before any text of it has come.
   constexpr std::string_view kNextKey = ", \"";
   // A closing tag inside a string is its end if the call's own tag comes this soon after.
   constexpr size_t kLongestTag = 32;

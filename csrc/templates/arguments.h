@@ -12,7 +12,7 @@ class ArgumentReader {
   // `text` is all that has come since the arguments began. Gives more of the JSON. Throws if the
   // text does not fit the schema. With `isAll`, the model has ended its reply.
   std::string read(std::string_view text, bool isAll);
-  // Once they have ended, how much of the text they took.
+  // How much of the text the arguments took, once they have ended.
   std::optional<size_t> length() const { return length_; }
 
  private:

@@ -1,5 +1,5 @@
-// A parsed Jinja chat template. This folder is all that uses llama.cpp's code for templates and
-// replies, and the headers that other folders include name none of its types but by pointer.
+// A parsed Jinja chat template. Only this folder uses llama.cpp's code for templates and replies,
+// and the headers that other folders include only forward-declare its types.
 #pragma once
 
 #include "base/error.h"

@@ -16,7 +16,7 @@ namespace llamarunner {
 
 std::vector<common_chat_tool> standInTools(const std::vector<std::string>& names);
 
-// Going on would give a grammar that does not hold a call to its schema.
+// For a parser that we cannot edit safely: its grammar would not hold calls to their schemas.
 inline Error unknownShape(const std::string& what) {
   return engineError("llama.cpp's parser for this chat template has a shape that we do not know: " +
                      what);

@@ -91,7 +91,7 @@ class Surgeon {
  private:
   static constexpr Id kUnreached = COMMON_PEG_INVALID_PARSER_ID;
 
-  // In the order of the text. Nodes are shared, and the first parent is the one that is kept.
+  // Lists the nodes in reading order. A node with several parents records only the first.
   void walk() {
     std::vector<std::pair<Id, Id>> pending{{parser_.root(), parser_.root()}};
     while (!pending.empty()) {
@@ -144,7 +144,7 @@ class Surgeon {
     return "";
   }
 
-  // All the arguments: with no tag for them, the repetition that takes nothing but blanks besides.
+  // The node for all the arguments: the tagged one, or else the largest that adds only blanks.
   Id regionAround(Id key) const {
     if (const auto tagged = above(key, Tags::TOOL_ARGS)) return *tagged;
     Id region = above(key, Tags::TOOL_ARG).value_or(key);
@@ -205,7 +205,7 @@ class Surgeon {
     const auto* wanted =
         peek ? std::get_if<common_peg_literal_parser>(&parser_.get(peek->child)) : nullptr;
     if (wanted && wanted->literal == "{") parser_.get(id) = common_peg_epsilon_parser{};
-    // LFM2's would let a call go round its schema, or to a tool that is not there.
+    // LFM2's rule for undeclared tools would let a call skip its schema, or name no real tool.
     auto* choice = std::get_if<common_peg_choice_parser>(&parser_.get(id));
     if (choice && parser_.has_rule("tool-undeclared"))
       std::erase(choice->children, parser_.get_rule("tool-undeclared"));

@@ -45,7 +45,7 @@ class Rendering {
   // The control tokens whose text the parser needs.
   std::set<Token> keptTokens(const Vocabulary& vocabulary) const;
   ReplyFormat replyFormat() const;
-  // Once it has been taken over. A lazy format must be the grammar's only one.
+  // Call after taking over. A lazy format must be the grammar's only one.
   void addToGrammar(bool allowsSeveralCalls, GrammarSpec& spec) const;
 
   // For a template that knows no calls: a JSON list of them, between an opening and `end`.
@@ -61,7 +61,7 @@ class Rendering {
   std::optional<Syntax> takeOverArguments(size_t tools, bool onlyCalls);
   // False if the format has no place for a schema.
   bool takeOverAnswer();
-  // For a format whose root is all else that a reply may hold, followed by required calls.
+  // Allows a reply without calls. The root must be a sequence: other content, then the calls.
   void makeCallsOptional();
   // An answer may start like a bare call, so the grammar must wait for the name of a tool.
   void triggerOnNames(const std::vector<std::string>& names);

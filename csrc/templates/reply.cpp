@@ -15,7 +15,7 @@ using Tags = common_chat_peg_builder;
 
 // Mistral's templates refuse ids of any other length.
 constexpr size_t kCallIdLength = 9;
-// A passage keeps this much of each end, which is more than any delimiter has.
+// `shorten` keeps this many bytes at each end of a passage, which is more than any delimiter.
 constexpr size_t kKeptEnds = 96;
 constexpr size_t kMostRecoveries = 8;
 
@@ -37,7 +37,7 @@ struct Parse {
                         : COMMON_PEG_PARSE_FLAG_LENIENT),
         result(parser.parse(context)) {}
 
-  // The nodes of the ways that it tried and gave up are here too.
+  // Visits every node, including those of alternatives that the parser abandoned.
   template <class Visit>
   void forEachTried(const Visit& visit) const {
     for (size_t id = 0; id < context.ast.size(); ++id) visit(context.ast.get(id));
@@ -81,7 +81,7 @@ class Splitter final : public ChatReply {
   std::shared_ptr<const GrammarRules> rules_;
   const common_peg_arena* parser_;
   common_chat_input raw_;    // what the parser reads
-  size_t sentUntil_;         // where in that the last content or reasoning ended
+  size_t sentUntil_;         // where the last content or reasoning ended in `raw_`
   size_t passageStart_ = 0;  // and where it started
   size_t lastCall_ = 0;      // where the last arguments were cut out
   size_t calls_ = 0;
@@ -165,7 +165,7 @@ bool Splitter::passBrace(ReplyParts& parts) {
   return true;
 }
 
-// Whether they are over.
+// Returns whether the arguments have ended.
 bool Splitter::readArguments(bool isWhole, ReplyParts& parts) {
   // NOLINTBEGIN(bugprone-unchecked-optional-access): only called with a reader
   const std::string json = reader_->read(arguments_.text, isWhole);
@@ -230,7 +230,7 @@ bool Splitter::beginAnswer(const Parse& parse, bool isWhole, ReplyParts& parts) 
   return isAllContent_ = true;
 }
 
-// Sends what comes before, too.
+// Removes and returns the text from `start` on, and sends what comes before it.
 common_chat_input Splitter::cutFrom(size_t start, ReplyParts& parts) {
   common_chat_input tail = tailOf(raw_, start);
   raw_.truncate(start);

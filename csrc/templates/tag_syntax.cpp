@@ -48,7 +48,7 @@ std::optional<Piece> asPiece(const common_peg_parser_variant& node) {
   if (std::holds_alternative<common_peg_not_parser>(node) ||
       std::holds_alternative<common_peg_and_parser>(node))
     return Piece{Piece::Literal, ""};
-  // Such as a type's name, which the value itself makes plain.
+  // Free text that we can ignore, such as the name of the value's type.
   if (const auto* until = std::get_if<common_peg_until_parser>(&node); until && !until->include)
     return Piece{Piece::Gbnf, "[^<]{0,64}"};
   const auto* tag = std::get_if<common_peg_tag_parser>(&node);
