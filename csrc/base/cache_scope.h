@@ -11,7 +11,7 @@ namespace llamarunner {
 // Hexadecimal digits, or empty for callers that name no scope.
 using CacheScope = std::string;
 
-// While this lives, the caches of prepared input take this thread's work for that scope's.
+// While this lives, this thread's look-ups in a ContentCache use the given scope.
 class InCacheScope {
  public:
   explicit InCacheScope(CacheScope scope) : outer_(std::exchange(current_, std::move(scope))) {}

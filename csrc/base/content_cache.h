@@ -11,8 +11,7 @@
 
 namespace llamarunner {
 
-// Remembers what each cache scope made from a text. The least recently used goes first.
-// Thread-safe.
+// A thread-safe LRU cache of values made from a text, kept apart for each cache scope.
 template <class Value>
 class ContentCache {
  public:

@@ -12,7 +12,7 @@ namespace llamarunner {
 // Redirects llama.cpp's log, and makes a failed check of its own throw a ModelError where it would
 // abort. Call once, before it starts.
 void captureEngineLog();
-// That error. The engine catches some, and logs them, and `isFailedCheck` knows them by their text.
+// The error for such a failed check. If the engine only logs one, `isFailedCheck` knows its text.
 Error failedCheck(const std::string& reason);
 bool isFailedCheck(const std::string& engineError);
 
@@ -29,7 +29,7 @@ std::string takeEngineError();
 // Whether the engine logged an error on this thread for lack of memory, since the last call.
 bool takeAllocationFailure();
 
-// The engine reports a step that we interrupt as an error. This says that it is none.
+// The engine logs a step that we interrupt as an error. This marks such errors as expected.
 void expectEngineErrors(bool areExpected);
 
 // While this lives, this thread's lines are dropped: a dry run would repeat the real one's.

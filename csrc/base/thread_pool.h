@@ -39,7 +39,7 @@ class ThreadPool {
   std::deque<std::function<void()>> queue_;
   size_t threads_ = 0;
   size_t busyThreads_ = 0;
-  uint64_t started_ = 0;         // how many items have
+  uint64_t started_ = 0;         // how many items have started
   Clock::time_point nextStart_;  // when the latest of them may be overtaken
   bool isClosing_ = false;
 };

@@ -31,7 +31,7 @@ static inline void release_barrier(atomic_int* arrived, atomic_int* round, int c
   if (atomic_exchange(round, next) & kHasSleepers) wake_all(round);
 }
 
-// Returns whether any thread has come to say that it `failed`.
+// Returns whether any thread arrived with `failed` set.
 static inline bool wait_at_barrier(atomic_int* arrived, atomic_int* round, int threads,
                                    bool failed) {
   static _Thread_local int patience = kMostSpins;

@@ -21,7 +21,7 @@ static void abandonCapture(ggml_backend_cuda_context& context) {
   if (--ggml_cuda_lock_counter == 0) ggml_cuda_lock_cv.notify_all();
 }
 
-// A handle is made before its workspace, and the engine takes the one as proof of the other.
+// The engine assumes that a cuBLAS handle has a workspace, but allocating that may have failed.
 static void dropHalfMadeHandles(ggml_backend_cuda_context& context) {
   for (int stream = 0; stream < GGML_CUDA_MAX_STREAMS; ++stream) {
     cublasHandle_t& handle = context.cublas_handles[context.device][stream];

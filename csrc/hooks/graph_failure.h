@@ -19,7 +19,7 @@ static void* compute_or_fail(struct ggml_compute_state* thread) {
   if (outcome == kComputed) return NULL;
   // The others hear of it at their next barrier, and leave.
   if (outcome == kThrew) wait_at_barrier(&pool->n_barrier, &pool->n_barrier_passed, threads, true);
-  // No new graph may start until all have.
+  // No new graph may start until every thread has left this one.
   wait_at_barrier(&pool->n_barrier, &pool->n_barrier_passed, threads, false);
   if (thread->ith == 0) pool->ec = GGML_STATUS_FAILED;
   return NULL;

@@ -36,7 +36,7 @@ inline void clearLazily(ggml_backend_buffer_t buffer) {
 void claimAttention(ggml_tensor& op, bool isOnCpu);
 // Likewise for the recurrent layers of a finished graph. See recurrent_ops.cpp.
 void claimRecurrentOps(ggml_cgraph& graph);
-// And for its products of rows and numbers. See scaling_op.h.
+// Likewise for the nodes that scale each row by a factor. See ops/scaling_op.h.
 void claimScalings(ggml_cgraph& graph);
 
 // The rest is for templates, and template_limits.cpp defines it. Each may throw to stop one.

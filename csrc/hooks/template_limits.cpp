@@ -47,7 +47,7 @@ size_t sizeOf(const jinja::string& text) {
   return text.length() + (text.parts.size() * sizeof(jinja::string_part));
 }
 
-// Without the values that it holds.
+// A value's own size, without the values that it holds.
 size_t sizeOf(const Value& value) {
   if (const auto* text = jinja::cast_val<jinja::value_string>(value)) return sizeOf(text->val_str);
   if (jinja::is_val<jinja::value_array>(value)) return value->as_array().size() * kBytesPerValue;
@@ -186,7 +186,7 @@ class Scoped {
   Type before_;
 };
 
-// The engine would hash one by its value, to any depth.
+// Replaces the engine's keyword argument, which hashes its value to any depth.
 struct KeywordArgument final : jinja::value_kwarg_t {
   using value_kwarg_t::value_kwarg_t;
   bool is_hashable() const override { return false; }

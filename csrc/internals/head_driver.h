@@ -48,7 +48,7 @@ class HeadDriver {
   bool follow(std::span<const Row> rows);
   void accept(llama_seq_id sequence, size_t count);
   void draft(std::span<const Ask> asks);
-  // What it carries from one batch of a sequence to the next.
+  // The driver's state between two batches of a sequence.
   std::vector<uint8_t> carry(llama_seq_id sequence) const;
   void setCarry(llama_seq_id sequence, const std::vector<uint8_t>& carry);
 

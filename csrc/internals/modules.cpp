@@ -46,7 +46,7 @@ ggml_backend_reg_t startLibrary(void* library) {
   return reinterpret_cast<ggml_backend_init_t>(symbolOf(library, "ggml_backend_init"))();
 }
 
-// Our calls would go to it, and two versions of ggml corrupt each other's structures.
+// A globally loaded ggml would take our calls, and two versions corrupt each other's structures.
 void refuseGlobalGgml() {
   const fs::path provider = fileHolding(reinterpret_cast<void*>(&ggml_init));
   if (provider.filename().string().starts_with(kPrefix)) return;

@@ -37,7 +37,7 @@ class Attachments {
 
   std::shared_ptr<Projector> projector_;
   std::vector<Attachment> attachments_;
-  size_t markedCount_;  // they come first
+  size_t markedCount_;  // how many files came from `marked`; they come first
 };
 
 }  // namespace llamarunner

@@ -12,7 +12,7 @@ class MediaFile {
  public:
   // These all throw an OptionError at `path`.
   MediaFile(ContentType type, std::string base64, std::string path);
-  // Enough to count its tokens by. An image is not decoded for this.
+  // A bitmap with only what counting tokens needs. An image is not decoded for this.
   mtmd::bitmap_ptr outline(const mtmd_context* projector) const;
   mtmd::bitmap_ptr decode(const mtmd_context* projector) const;
 

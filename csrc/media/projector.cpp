@@ -24,7 +24,7 @@ constexpr std::array kTilingKinds = {"idefics3", "internvl", "ldp",      "ldpv2"
 constexpr std::array kWhisperKinds = {"glma",     "higgs_audio", "meralion", "musicflamingo",
                                       "qwen2.5o", "qwen2a",      "ultravox", "voxtral"};
 constexpr uint32_t kMostTilesAcross = 64;
-// The model squares them, and an infinity in the KV cache would spread to the other streams.
+// The model squares embeddings, and an infinity in the KV cache would spread to other streams.
 constexpr float kLargestEmbedding = 1e12F;
 
 std::optional<uint32_t> numberAt(const gguf_context* header, const std::string& key) {

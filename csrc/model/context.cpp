@@ -166,7 +166,7 @@ bool Context::share(size_t from, size_t to, size_t length, const Bytes* runningS
   llama_memory_seq_cp(memory_, sequence(from), sequence(to), 0, static_cast<llama_pos>(length));
   if (!runningState && sharesEverything_) return true;
   if (!resume(to, length, runningState ? *runningState : saveRunningState(from, {}))) return false;
-  // Windows that move in blocks keep less than `canRestoreAt` reckons with.
+  // Chunked attention windows keep fewer cells than `canRestoreAt` assumes.
   if (!canRewind() || canResumeAt(to, length)) return true;
   truncate(to, 0);
   return false;

@@ -50,7 +50,7 @@ class Fitter {
   size_t ramCache() const { return best_.options.context.ramCacheMiB * kMiB; }
 
   bool fitsGpus(const Needs& needs) const {
-    size_t margin = request_.room.margin;  // the projector goes to the first
+    size_t margin = request_.room.margin;  // the projector goes to the first GPU
     return std::ranges::all_of(needs.gpus, [&](const Needs::Gpu& gpu) {
       const size_t forDriver = std::min(gpu.free / 8, 1024 * kMiB);
       return gpu.needed + forDriver + std::exchange(margin, 0) <= gpu.free;
@@ -118,7 +118,7 @@ class Fitter {
     return bytes;
   }
 
-  // In the order of what is missed least.
+  // Gives up settings until the model fits, starting with the least valuable.
   void shrink() {
     const auto attempt = [&](const Choice& choice) {
       if (!mustShrink()) return;
@@ -173,7 +173,7 @@ class Fitter {
     constexpr size_t kCheckpoints = 8;
     const size_t wanted = std::max(ramCache(), kCheckpoints * needs_.checkpoint);
     const size_t spare = leftOf(free(), needs_.total());
-    // Without any, a hybrid model would read each turn's whole conversation again.
+    // With no RAM cache, a hybrid model would reread the whole conversation at each turn.
     const size_t least = std::min(free() / 16, leftOf(limit(), needs_.required()) / 2);
     best_.options.context.ramCacheMiB = std::min(wanted, std::max(spare, least)) / kMiB;
   }

@@ -39,7 +39,7 @@ struct Needs {
   size_t cache = 0;
   size_t compute = 0;
   size_t other = 0;
-  size_t checkpoint = 0;  // the size of one
+  size_t checkpoint = 0;  // the size of one checkpoint
   std::vector<Gpu> gpus;
 
   // What the system cannot take back.
@@ -51,7 +51,7 @@ struct FitRequest {
   ModelOptions options;
   std::vector<std::string> unset;  // the names of the options that may be chosen
   Room room;
-  size_t longestContext = 0;  // that is of use to this model
+  size_t longestContext = 0;  // the longest that this model can use
   int32_t layers = 0;
 };
 

@@ -18,7 +18,7 @@ namespace llamarunner {
 namespace {
 
 constexpr std::array kHeadArchitectures = {"eagle3", "dflash", "gemma4-assistant"};
-// Others have such layers too, but the engine may have no graph for them, and would abort.
+// Other architectures have MTP layers too, but the engine may have no graph for them, and abort.
 constexpr std::array kMtpArchitectures = {"qwen35", "qwen35moe", "qwen3next"};
 
 llama_load_mode modeOf(const LoadPlan& plan) {

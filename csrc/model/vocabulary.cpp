@@ -134,8 +134,8 @@ std::optional<Marker> Vocabulary::markerAt(std::string_view text, size_t at) con
   return std::nullopt;
 }
 
-// `visit` gets a marker and whether it has a guard, at which it then ends. It returns whether the
-// marker is a token. If not, another may start inside it.
+// Calls `visit` with each marker and whether it is guarded; a guarded one ends at its guard.
+// `visit` returns whether the marker is a token. If not, another may start inside it.
 template <class Visit>
 void Vocabulary::forEachMarker(std::string_view text, const Visit& visit) const {
   for (size_t at = 0; at < text.size(); ++at) {

@@ -63,9 +63,9 @@ class Vocabulary {
   void check(Token token, const std::string& path) const;
   void check(const Tokens& tokens, const std::string& path) const;
 
-  // Those that have no guard.
+  // The markers in the text that have no guard.
   std::vector<Marker> findMarkers(std::string_view text) const;
-  // Guards the markers that are text. One that has a guard gets another, so that the first is kept.
+  // Guards each marker for which `isText` holds. A guard already there is doubled, so it survives.
   std::string guarded(std::string_view text,
                       const std::function<bool(const Marker&)>& isText) const;
   Tokens tokenize(std::string_view text, const TokenizationOptions& options,

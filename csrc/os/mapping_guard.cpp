@@ -54,7 +54,7 @@ void onBusError(int signal, siginfo_t* info, void* context) {
   if (hostsBusAction.sa_handler == SIG_IGN && wasSent) return;
   if (hostsBusAction.sa_handler == SIG_DFL || hostsBusAction.sa_handler == SIG_IGN ||
       (hostsBusAction.sa_flags & SA_RESETHAND) != 0) {
-    // What the kernel does for these, it has to do itself. A fault comes again on return.
+    // Put the host's action back. A real fault then recurs on return; a sent signal is raised anew.
     sigaction(signal, &hostsBusAction, nullptr);
     if (wasSent) raise(signal);
   } else if ((hostsBusAction.sa_flags & SA_SIGINFO) != 0) {

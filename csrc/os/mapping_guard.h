@@ -11,9 +11,9 @@ namespace llamarunner {
 
 class MappingGuard {
  public:
-  // For what this thread reads, while the engine has yet to say where it maps the file.
+  // Guards all that this thread reads, for use while the mapping's address is not yet known.
   MappingGuard();
-  // For what any thread reads of this memory.
+  // Guards this memory on every thread.
   explicit MappingGuard(std::span<const std::byte> memory);
   ~MappingGuard();
   MappingGuard(const MappingGuard&) = delete;

@@ -116,7 +116,7 @@ class Copier {
   }
 
   const py::function& copyOther_;
-  // The last that needed no copy. A list may hold a million of NumPy's integers.
+  // The last type that needed no copy. A list may hold a million of NumPy's integers.
   const PyTypeObject* constantType_ = nullptr;
   // Each original is kept too, so that no other object takes its address.
   std::unordered_map<PyObject*, std::pair<py::object, py::object>> copies_;

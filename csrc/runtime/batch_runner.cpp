@@ -11,8 +11,8 @@
 namespace llamarunner {
 namespace {
 
-// Until steps have been measured. With the engine's kernels, a token costs more as the weights
-// shrink.
+// The estimate that is used until steps have been timed. With the engine's kernels, an extra token
+// costs relatively more as the weights shrink.
 StepCost assumedCostOf(const Model& model) {
   if (!model.gpus().empty()) return {.eachToken = 0.1};
   if (model.mostlyUsesOwnKernels()) return {.eachToken = 0.2, .overlapsMemory = true};
@@ -156,8 +156,8 @@ Tokens BatchRunner::wantedTokens(const Plan& plan) const {
   return tokens;
 }
 
-// The clock and the table decide how many guesses share a step, and that can change how logits are
-// rounded. A greedy or seeded stream must repeat, so they have a say there only if it does not.
+// Measured times and the follower table change a draft's length, which can change how logits are
+// rounded. A greedy or seeded stream must repeat, so it uses them only with batch-invariant logits.
 DraftBudget BatchRunner::budgetFor(const Job& job, size_t streams) {
   const bool mayVary = (isBatchInvariant_ && job.key.adapters.empty()) || !job.isRepeatable;
   // After a prompt that came whole from the cache, a head has no hidden state to start from.
@@ -167,7 +167,7 @@ DraftBudget BatchRunner::budgetFor(const Job& job, size_t streams) {
           !context_.canRewind()};
 }
 
-// Once the job has sampled from the slice's rows.
+// Tells the draft head how many guesses were right. Call after the job has sampled.
 void BatchRunner::tellHead(const Slice& slice, PrefixCache& cache) {
   const Sequence& sequence = slice.request->sequences[slice.sequence];
   if (!hasFollowed_ || drafter_->chainLength() == 0 || !sequence.draftedAt) return;

@@ -60,8 +60,8 @@ class BatchRunner {
   std::vector<llama_adapter_lora*> adapters_;  // the model owns them
   FollowerTable table_;
   std::shared_ptr<Drafter> drafter_;
-  // In this step.
-  bool hasFollowed_ = false;  // the drafter
+  // Facts about the current step.
+  bool hasFollowed_ = false;  // the drafter has seen it
   bool isNarrowed_ = false;
 };
 

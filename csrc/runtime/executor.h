@@ -37,7 +37,7 @@ class Executor {
   void run();
   // Any thread may call this. `work` runs on the engine thread, between two steps.
   void post(CallPtr call, std::function<void()> work);
-  // Only such work may call these.
+  // Only work that was given to `post` may call these.
   void add(std::unique_ptr<Job> job);
   void returnLogits(const std::string& ticket, Logits logits);
 

@@ -44,7 +44,7 @@ std::shared_ptr<Projector> Runtime::projector() const {
 void Runtime::setProjector(std::shared_ptr<Projector> loaded) {
   board.setModalities(loaded->modalities());
   const std::scoped_lock lock(projectorMutex_);
-  std::swap(projector_, loaded);  // the old one is freed after the lock is
+  std::swap(projector_, loaded);  // the old one is freed outside the lock
 }
 
 }  // namespace llamarunner

@@ -68,7 +68,7 @@ class StatusBoard {
     return entry;
   }
 
-  // Whether anybody is waiting for the engine thread. The time without progress runs only then.
+  // Says whether any call is waiting for the engine thread. `stalledMs` counts only while one is.
   void setHasWork(bool hasWork) {
     const std::scoped_lock lock(mutex_);
     if (hasWork && !hasWork_) noteProgress();

@@ -11,7 +11,7 @@
 
 namespace llamarunner {
 
-// What a stack makes of a draft model's logits.
+// A guess that the stack picked from a draft model's logits.
 struct Imitation {
   Token token;
   double confidence;                 // the draft model's probability for it
@@ -29,8 +29,8 @@ class SamplerStack {
   void takeLikeliest(bool isOn) { takesLikeliest_ = isOn; }
   // The draw's candidates last until this thread's next call.
   Draw sample(Logits logits, const Grammar* grammar, const Proposal* proposal = nullptr);
-  // Nothing if no token is left. A seeded stream never draws, as it has to repeat whatever is
-  // guessed.
+  // Picks a guess from a draft model's logits, or nothing if no token is left. A seeded stream
+  // never draws its guess at random, as its output must not depend on the guesses.
   std::optional<Imitation> imitate(Logits logits, const Grammar* grammar, bool mayDraw);
   void accept(Token token);
   // Runs the plain way, and reports what each stage leaves.
@@ -49,7 +49,7 @@ class SamplerStack {
   std::optional<std::mt19937> random_;
   size_t sparseHead_ = 0;
   std::optional<size_t> shortlist_;
-  Tokens touched_;  // all that the sparse head may change
+  Tokens touched_;  // the tokens that the leading biases and penalties may change
   std::vector<bool> isTouched_;
 };
 

@@ -21,7 +21,7 @@ int32_t window(int32_t lastN, size_t nCtx) {
   return static_cast<int32_t>(lastN < 0 ? nCtx : std::min<size_t>(lastN, nCtx));
 }
 
-// One of llama.cpp's own, which this takes over.
+// Wraps one of llama.cpp's samplers, and takes ownership of it.
 Sampler fromEngine(llama_sampler* made, Sampler traits = {}) {
   const std::shared_ptr<llama_sampler> engine(made, llama_sampler_free);
   traits.apply = [engine](auto& candidates) { llama_sampler_apply(engine.get(), &candidates); };

@@ -4,8 +4,8 @@
 
 namespace llamarunner {
 
-// One entry of `samplers`. It is given at least one candidate, all finite, and leaves the same, so
-// that stages can come in any order: the engine's own misbehave on empty, banned or NaN input.
+// One entry of `samplers`. Its input and output hold at least one candidate, all finite, so that
+// stages can come in any order: the engine's samplers misbehave on empty, banned or NaN input.
 struct Stage {
   Sampler sampler;
   int index;     // its place in `samplers`
