@@ -78,7 +78,7 @@ def _narrow(info: Any, schema: Schema, references: dict[type, Schema]) -> None:
         if "propertyNames" not in schema:
             schema["propertyNames"] = _of_keys(info.key_type, references)
     elif isinstance(info, inspect.UnionType):
-        # The others change places.
+        # Pair up only the members that are not classes: msgspec reorders the classes.
         kinds = [each for each in map(_bare, info.types) if not hasattr(each, "cls")]
         kinds = [each for each in kinds if not isinstance(each, inspect.NoneType)]
         options = [each for each in schema["anyOf"] if each.keys().isdisjoint(("$ref", "anyOf"))]

@@ -156,7 +156,7 @@ def _with_alias_paths(core: Core, schema: Schema) -> Schema:
 
 
 def _with_later_constraints(schema: Schema) -> Schema:
-    """Those that follow a validator, which pydantic passes on under their Python names."""
+    """Rename constraints that follow a validator, which pydantic leaves under Python names."""
     late = {name: schema.pop(name) for name in NUMBER_KEYWORDS if name in schema}
     if any(isinstance(value, _TEMPORAL | str) for value in late.values()):
         return schema | {

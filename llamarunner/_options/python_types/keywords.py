@@ -31,7 +31,7 @@ def _in_json(value: float | Decimal | Fraction | str, inwards: float) -> float:
 
 
 def number_keywords(constraints: Mapping[str, Any]) -> Schema:
-    """From the names that both libraries have for them."""
+    """JSON Schema's keywords for constraints such as `ge`, which both libraries name alike."""
     return {
         keyword: _in_json(value, {"g": 1, "l": -1}.get(name[0], 0))
         for name, keyword in NUMBER_KEYWORDS.items()
@@ -55,7 +55,7 @@ def clock_format(name: str, *, has_offset: bool | None) -> str:
 
 
 def base64_length(least: int | None, most: int | None) -> Schema:
-    """Of the bytes that the text stands for."""
+    """Keywords that bound how many bytes a base64 string decodes to."""
     if not least and most is None:
         return {}
     low, high = (-(-4 * n // 3) if n is not None else "" for n in (least or 0, most))

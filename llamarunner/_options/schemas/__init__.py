@@ -50,7 +50,7 @@ class _Compiled(NamedTuple):
 
 
 def _as_text(table: dict[str, Any]) -> str:
-    """The core then parses it once, and only if it has no rules for it yet."""
+    """A table is sent as text, so that the core parses it only if its rules are not cached."""
     return msgspec.json.encode(table).decode()
 
 

@@ -10,7 +10,7 @@ from .characters import EVERY, Ranges, difference, intersection, of, union
 _State = TypeVar("_State", bound=Hashable)
 _EDGES_PER_STEP = 4
 _RANGES_PER_STEP = 512  # a set such as \p{L} has hundreds
-_RANGES_PER_STATE = 32  # what a state costs besides
+_RANGES_PER_STATE = 32  # a state's fixed cost, counted in ranges
 
 
 class Automaton(NamedTuple):
@@ -75,7 +75,7 @@ def explore(
     look: Callable[[_State], tuple[bool, list[tuple[Ranges, _State]]]],
     budget: Budget,
 ) -> Automaton:
-    """`look` says whether a state accepts, and gives its edges."""
+    """Build the states reachable from `start`. `look` gives a state's acceptance and edges."""
     states, numbers = [start], {start: 0}
     edges, accepting = [], set()
     for number, state in enumerate(states):
@@ -118,9 +118,9 @@ def either(automata: list[Automaton], budget: Budget) -> Automaton:
 def read_as(
     written: Automaton, meant: Automaton, kept: dict[str, str], budget: Budget
 ) -> Automaton:
-    """The strings of `written` that are among `meant`, once only the `kept` characters are left.
+    """The strings of `written` that `meant` accepts after translation by `kept`.
 
-    `kept` also says which character each of those stands for.
+    `kept` maps characters to what they stand for. All other characters are dropped.
     """
     held = union(of("".join(kept)))
 

@@ -88,7 +88,7 @@ def category(name: str) -> Ranges:
 
 @functools.cache
 def _cases() -> list[tuple[int, int, bool]]:
-    """Each character with another of its cases, and whether all engines pair the two."""
+    """Pairs of characters that differ only in case, and whether all regex engines agree."""
     foresee(_CASED // 4)
     kin: dict[str, list[str]] = {}
     for each in map(chr, range(_CASED)):

@@ -37,7 +37,7 @@ from .shape import (
 from .strings import Patterns, Strings
 
 _DEEPEST = 64
-_MOST_CHOICES = 160  # within each other, which Python's stack must hold
+_MOST_CHOICES = 160  # nested ones; bounded by Python's stack
 _MOST_VALUES = 10_000
 
 
@@ -162,13 +162,13 @@ class _Compiler:
             if is_exclusive:
                 self._document.budget.spend(len(nodes) // 8)
                 branch.rivals += [Rival(other, True) for other in nodes if other is not node]
-            # Later choices would each find the same out again.
+            # Prune an impossible branch now, or each of its nested unions would find that out anew.
             if not branch.unions or not self._exclusion.is_empty(_without_unions(branch)):
                 forms += self._choose(branch)
         return forms
 
     def _avoiding(self, shape: Shape, **written: object) -> list[Form] | None:
-        """The forms that match no rival, or None if that is all of them already.
+        """The forms that match no rival, or None if the shape already rules them all out.
 
         `written` are further keywords that the output is known to satisfy.
         """
@@ -176,7 +176,7 @@ class _Compiler:
         for at, (node, _) in enumerate(shape.rivals):
             if self._exclusion.is_empty(self._document.shape([node], known)):
                 continue
-            # A violation may add keys, so rivals that were ruled out by their lack stay.
+            # A violation may add keys, so keep rivals that were ruled out by a missing key.
             rest = shape.copy()
             rest.rivals = shape.rivals[at + 1 :] + (shape.rivals[:at] if written else [])
             if written:
@@ -273,7 +273,7 @@ class _Compiler:
         return {"number": rule} if rule else None
 
     def _tags(self, shape: Shape) -> list[str]:
-        """A tag with a default is optional, yet is all that tells a `oneOf`'s branches apart."""
+        """Optional constant keys, which we require as they tell a `oneOf`'s branches apart."""
         if self._is_free or not any(rival.is_branch for rival in shape.rivals):
             return []
         tags, required = [], shape.required()

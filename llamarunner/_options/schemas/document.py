@@ -96,10 +96,10 @@ class _Entry(NamedTuple):
 
     number: int
     part: Part
-    own: list[Part]  # none, if it only refers to others
+    own: list[Part]  # `part`, or empty if the schema only refers to others
     unions: list[Union]
     rivals: list[Rival]
-    others: list[Node]  # that apply too, the last first
+    others: list[Node]  # from `$ref` and `allOf`, in reverse order
 
 
 class Document:

@@ -1,6 +1,6 @@
 """Keeps a value from matching a schema, as `not`, `else` and `oneOf` need.
 
-Often that is proved already. If not, the value must break one of the schema's keywords.
+Often the value's own schema rules that out. If not, it must violate one of the other's keywords.
 """
 
 import itertools
@@ -46,7 +46,7 @@ class Exclusion:
         self._clashes: dict[frozenset[object], bool] = {}
 
     def is_empty(self, shape: Shape, depth: int = 0) -> bool:
-        """False if in doubt."""
+        """Whether no value can satisfy the shape. False if in doubt."""
         if shape.listed_values() == []:
             return True
         if all(self._has_none(shape, kind, depth) for kind in shape.kinds()):
@@ -151,7 +151,7 @@ class Exclusion:
                 yield _of(kind, **{f"min{unit}": most + 1})
 
     def _of_objects(self, part: Part, shape: Shape) -> Iterator[Derived]:
-        """Only keys that some schema names serve to break `additionalProperties`."""
+        """Ways to violate object keywords. Only named keys can violate `additionalProperties`."""
         keywords: dict[str, Any] = part.keywords
         for name in keywords.get("required", ()):
             yield _of("object", properties={name: False})

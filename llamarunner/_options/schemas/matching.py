@@ -187,5 +187,5 @@ def spelling(text: str, budget: Budget) -> Automaton:
 
 
 def unfolded(pattern: Pattern, budget: Budget) -> Automaton:
-    """The same for a pattern whose branches share their tails, and would be vast as a tree."""
+    """Compile a pattern whose branches share nodes, without walking it as a vast tree."""
     return _Thompson(pattern, budget, is_wide=False, cap=_CAPS[0]).automaton()

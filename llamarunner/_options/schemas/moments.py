@@ -27,7 +27,7 @@ _WRITTEN_AS = {
 
 
 def _beyond(text: str, *, is_upper: bool) -> str:
-    """The start of strings that are the same or sort further inside. No fraction adds to a top."""
+    """A pattern for starts on the allowed side of `text`. An upper bound takes no fraction."""
     rest = "([^.]|$)" if is_upper else ""
     for each in reversed(text):
         if each.isdigit():
@@ -81,7 +81,7 @@ def _moments(name: str, word: str, text: str, budget: Budget) -> Automaton:
 
 
 def _parts(low: int, high: int, at: int) -> str:
-    """From `low` to `high` seconds, in the units from the one `at` this place on."""
+    """A pattern for `low` to `high` seconds, written in `_UNITS[at:]`."""
     if at == len(_UNITS):
         return ""
     letter, size = _UNITS[at]
@@ -143,7 +143,7 @@ def _durations(bounds: Bounds, budget: Budget) -> Automaton:
 
 
 def within_bounds(name: str, bounds: Bounds, budget: Budget) -> Automaton:
-    """To be combined with the format. What cannot be read as its bound is an annotation."""
+    """Strings within the bounds, to intersect with the format. Unreadable bounds are ignored."""
     found = ANYTHING
     if name.endswith("duration"):
         return _durations(bounds, budget)

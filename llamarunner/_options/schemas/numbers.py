@@ -99,7 +99,7 @@ class Numbers:
         return self._tails[key]
 
     def _unsigned(self, low: int, high: int, step: int, point: int) -> str | None:
-        """All of these count units of the last decimal place."""
+        """The bounds and the step are in units of the last of `point` decimal places."""
         lengths = range(max(len(str(low)), point + 1), max(len(str(high)), point + 1) + 1)
         tails = []
         for places in lengths if low <= high else ():
@@ -116,7 +116,7 @@ class Numbers:
     def multiples(
         self, low: Bound, high: Bound, steps: list[float], spare: int, *, is_float: bool = False
     ) -> str | None:
-        """Of all the steps. `spare` zeros may follow their last decimal."""
+        """Common multiples of the steps. `spare` zeros may follow their last decimal."""
         if steps == [1] and math.isinf(low.value) and math.isinf(high.value):
             whole = _WHOLE.format("*" if self._is_free else "{0,18}")
             return self.either([whole + f' ("." "0"{{1,{spare}}})?' * bool(spare)])
@@ -180,7 +180,7 @@ class Numbers:
         return made[int(rule[1:])]
 
     def fractions(self, low: Bound, high: Bound) -> str | None:
-        """Numbers that are so far from whole that no reader rounds them to that."""
+        """Non-integers, far enough from any integer that no reader rounds them to one."""
         least, most = max(_inside(low, math.inf), -(10**9)), min(_inside(high, -math.inf), 10**9)
         point, options = 20, list[str | None]()
         unit, margin = 10**point, 10 ** (point - 6)

@@ -5,7 +5,7 @@ from .strings import Patterns
 
 
 def schemas_in_part(patterns: Patterns, part: Part, name: str) -> tuple[list[Node], bool]:
-    """Those that name it or match it, and whether it is an additional property."""
+    """The part's schemas for a property, and whether `additionalProperties` applies to it."""
     is_declared = name in part.keywords.get("properties", ())
     nodes, is_additional = [part.named("properties", name)] if is_declared else [], not is_declared
     for text in part.keywords.get("patternProperties", ()):

@@ -29,12 +29,12 @@ _NARROWER: list[tuple[dict[str, Any], dict[str, Any]]] = [
 
 
 def looks_like_pydantics(root: object) -> bool:
-    """It gives each class a title, and unlike most generators names no dialect."""
+    """Pydantic gives each class a title, and unlike most generators names no dialect."""
     return isinstance(root, dict) and "title" in root and "$schema" not in root
 
 
 def string_keywords(given: dict[str, Any]) -> dict[str, Any]:
-    """Those that a string's validator adds to the given ones."""
+    """Extra keywords for what pydantic's validator demands of a string with the given ones."""
     return next((more for known, more in _NARROWER if known.items() <= given.items()), {})
 
 
@@ -53,7 +53,7 @@ def _decimal_keywords(pattern: object) -> dict[str, Any]:
 
 
 def with_decimals(nodes: list[Node], *, is_by_pydantic: bool) -> list[Node]:
-    """The branches of an `anyOf`. Only a Decimal's number has its bounds, and its string digits."""
+    """Rewrite an `anyOf` for a Decimal, so that its bounds and digits bind both branches."""
     schemas = [each.schema if isinstance(each.schema, dict) else {} for each in nodes]
     for at, (number, text) in enumerate(itertools.pairwise(schemas)):
         if number.get("type") != "number":

@@ -1,4 +1,4 @@
-"""Several schemas that one value must satisfy together, and what they add up to."""
+"""A *shape* is all the schemas (its *parts*) that one value must satisfy together."""
 
 import math
 from collections.abc import Hashable
@@ -40,7 +40,7 @@ UNFORMATTED = "$unformatted"  # a format
 
 
 class Derived(dict[str, Any]):
-    """A schema that we made. It adds conditions, but says nothing of what its author meant."""
+    """A schema that we made. It adds conditions, but is ignored in guessing the author's intent."""
 
 
 class Node(NamedTuple):
@@ -150,7 +150,7 @@ class Shape:
     rivals: list[Rival] = field(default_factory=list)
     seen: set[int] = field(default_factory=set)
     is_false: bool = False
-    is_spelled_out: bool = False  # its one listed value stands among the parts, as a schema
+    is_spelled_out: bool = False  # its one `enum` value has been added to the parts as a schema
 
     def copy(self) -> "Shape":
         lists = self.parts.copy(), self.unions.copy(), self.rivals.copy()

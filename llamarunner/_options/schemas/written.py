@@ -18,7 +18,7 @@ from .matching import matching, spelling
 from .moments import Bounds, days_within, seconds_within
 from .regex import Pattern, counting, read_pattern, sequence
 
-# Each of these formats allows what the one that it names does, too.
+# Each `written-` format also allows all that its plain ISO 8601 format does.
 WRITTEN = {
     f"written-{name}": name
     for name in (
@@ -51,7 +51,7 @@ Days = tuple[tuple[int, int], Sequence[int], str]  # days, months and a pattern 
 
 
 class Printed(NamedTuple):
-    """A date as a text has it."""
+    """A date as it is printed in a text."""
 
     text: str
     year: str
