@@ -56,7 +56,7 @@ class History:
         self._transcript.result(block.require("tool_use_id", TEXT), parts)
 
     def _add_block(self, role: str, block: Fields) -> list[Json]:
-        """Returns what it says, if it is no call, result or thought."""
+        """Returns the block's content parts, unless it is a call, a result or a thought."""
         kind = block.get("type", TEXT, "")
         block.pick(*BOOKKEEPING)
         if kind.endswith("tool_result"):

@@ -24,7 +24,7 @@ _WITHOUT_EFFECT = (
 
 
 def _thinks(exchange: Exchange, messages: list[Json]) -> bool:
-    """It is off unless it is asked for, as clients then expect the first block to be text."""
+    """Thinking is off unless asked for, as clients then expect the first block to be text."""
     body = exchange.body
     arguments = exchange.spec.chat_template_kwargs | body.get("chat_template_kwargs", OBJECT, {})
     usual = "enabled" if arguments.get("enable_thinking") else "disabled"

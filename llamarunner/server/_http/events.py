@@ -39,7 +39,7 @@ class WireFormat:
     content_type: bytes = b"text/event-stream"
     streams_by_default: bool = False
     statuses: Mapping[int, int] = field(default_factory=dict)
-    """What it has in place of some of ours."""
+    """The HTTP statuses that this dialect uses in place of ours."""
 
     def refusal(self, error: HttpError) -> Response:
         status = self.statuses.get(error.status, error.status)
@@ -47,7 +47,7 @@ class WireFormat:
 
 
 class Events:
-    """They wait in a queue for `deliver`, so that a slow reader does not hold up the handler.
+    """Queues events for `deliver`, so that a slow reader does not hold up the handler.
 
     The status goes out with the first event, so earlier errors get their own.
     """

@@ -39,7 +39,7 @@ class Exchange:
         self.arrived = time.monotonic()
         self.load_seconds = 0.0
         self.replaced_parts: set[int] = set()
-        """Those for which the model gets a note, by their paths' hashes, as a path can be long."""
+        """Content parts that a note replaced, by the hashes of their paths, which can be long."""
         self.held = AsyncExitStack()
         """The model, which is let go when the handler returns, however slowly the client reads."""
 

@@ -29,9 +29,9 @@ class Service:
 
     @contextmanager
     def admitting(self, count: int, model: ServedModel | None = None) -> Iterator[None]:
-        """To a model's queue, so that a busy one does not fill another's.
+        """Count requests in a model's own queue, so that a busy model does not fill another's.
 
-        Without one, to all of them together: a request's body has to be read to learn its model.
+        Without `model`, count them in a shared queue, as only the body names a request's model.
         """
         queue = model or self
         capacity = sum(map(self.capacity_of, [model] if model else self.pool.models))

@@ -46,7 +46,7 @@ class ResponseStore:
         return msgspec.json.decode(entry.encoded)
 
     def delete(self, caller: str, response_id: str) -> bool:
-        """With its items. False if none of it was there."""
+        """Delete a response and its items. False if none of it was there."""
         with self._lock:
             found = [
                 key

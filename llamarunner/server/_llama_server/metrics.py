@@ -74,7 +74,7 @@ class _Snapshot(Collector):
 
 
 async def _snapshot(exchange: Exchange) -> _Snapshot:
-    """Of the model that is named, or else of all that are loaded, each under a label."""
+    """The metrics of the named model, or else of all loaded ones, each under a label."""
     pool, snapshot = exchange.service.pool, _Snapshot()
     if pool.only or exchange.asked_name:
         with pool.peeking(exchange.model) as runner:

@@ -35,7 +35,7 @@ async def embed(exchange: Exchange) -> object:
 
 
 async def embed_one(exchange: Exchange) -> object:
-    """This one neither normalizes nor cuts."""
+    """The older route, which neither normalizes nor truncates."""
     prompt = exchange.body.get("prompt", TEXT)
     await _open(exchange)
     if not prompt:

@@ -13,7 +13,7 @@ _MOST_CUTS = 8
 
 
 async def _load_or_unload(exchange: Exchange, dialect: OllamaDialect) -> object:
-    """That is what a request with no input asks for."""
+    """In Ollama's API, a request with no input loads or unloads the model."""
     if unloads := read_keep_alive(exchange) == 0:
         exchange.service.pool.keep_for(exchange.model, 0)
     else:

@@ -33,7 +33,7 @@ def explained(exchange: Exchange, error: ContextOverflowError) -> ContextOverflo
 
 
 def _without_middle(tokens: list[int], length: int, options: Json) -> tuple[list[int], list[int]]:
-    """What to do is said at the start or at the end, so some of both stays."""
+    """Cut out the middle, since instructions come at a prompt's start or end."""
     asked = options.get("nKeep") or length // 4
     head = length // 2 if asked < 0 else min(asked, length // 2)
     return tokens[:head], tokens[len(tokens) - (length - head) :]

@@ -45,8 +45,8 @@ def _make_parser() -> MarkdownIt:
     # The parser silently drops what is nested past its own limit, so ours has to come first.
     parser = _Parser("commonmark", {"html": False, "maxNesting": MAX_DEPTH + 4})
     parser.enable(["table", "strikethrough"])
-    # Without the first, a picture is a link. Without the second, no block changes an earlier one.
-    # The third would merge escapes into the text around them, which then matches no source.
+    # Without `image`, a picture is a link. Without `reference`, no block changes an earlier one.
+    # `text_join` would merge escapes into the text around them, which then matches no source.
     parser.disable(["image", "reference", "text_join"])
     parser.block.ruler.before("table", "work", _report_work, {"alt": ["paragraph"]})
     parser.inline.ruler.before("text", "work", _report_work)

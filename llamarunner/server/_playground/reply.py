@@ -30,7 +30,7 @@ class _StepDialect(Dialect):
         self._owes_context = resumption is None
 
     def opening(self, choice: Choice) -> list[Json]:
-        """A resumed reply starts with so many of the earlier one's steps. The rest come again."""
+        """Tell the page how many of the earlier reply's steps to keep. The rest are sent again."""
         return [{"type": "start", "keptSteps": self._kept_steps}]
 
     def progress_event(self, choice: Choice) -> Json:

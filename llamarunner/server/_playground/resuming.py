@@ -136,7 +136,7 @@ def _common_length(one: list[int], other: list[int]) -> int:
 
 
 async def resumed(exchange: Exchange, options: Json, position: Position) -> Resumed:
-    """The stream of these options gets to `position`, and can choose at least one token more."""
+    """Set up a stream that reaches `position`, and can then choose at least one more token."""
     wanted = position.prompt + position.tokens
     options = options | {"lora": position.lora}
     if options["maxGeneratedTokens"] >= 0:

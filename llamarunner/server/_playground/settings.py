@@ -23,7 +23,7 @@ MAX_FILE_BYTES = 2**18
 
 
 def _checks(given: Json) -> Iterator[Callable[[], object]]:
-    """The gate stops at its first error, so each field gets a call of its own."""
+    """Validation stops at its first error, so each field gets a check of its own."""
     samplers = given.get("samplers", [])
     for index, stage in enumerate(LIST.check(samplers, "samplers")[:MAX_STAGES]):
         for key in (

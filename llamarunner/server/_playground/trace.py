@@ -59,7 +59,7 @@ def _digest(facts: list[Any]) -> bytes:
 
 
 def _stages_that_set(logits: Logits) -> list[Json]:
-    """The first divides the model's logits down to nothing, and the second adds these."""
+    """Two stages that replace the logits: one scales them to nothing, and one adds `logits`."""
     biases = []
     for token, logit in enumerate(logits.tolist()):
         spend(1)

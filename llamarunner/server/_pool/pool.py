@@ -57,7 +57,7 @@ class ModelPool:
         memory_mib: int = 0,
         report: Callable[[str], None] = lambda _: None,
     ) -> None:
-        """For the two limits, 0 is as many as fit, and the memory that is free at the start."""
+        """A limit of 0 means as many models as fit, or the memory that is free at the start."""
         self.models = models
         _number_equal_file_names(models)
         self._most_loaded = most_loaded or len(models)
@@ -150,7 +150,7 @@ class ModelPool:
             self._notify()
 
     def keep_for(self, model: ServedModel, seconds: float) -> None:
-        """Until it is unloaded, it stays this long after each request."""
+        """Set how long a loaded model stays after each request. Unloading resets this."""
         if model.runner:
             model.keep_alive = seconds
             self._notify()
@@ -164,7 +164,7 @@ class ModelPool:
         waiter.answered.set()
 
     def _in_the_way_of(self, wanted: ServedModel) -> list[ServedModel]:
-        # One that is being drained stays the choice, or two busy ones would take turns at it.
+        # Prefer a model that is already draining, or two busy ones would alternate and never end.
         staying = sorted(self.loaded, key=lambda m: (m.users > 0, not m.is_draining, m.last_used))
         leaving = []
         while staying and (
@@ -229,7 +229,7 @@ class ModelPool:
 
 
 def served_models(specs: Sequence[ModelSpec]) -> list[ServedModel]:
-    """With what is left out of each chosen by how many there are."""
+    """Check the specs together, and fill in the defaults that depend on the number of models."""
     names = [name for spec in specs for name in (spec.name, *spec.other_names)]
     for name in {name for name in names if names.count(name) > 1}:
         raise OptionError(f"two models are named {name}; give each its own alias")

@@ -144,7 +144,7 @@ class ServedModel:
         options = {"fitMemoryMiB": bound} | own | {"context": context | own.get("context", {})}
         await (await self._start(cast(LlamaModelOptions, options | {"dryRun": True}))).aclose()
         chosen = self.info.context
-        # They stay, so that neither its size nor its context depends on what else is loaded.
+        # Fix the chosen options, so that its size and context do not depend on what else is loaded.
         context = {key: chosen[key] for key in ("nCtx", "nSeqMax", "nUbatch", "swaFull")}
         context["ramCacheMiB"] = self.info.memory.ramCacheBytes >> 20
         context["nCtxTotal"] = chosen.nCtxTotal

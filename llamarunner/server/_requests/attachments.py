@@ -83,7 +83,7 @@ def inline_file(exchange: Exchange, path: str, given: str, name: str | None = No
 
 
 def leave_out_excess(exchange: Exchange, messages: list[Json]) -> None:
-    """The oldest media past the limit, and any in a reply that is to be continued."""
+    """Replace with notes the oldest media past the limit, and any in a reply to be continued."""
     count = 0
     for index, message in reversed(list(enumerate(messages))):
         parts = message["content"] if isinstance(message["content"], list) else []

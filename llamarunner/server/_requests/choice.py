@@ -108,7 +108,7 @@ class Choice:
         }
 
     def probabilities(self, entries: Sequence[LlamaTokenLogprobs]) -> list[dict[str, Any]]:
-        """llama-server leaves the logarithm off what the samplers left."""
+        """As in llama-server, values from after sampling are probabilities, not logarithms."""
         return probabilities(entries, is_plain=bool(self.options.get("postSamplingLogprobs")))
 
     def prompt_timings(self, processed: int) -> dict[str, float]:

@@ -7,7 +7,7 @@ from ...types import LlamaInfo
 
 
 def weight_type(info: LlamaInfo) -> str:
-    """The description is the architecture, the size and then this."""
+    """The weights' type, which follows the architecture and the size in the description."""
     return info.description.split(" ", 2)[-1]
 
 

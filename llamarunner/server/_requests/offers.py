@@ -16,7 +16,7 @@ def allowed_only(tools: list[Json], allowed: list[Json]) -> list[Json]:
 
 
 def description_of(tool: Fields, *more: str | None) -> str | None:
-    """With what else the definition tells a model, for which templates have no other place."""
+    """A tool's description with `more` appended, since templates have no other place for that."""
     texts = [tool.get("description", TEXT), *more]
     for name, label in (("input_examples", "Examples"), ("output_schema", "Returns")):
         if value := tool.get(name):
@@ -25,7 +25,7 @@ def description_of(tool: Fields, *more: str | None) -> str | None:
 
 
 def is_called_directly(tool: Fields) -> bool:
-    """Others are only for code that the provider would run."""
+    """False for a tool that only code run by the provider may call."""
     return "direct" in tool.get("allowed_callers", LIST, ["direct"])
 
 

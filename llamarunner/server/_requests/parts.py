@@ -183,14 +183,14 @@ def read_part(exchange: Exchange, part: Fields) -> list[Json]:
 
 
 def parts_in(exchange: Exchange, holder: Fields, name: str) -> list[Json]:
-    """Of a field that is a text or a list of parts."""
+    """The parts of a field that is a text or a list of parts."""
     if isinstance(given := holder.get(name, TEXT_OR_LIST, []), str):
         return [text_part(given)]
     return [each for part in holder.nested_list(name) for each in read_part(exchange, part)]
 
 
 def result_in(exchange: Exchange, holder: Fields, name: str) -> list[Json]:
-    """Of a field that holds what a tool gave, which for a built-in tool has a shape of its own."""
+    """The parts of a tool's result, which for a built-in tool has a shape of its own."""
     given = holder.get(name)
     if isinstance(given, dict) and given.get("type") == "computer_screenshot":
         return read_part(exchange, holder.nested(name))

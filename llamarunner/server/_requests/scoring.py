@@ -27,7 +27,7 @@ def require_pooling(exchange: Exchange) -> None:
 
 
 def truncates(exchange: Exchange, *, by_default: bool = False) -> bool:
-    """The second name is vLLM's, for which -1 means the model's limit."""
+    """Whether to cut long inputs. In vLLM's field for this, -1 means the model's limit."""
     body, limit = exchange.body, exchange.info.context.nCtx
     body.refuse_if_set("truncate_prompt_tokens", "give -1, for the model's limit", -1, limit)
     return bool(body.get("truncate", FLAG, by_default) or body.get("truncate_prompt_tokens"))

@@ -15,7 +15,7 @@ def past_call(name: Any, arguments: Any) -> Json:
 
 
 def forget_reasoning(messages: list[Json], turns: int) -> None:
-    """Of all but the last `turns`, each of which starts with a user's message."""
+    """Drop the reasoning of all but the last `turns` turns. A user's message starts a turn."""
     for message in reversed(messages):
         if turns <= 0:
             message.pop("reasoning", None)

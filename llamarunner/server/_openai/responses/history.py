@@ -56,7 +56,7 @@ class History:
         return read
 
     def keep(self, response: dict[str, Any]) -> None:
-        """It stores nothing until its slow part is over, so it may be started twice."""
+        """Store a response. Nothing changes until the slow part is over, so it may be restarted."""
         items = bytes(encoded_in_blocks([*self._items, *response["output"]], 16, encode))
         parts = {response["id"]: items} | {item["id"]: encode(item) for item in response["output"]}
         self._store.put(self._caller, response["id"], parts)

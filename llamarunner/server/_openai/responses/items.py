@@ -47,7 +47,7 @@ def _results(exchange: Exchange, item: Fields) -> list[Json]:
 
 
 def _add_call(exchange: Exchange, item: Fields, kind: str, transcript: Transcript) -> None:
-    """Of a tool that is built into OpenAI's models, as if it were a function."""
+    """Add a call to one of OpenAI's built-in tools, as if it were a function's."""
     call_id = item.get("call_id", TEXT) or item.get("id", TEXT, "")
     results = _results(exchange, item)
     is_answered_later = "call_id" in item or kind in ("mcp_approval_request", "tool_search_call")

@@ -170,7 +170,7 @@ class _Grammar:
         return part
 
     def _definition(self, name: str) -> _Part:
-        """A rule that starts or ends with itself only repeats the rest."""
+        """A rule as a pattern. Left or right recursion becomes repetition."""
         in_rule = name.lstrip("_")[0].islower()
         before, cores, after = [], [], []
         for sequence in self._bodies[name].children:

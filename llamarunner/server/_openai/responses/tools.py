@@ -28,7 +28,7 @@ def flat_name(holder: Fields, namespace: str | None = None) -> str:
 
 
 def _pattern(form: Fields, syntax: str, definition: str) -> str:
-    """It is compiled here too, so that an error names the grammar and not our own schema."""
+    """A grammar as a pattern, compiled here too so that an error names the client's field."""
     try:
         pattern = f"^{_GRAMMARS[syntax](definition)}$"
         compile_text({"regex": pattern})
