@@ -86,7 +86,7 @@ def tool_sources(tools: object) -> list[ToolSource]:
 
 
 def _joined(history: Messages, said: dict[str, Any]) -> Messages:
-    """A last message from the assistant is one that the model went on with."""
+    """Add a reply to the history, merging it into a last assistant message that it continues."""
     last = history[-1]
     if last["role"] != "assistant" or last.get("toolCalls") or last.get("tool_calls"):
         return [*history, said]

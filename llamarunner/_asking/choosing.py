@@ -37,7 +37,7 @@ def _with_labels(messages: Messages, labels: Sequence[str]) -> Messages:
 
 
 def _shared_length(first: "array[int]", second: "array[int]") -> int:
-    """By halving, since Python would be slow to walk a long prompt for each label."""
+    """The common prefix's length, by bisection, as Python would be slow to walk a long prompt."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2
@@ -64,7 +64,7 @@ async def _answered(
             same = labels[texts.index(tokens)]
             raise refusal("labels", f"{label!r} and {same!r} are the same to this model")
         texts.append(tokens)
-        # What two texts share has to be read, so there is no need to tokenize the others.
+        # If the shared prefix alone overflows the context, stop before tokenizing the rest.
         if len(texts) == 2 and (count := _shared_length(*texts)) > limit:
             raise ContextOverflowError(
                 f"the prompt and its labels have {count} tokens, and the context holds {limit}",

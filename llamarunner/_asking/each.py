@@ -27,7 +27,7 @@ def check_rows(rows: object) -> None:
 def progress_bar(
     is_wanted: bool | None, total: int | None, done: int = 0
 ) -> Iterator[Callable[[], object]]:
-    """Gives what counts a row. With `None`, it shows on a terminal and in a notebook."""
+    """Yields a function that advances the bar. `None` shows it on a terminal or in a notebook."""
     if is_wanted is None:
         is_wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not is_wanted:
@@ -51,7 +51,7 @@ async def ask_each(
 ) -> AsyncGenerator[Reply[Any], None]:
     request, system = await Request.of(runner, output, keywords, {}), keywords.get("system")
     tool_choice(keywords.get("tool_choice", "auto"), ())
-    # What would fail every row is raised instead. With no time to run, this computes nothing.
+    # Raise an error that every row would have. With a deadline of 0, this computes nothing.
     await request.start(with_system(await read_prompt("?"), system), maxDurationMs=0).message()
 
     async def answer(row: object) -> Reply[Any]:

@@ -26,7 +26,7 @@ _tasks: set[asyncio.Task[None]] = set()  # asyncio keeps only weak references
 
 
 def _start_in_background(work: Callable[[], Coroutine[Any, Any, None]]) -> Callable[[], object]:
-    """Returns what cancels it, from any thread."""
+    """Returns a function that cancels the work, from any thread."""
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:

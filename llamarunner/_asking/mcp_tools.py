@@ -108,7 +108,7 @@ async def mcp_tools(session: McpSession, path: str) -> list[Tool]:
             run = partial(_call, session, each["name"])
             meaning = each.get("description") or each.get("title", "")
             tools[each["name"]] = Tool(each["name"], meaning, each["inputSchema"], run)
-        # A cursor is opaque, so an empty one counts. A server that means the end by it starts over.
+        # Cursors are opaque, so follow an empty one too. If it meant the end, a cursor will recur.
         cursor = listing.get("nextCursor")
         if cursor is None or cursor in cursors:
             return list(tools.values())

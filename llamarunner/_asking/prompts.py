@@ -18,7 +18,7 @@ from .._options.rules import List, Text
 
 
 class _ForeignMessage(Protocol):
-    """One of the openai package's."""
+    """A message object of the openai package."""
 
     @property
     def role(self) -> str: ...
@@ -74,7 +74,7 @@ def plain_messages(given: object, path: str) -> Messages:
 
 
 def with_pictures(message: dict[str, Any], files: list[bytes]) -> dict[str, Any]:
-    """They go before the text, where models were trained to find them."""
+    """Put pictures before the text, where models were trained to find them."""
     parts = [{"type": "image", "data": each} for each in files]
     return message | {"content": parts + as_parts(message.get("content", ()))} if parts else message
 

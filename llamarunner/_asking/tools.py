@@ -85,7 +85,7 @@ async def _refusal(hook: Hook | None, call: Mapping[str, Any]) -> str | None:
 
 
 def _as_content(text: str) -> str:
-    """One that is too long for a message would make every later turn fail."""
+    """Check a tool's result: one too long for a message would make every later turn fail."""
     try:
         checked = tables.LlamaChatMessage.check({"role": "tool", "content": text}, "result")
     except OptionError as error:

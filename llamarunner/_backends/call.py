@@ -96,7 +96,7 @@ class Call:
         return reply
 
     def return_logits(self, ticket: bytes, logits: bytes) -> None:
-        """Nothing waits for the answer: if it fails, so does the stream."""
+        """Send back a processor's logits without waiting. If that fails, so does the stream."""
         if self._owner:
             source = OpenedSource("the logits")
             source.data = logits

@@ -32,7 +32,7 @@ def free_in_blocks(items: list[Any]) -> None:
 
 
 class OptionsCopy:
-    """What the options are now. A caller often adds to `messages` as soon as its call returns."""
+    """A snapshot of the options, as a caller often adds to `messages` once its call returns."""
 
     def __init__(self, options: object) -> None:
         self._options, self._tables = copy_containers(options, _copy_other)

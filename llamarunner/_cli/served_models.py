@@ -169,7 +169,7 @@ class ServedModelFlags(ModelFlags):
         )
 
     def _aliases(self, count: int) -> list[list[str]]:
-        """Each model's are sorted, as llama-server's replies have the first in that order."""
+        """Each model's aliases, sorted, as llama-server's replies use the first in that order."""
         if not self.alias:
             return [[""]] * count
         if count != 1 and len(self.alias) != count:

@@ -93,7 +93,7 @@ def metered_loads(text: str, make_object: Callable[[list[tuple[str, Any]]], Any]
 
 
 def parse_json_line(line: str) -> Any:
-    """Raises `ValueError`. msgspec would refuse the lone surrogates and -Infinity of others."""
+    """Raises `ValueError`. Unlike msgspec, it accepts lone surrogates and -Infinity."""
     try:
         spend(len(line) // 64)
         line.isascii() or line.encode()

@@ -14,7 +14,7 @@ _SEAL_FUTURE_WRITE = 0x10
 
 
 def lock(descriptor: int) -> None:
-    """Until it is closed, however its process ends. Raises `BlockingIOError` if another has it."""
+    """Lock a file until it is closed. Raises `BlockingIOError` if another holds the lock."""
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
@@ -34,14 +34,14 @@ def fill_and_seal(descriptor: int, blocks: Iterable[Buffer]) -> None:
 
 
 def blocks_at(descriptor: int, offset: int, size: int) -> Iterator[bytes]:
-    """The file's position stays where it is."""
+    """Read blocks from `offset` on, without moving the file's position."""
     while block := os.pread(descriptor, size, offset):
         offset += len(block)
         yield block
 
 
 def reopen_to_read(descriptor: int) -> int:
-    """With a position of its own. Raises `OSError`."""
+    """A new read-only descriptor, with its own position. Raises `OSError`."""
     return os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY)
 
 
@@ -65,7 +65,7 @@ def has_no_reader(descriptor: int) -> bool:
 
 
 def has_unread_input(descriptor: int) -> bool:
-    """It never waits for the other end. A pipe that is still open may have a slow writer."""
+    """Check without waiting. A pipe that is still open counts, as its writer may be slow."""
     status = os.fstat(descriptor)
     if stat.S_ISREG(status.st_mode):
         return os.lseek(descriptor, 0, os.SEEK_CUR) < status.st_size

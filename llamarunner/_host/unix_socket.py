@@ -16,7 +16,7 @@ def _remove_if_abandoned(path: str) -> None:
 
 
 def _identity(path: str) -> tuple[int, int, int]:
-    """With the time, because a new file often gets the number of the one that it replaces."""
+    """Identify a file. The time is included, as a new file often reuses the old one's inode."""
     status = os.lstat(path)
     return status.st_dev, status.st_ino, status.st_mtime_ns
 

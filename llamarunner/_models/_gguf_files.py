@@ -111,7 +111,7 @@ def _matching(models: list[str], selector: str) -> list[str]:
 
 
 def _default(models: list[str]) -> list[str]:
-    """One model's quantizations have a usual one. Different models have none."""
+    """The usual quantization, if the files are of one model. Different models have no default."""
     families = [_family(name) for name in models]
     for type_name in _DEFAULT_TYPES:
         if matches := _matching(models, type_name):

@@ -36,7 +36,7 @@ def _caches(estimate: LlamaMemoryEstimate) -> int:
 
 
 def _still_to_fill(models: dict[Backend, LlamaMemoryEstimate]) -> int:
-    """The rest of their caches is in use, so the system has counted it."""
+    """The bytes of the models' caches that are not yet touched, and so still count as free."""
     by_process = Counter[int | None]()
     for backend, estimate in models.items():
         by_process[backend.pid] += _caches(estimate)

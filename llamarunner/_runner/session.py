@@ -88,7 +88,7 @@ class Session:
 
     @property
     def state(self) -> str:
-        """For people."""
+        """A word for the runner's state, for people to read."""
         if self._closed.is_set():
             return "closed"
         if self._is_loading:

@@ -11,7 +11,7 @@ from .messages import MAX_LINE_BYTES, WINDOW, ProtocolError
 
 
 def _windowed_bytes(reply: RawReply) -> int:
-    """A last reply's blob has a limit of its own."""
+    """The bytes that count for flow control. A last reply's blob has a limit of its own."""
     body, blob, is_last = reply
     return len(body) + (0 if is_last or not blob else memoryview(blob).nbytes)
 

@@ -53,7 +53,7 @@ class _JsonLines:
         return False
 
     def is_cut_short(self, record: bytes) -> bool:
-        """False for a row that has another after it on its line."""
+        """Whether a row is only unfinished, and not damaged by another row on its line."""
         text = record.decode(errors="replace")
         with suppress(ValueError, RecursionError):
             return json.JSONDecoder().raw_decode(text)[1] == len(text)
@@ -103,7 +103,7 @@ class _Csv:
         return bool(self._whole.fullmatch(record.decode(errors="replace")))
 
     def is_cut_short(self, record: bytes) -> bool:
-        """False for a row that lost a quote, and so runs on through the rows after it."""
+        """Whether a row is only unfinished, and not run into later rows by a lost quote."""
         return bool(self._cut_short.fullmatch(record.decode(errors="replace")))
 
     def has_failed(self, record: bytes) -> bool:

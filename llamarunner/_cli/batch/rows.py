@@ -24,7 +24,7 @@ def folded(name: str) -> str:
 
 
 def carried_name(name: str, others: Collection[str], key: Callable[[str], str] = str) -> str:
-    """One batch's results are often the next one's input, and then keep out of the way."""
+    """Rename an input column that clashes with a result's, as when batches are chained."""
     if key(name) not in RESULT_NAMES:
         return name
     while key(name) in map(key, others):
@@ -65,7 +65,7 @@ class Template:
             )
 
     def lacking(self, columns: Iterable[str]) -> str | None:
-        """A name that keeps these from being the file's columns."""
+        """A column that the template needs and `columns` lacks, if there is one."""
         known = set(map(folded, columns))
         if not self.names and known.isdisjoint(map(folded, self._others)):
             return self._others[0]

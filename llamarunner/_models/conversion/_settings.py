@@ -83,7 +83,7 @@ class Settings:
         return found.keys | ({_OUR_KEY: json.dumps(found.ours)} if found.ours else {})
 
     def are_known_to(self, version: int) -> bool:
-        """False if that version of the converters may have missed one of them."""
+        """False if that version of the converters may have missed one of this model's settings."""
         if version == 2:
             ours = json.loads(self.metadata.get(_OUR_KEY, "{}"))
             return _NEW_IN_VERSION_3.isdisjoint([*self.metadata, *ours])

@@ -31,7 +31,7 @@ def _is_from_outside(message: ChatMessage) -> bool:
 
 
 def _random_digits() -> str:
-    """They pass through any escaping or change of case."""
+    """A placeholder of digits, which survives any escaping or change of case."""
     return f"{secrets.randbits(96):030}"
 
 

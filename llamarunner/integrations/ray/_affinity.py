@@ -19,7 +19,7 @@ def _substance(part: Any) -> Any:
 
 
 def _chat_opening(messages: list[Any]) -> list[Any]:
-    """Every turn repeats it, and the user's first message sets it apart from other chats."""
+    """The messages up to the user's first, which every turn repeats and other chats lack."""
     parts: list[Any] = []
     for message in messages:
         if isinstance(message, dict):

@@ -53,7 +53,7 @@ class Arguments:
 
     @property
     def slots(self) -> int:
-        """Of the model that has most."""
+        """The largest number of slots that any of the models has."""
         contexts = [tuned_options(spec.options)["context"] for spec in self.specs]
         return max((STARTING_CONTEXT | context)["nSeqMax"] for context in contexts)
 
