@@ -30,7 +30,7 @@ class AskOptions(ChooseOptions, SamplingKeywords, total=False):
     """The keywords of `ask`, `chat` and `ask_each`. `None` is the same as leaving one out."""
 
     max_tokens: int | None
-    """The most tokens to generate, reasoning included. Left out, a reply runs to its end."""
+    """The most tokens to generate, reasoning included. Left out: the model's limit, if any."""
     stop: str | Sequence[str] | None
     """End before the first of these texts."""
     seed: int | None
