@@ -12,7 +12,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
-.PHONY: build wheel demo test test-heavy test-wheel lint format generate bump
+.PHONY: build wheel demo test test-slow test-heavy test-wheel lint format generate bump
 
 .venv/builders: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -57,6 +57,9 @@ test: build
 	$(BIN)/python -m compileall -q llamarunner llm_llamarunner
 	$(BIN)/cmake --build $(BUILD) --target test_programs
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+test-slow: build
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow
 
 test-heavy: build
 	$(BIN)/python -m pytest -m heavy

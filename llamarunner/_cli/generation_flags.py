@@ -96,8 +96,8 @@ class GenerationFlags(_SamplingFlags):  # type: ignore[misc]
     n_predict: Annotated[
         int | None,
         _output(
-            "The most tokens to generate. The default, -1, goes on until the model stops or the "
-            "context is full.",
+            "The most tokens to generate. -1 goes on until the model stops or the context is full, "
+            "and is the default unless the model has a limit of its own.",
             "--n-predict",
             "-n",
             "--max-tokens",

@@ -58,6 +58,9 @@ class Caller:
         self.inbox: SimpleQueue[object] = SimpleQueue()
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # Made on the other thread, a coroutine would be left unawaited if we were cancelled.
+        if inspect.iscoroutinefunction(function):
+            return await function(*arguments)
         outcome: Future[Any] = Future()
         self.inbox.put((outcome, partial(function, *arguments)))
         result = await asyncio.wrap_future(outcome)

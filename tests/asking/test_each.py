@@ -18,8 +18,28 @@ async def test_replies_are_those_of_ask_in_order_and_batched(start, any_architec
     runner = await start(any_architecture, nSeqMax=4, **EXACT_CACHE)
     rows = [f"Row {n} " + "x" * (n * 7 % 40) for n in range(24)]
     texts = [reply.text async for reply in runner.ask_each(rows, system="Go.", **GREEDY)]
-    assert (await runner.metrics()).steps < 24 * 6 / 2
+    metrics = await runner.metrics()
+    assert metrics.steps < metrics.sequenceSteps
     assert texts == [(await runner.ask(row, system="Go.", **GREEDY)).text for row in rows]
+
+
+async def test_rows_fill_every_slot(start, any_architecture):
+    """How many steps they take follows the clock, so each row waits here for the others."""
+    runner, arrived, everyone = await start(any_architecture, nSeqMax=4), set(), anyio.Event()
+
+    async def meet(tokens, logits):
+        arrived.add(tokens.tobytes())
+        if len(arrived) == 4:
+            everyone.set()
+        await everyone.wait()
+        return logits
+
+    with anyio.fail_after(60):
+        replies = [
+            each
+            async for each in runner.ask_each(["a", "b", "c", "d"], logits_processor=meet, **GREEDY)
+        ]
+    assert [each.error for each in replies] == [None] * 4
 
 
 async def test_a_bad_row_fails_in_its_place(runner, tmp_path):

@@ -184,7 +184,7 @@ async def test_punctuation_and_keys_in_the_usual_order_are_drafted(stage):
     assert result.last.timings.acceptedTokens > sum(map(len, arguments)) * 0.8
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 async def test_a_real_model_keeps_its_own_order(start):
     runner = await start(
         resolve_model("HuggingFaceTB/SmolLM2-360M-Instruct"), nCtx=1024, nThreads=2

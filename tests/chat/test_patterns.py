@@ -74,7 +74,7 @@ def test_random_patterns_agree_with_python():
     check_against(patterns, [[bool(each.search(one)) for one in TEXTS] for each in compiled])
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_random_patterns_agree_with_javascript():
     patterns = random_patterns(1500, "[^]", "(?:[])", r"\u{61}", r"\p{ASCII}")

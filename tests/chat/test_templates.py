@@ -101,8 +101,8 @@ def pytest_generate_tests(metafunc):
     if "template" in metafunc.fixturenames:
         names = sorted(path.stem for path in engine_templates().glob("*.jinja"))
         rare = [name for name in names if name not in COMMON and not _NOT_FOR_CHAT.search(name)]
-        heavy = [pytest.param(name, marks=pytest.mark.heavy) for name in rare]
-        metafunc.parametrize("template", COMMON + heavy)
+        slow = [pytest.param(name, marks=pytest.mark.slow) for name in rare]
+        metafunc.parametrize("template", COMMON + slow)
 
 
 async def test_every_history_keeps_every_message(stage, template):

@@ -237,7 +237,7 @@ def runners(monkeypatch):
     return runners
 
 
-@pytest.mark.parametrize("kind", ["table", pytest.param("requests", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("kind", ["table", pytest.param("requests", marks=pytest.mark.slow)])
 def test_killed_workers_cost_no_row(batch, tmp_path, after_each_row, runners, kind):
     def kill(done):
         if done % 20 == 0 and done <= 140:

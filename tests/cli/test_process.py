@@ -102,7 +102,7 @@ def test_a_full_disk_is_an_error(model):
     assert child.returncode == 1
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 def test_ctrl_c_stops_the_quantizer_and_leaves_nothing(smol, tmp_path):
     flags = ("Q4_K_M", "--allow-requantize", "-t", 1)
     with process("quantize", smol, tmp_path / "out.gguf", *flags) as child:

@@ -11,10 +11,10 @@ _SETUPS = {
     "sandbox-trio": ("trio", {"sandbox": True}),
 }
 # Each of these differs little from one that runs by default.
-_HEAVY = dict.fromkeys(["uvloop", "sandbox-trio"], pytest.mark.heavy)
+_SLOW = dict.fromkeys(["uvloop", "sandbox-trio"], pytest.mark.slow)
 
 
-@pytest.fixture(params=[pytest.param(name, marks=_HEAVY.get(name, ())) for name in _SETUPS])
+@pytest.fixture(params=[pytest.param(name, marks=_SLOW.get(name, ())) for name in _SETUPS])
 def setup_name(request):
     return request.param
 

@@ -114,10 +114,11 @@ async def test_use_mlock(start, tiny, use_mmap):
 
     if 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 2 * tiny.stat().st_size:
         pytest.skip("the memlock limit is too low")
+    before = locked()
     await start(options={"useMmap": use_mmap})
-    assert locked() == 0
+    assert locked() == before
     await start(options={"useMmap": use_mmap, "useMlock": True})
-    assert locked() > 0.9 * tiny.stat().st_size
+    assert locked() - before > 0.9 * tiny.stat().st_size
 
 
 async def test_check_tensors(start, tmp_path):
@@ -131,15 +132,15 @@ async def test_check_tensors(start, tmp_path):
 @on_linux
 async def test_thread_counts(start):
     def threads():
-        names = [(task / "comm").read_text() for task in Path("/proc/self/task").iterdir()]
-        return names.count("llamarunner\n")
+        new = set(Path("/proc/self/task").iterdir()) - before
+        return [(task / "comm").read_text() for task in new].count("llamarunner\n")
 
-    before = threads()
+    before = set(Path("/proc/self/task").iterdir())  # an earlier test's may still be ending
     runner = await start(nThreads=2, nThreadsBatch=3)
     await generate(runner, [50], 1)
-    assert threads() - before == 2
+    assert threads() == 2
     await generate(runner, [51] * 8, 0)
-    assert threads() - before == 3
+    assert threads() == 3
 
 
 @on_linux

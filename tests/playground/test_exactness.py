@@ -236,7 +236,7 @@ async def test_a_banned_rival_is_refused(start, connect):
     assert "the stack bans it" in (await playground.post("reply", **body)).text
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 async def test_with_a_real_model(start, connect, smol):
     playground = await connect(await start(smol), alias=SMOL)
     messages = [{"role": "user", "content": "Tell a story about a pelican."}]

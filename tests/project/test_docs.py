@@ -17,7 +17,7 @@ _INTERNAL_HEADER = re.compile(r"llama-(?!cpp)|ggml-.*(impl|common)|chat|jinja/|j
 
 def programs():
     for page in PAGES:
-        marks = () if page.name in ("README.md", "tutorial.md") else pytest.mark.heavy
+        marks = () if page.name in ("README.md", "tutorial.md") else pytest.mark.slow
         for number, (skipped, language, code) in enumerate(_BLOCK.findall(page.read_text()), 1):
             if not skipped:
                 command = [*_INTERPRETERS[language], code]

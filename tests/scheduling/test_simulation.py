@@ -8,7 +8,7 @@ from tests.support.programs import program
 
 @pytest.mark.parametrize(
     ("seeds", "name"),
-    [(300, "simulation"), pytest.param(1500, "simulation_sanitized", marks=pytest.mark.heavy)],
+    [(300, "simulation"), pytest.param(1500, "simulation_sanitized", marks=pytest.mark.slow)],
 )
 def test_scheduler_and_cache_under_random_arrivals(seeds, name):
     finished = subprocess.run([program(name), str(seeds)], capture_output=True, text=True)

@@ -112,7 +112,7 @@ async def test_every_item_is_answered_and_its_text_reaches_the_prompt(
     assert not re.findall("ignoring.*", caplog.text)
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 async def test_and_with_any_familys_template_wherever_the_item_stands(start, tmp_path, family):
     async with recording(await Stage(start, tmp_path).runner(FAMILIES[family])) as server:
