@@ -31,7 +31,7 @@ def _onnx_runtime(batch: int) -> Embedder:
     session = onnxruntime.InferenceSession(hf_hub_download(EXPORTED, "onnx/model.onnx"), settings)
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     tokenizer.no_padding()
-    tokenizer.no_truncation()
+    tokenizer.enable_truncation(256)  # the model's limit
 
     def embed(texts: list[str]) -> np.ndarray:
         tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
@@ -52,7 +52,7 @@ def _onnx_runtime(batch: int) -> Embedder:
 
 
 def _ours(runner: sync.LlamaRunner, texts: list[str]) -> np.ndarray:
-    return np.asarray(runner.embed({"inputs": texts}))
+    return np.asarray(runner.embed({"inputs": texts, "truncate": True}))
 
 
 def main() -> None:
@@ -67,7 +67,7 @@ def main() -> None:
         runners = {
             kind: stack.enter_context(sync.load(f"{MODEL}:{kind}")) for kind in options.types
         }
-        tokens = sum(len(runners[options.types[0]].tokenize(text)) for text in texts)
+        tokens = sum(min(256, len(runners[options.types[0]].tokenize(text))) for text in texts)
         everyone = peers | {kind: partial(_ours, runner) for kind, runner in runners.items()}
         vectors = {name: embed(texts) for name, embed in everyone.items()}
         speeds: dict[object, list[float]] = {name: [] for name in everyone}
