@@ -74,9 +74,10 @@ Correction Steering::followWish(Logits logits, const StreamOutput& output, bool 
   if (!answerGrammar_ || held_.opensCall(wish)) return {};
   // A model that has its results wants to answer, usually in prose. Left to choose between a call
   // and JSON, it would take the format that it knows, and call for ever.
-  const Correction correction = held_.isEmpty() ? Correction() : Correction{takeBack()};
-  grammar_.emplace(std::move(*answerGrammar_));
+  Grammar answer = std::move(*answerGrammar_);
   answerGrammar_.reset();
+  const Correction correction = held_.isEmpty() ? Correction() : Correction{takeBack()};
+  grammar_.emplace(std::move(answer));
   return correction;
 }
 
@@ -148,7 +149,7 @@ void Steering::noteShown(Token token) {
   mayDecline_ = mayDecline_ && withoutBlanks(piece).empty();
   if (answerGrammar_ && !answerGrammar_->allows(token)) answerGrammar_.reset();
   if (answerGrammar_) answerGrammar_->accept(token);
-  if (reasoningLeft_ > 0 && reasoning_.isReasoning()) --*reasoningLeft_;
+  if (reasoning_.isReasoning() && reasoningLeft_ && *reasoningLeft_ > 0) --*reasoningLeft_;
   reasoning_.follow(piece);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <condition_variable>
+#include <mutex>
 #include <set>
 
 #ifdef __APPLE__
