@@ -24,7 +24,14 @@ class Hook(NamedTuple):
 _LOCK_ADAPTERS = "const std::scoped_lock adapter_lock(hooks::adapterListMutex());"
 _CUDA_ABORT = 'GGML_ABORT(GGML_CUDA_NAME " error");'
 _CUDA_UNLOCK = "if (ggml_cuda_lock_counter.fetch_sub("
+_ADAPTER_LOOP = "*loras) { llama_adapter_lora_weight * lw = lora.first->get_weight("
 _IS_ALONE = "ggml_backend_sched_get_n_backends(sched) == 1"
+
+
+def _in_load_order(rest: str) -> Hook:
+    loop = _ADAPTER_LOOP + rest
+    return Hook(loop, loop.replace("*loras", "hooks::inLoadOrder(*loras)"), True)
+
 
 HOOKS = {
     # Compute threads must not spin while another thread needs their core, and a failure on one
@@ -72,6 +79,29 @@ HOOKS = {
             "ggml_flash_attn_ext_add_sinks(cur, sinks);",
             f"if (cparams.cb_eval_user_data) hooks::claimAttention(*cur, {_IS_ALONE});",
         ),
+        # Sums must have the same order every time: of a batch's own tokens, and of adapters.
+        Hook(
+            "llm_graph_input_attn_no_cache::set_input(const llama_ubatch * ubatch) {",
+            "hooks::orderTokens(self_attn_mask.raw, *ubatch); "
+            "hooks::orderTokens(self_attn_mask_swa.raw, *ubatch);",
+        ),
+        _in_load_order("w); if (lw == nullptr) { continue; } const float adapter_scale"),
+        _in_load_order("w); if (lw == nullptr) { continue; } const float alpha"),
+        _in_load_order("tok_embd);"),
+    ],
+    # And of the cache's cells.
+    "src/llama-kv-cache.cpp": [
+        Hook(
+            "const int64_t n_tps = n_tokens/n_stream;",
+            "hooks::orderCells(*dst, rows ? attn_mask.rows : nullptr, *ubatch, v_cells, "
+            "seq_to_stream);",
+        )
+    ],
+    "src/models/gemma4.cpp": [
+        Hook(
+            "ggml_backend_tensor_set(out, packed.data(), 0, packed.size());",
+            "hooks::orderLike(*out, *full, take);",
+        )
     ],
     # A cache takes no RAM until it is used.
     "src/llama-memory.cpp": [
@@ -79,7 +109,12 @@ HOOKS = {
     ],
     # Adapters load on a thread of their own.
     "src/llama-adapter.cpp": [
-        Hook("model.loras.insert(", f"{_LOCK_ADAPTERS} model.loras.insert(", True)
+        Hook(
+            "model.loras.insert(",
+            f"{_LOCK_ADAPTERS} hooks::adapterNumber(&adapter) = model.loras.size(); "
+            "model.loras.insert(",
+            True,
+        )
     ],
     "src/llama-context.cpp": [Hook("llama_context::graph_max_nodes() const {", _LOCK_ADAPTERS)],
     # A draft head must hear which rows were right even when the guesses were not its own.

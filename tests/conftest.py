@@ -6,6 +6,7 @@ import pytest
 import pytest_asyncio
 
 from llamarunner._models import resolve_model
+from tests.kernels.variants import NATIVE
 from tests.support import tiny_architectures, tiny_models
 from tests.support.command_line import cli  # noqa: F401
 from tests.support.running import EVERY_RUNNER, SMOL, starter
@@ -52,6 +53,12 @@ _experts = _tiny_fixture("experts", tiny_architectures.write_gpt_oss)
 @pytest.fixture(params=["tiny", "hybrid", "gemma4", "experts", "recurrent"])
 def any_architecture(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def own_kernels():
+    if not NATIVE:
+        pytest.skip("this CPU runs none of our kernels")
 
 
 @pytest.fixture(autouse=True)

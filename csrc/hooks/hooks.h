@@ -3,11 +3,18 @@
 
 #include <ggml-backend.h>
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <unordered_map>
+#include <vector>
 
 #include "os/memory.h"
+
+class llama_kv_cells;
+struct llama_adapter_lora;
+struct llama_ubatch;
 
 namespace jinja {
 struct context;
@@ -25,6 +32,22 @@ inline std::mutex& adapterListMutex() {
   return *mutex;
 }
 
+// How many adapters the model had when this one loaded. Hold the mutex to use it.
+inline uint64_t& adapterNumber(const llama_adapter_lora* adapter) {
+  static auto* numbers = new std::unordered_map<const llama_adapter_lora*, uint64_t>;
+  return (*numbers)[adapter];
+}
+
+// The engine would add up a stream's adapters in an order that depends on their addresses.
+inline auto inLoadOrder(const std::unordered_map<llama_adapter_lora*, float>& scales) {
+  std::vector<std::pair<llama_adapter_lora*, float>> sorted(scales.begin(), scales.end());
+  if (sorted.size() < 2) return sorted;
+  const std::scoped_lock lock(adapterListMutex());
+  std::sort(sorted.begin(), sorted.end(),  // NOLINT(modernize-use-ranges)
+            [](auto a, auto b) { return adapterNumber(a.first) < adapterNumber(b.first); });
+  return sorted;
+}
+
 // Zeroes a buffer, so that in RAM it takes no room until it is used.
 inline void clearLazily(ggml_backend_buffer_t buffer) {
   if (ggml_backend_buffer_get_type(buffer) != ggml_backend_cpu_buffer_type())
@@ -34,7 +57,16 @@ inline void clearLazily(ggml_backend_buffer_t buffer) {
 
 // Marks a flash attention for our kernel. See attention_op.cpp.
 void claimAttention(ggml_tensor& op, bool isOnCpu);
-// Likewise for the recurrent layers of a finished graph. See recurrent_ops.cpp.
+// Each goes with the filling of a mask, and tells that kernel in which order to add up its columns.
+// `cells` has each column's cell, or is null if they are the same. Without a cache, the columns are
+// the batch's own tokens.
+void orderCells(ggml_tensor& mask, const ggml_tensor* cells, const llama_ubatch& batch,
+                const std::vector<llama_kv_cells>& caches,
+                const std::vector<uint32_t>& cacheOfSequence);
+void orderTokens(ggml_tensor* mask, const llama_ubatch& batch);
+// For a mask that is a copy of these rows of another.
+void orderLike(ggml_tensor& mask, const ggml_tensor& whole, const std::vector<int32_t>& rows);
+// Marks the recurrent layers of a finished graph for our kernels. See recurrent_ops.cpp.
 void claimRecurrentOps(ggml_cgraph& graph);
 // Likewise for the nodes that scale each row by a factor. See ops/scaling_op.h.
 void claimScalings(ggml_cgraph& graph);

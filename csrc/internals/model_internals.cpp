@@ -1,5 +1,6 @@
 #include "internals/model_internals.h"
 
+#include <llama-adapter.h>
 #include <llama-model.h>
 
 namespace llamarunner::internals {
@@ -12,6 +13,12 @@ std::vector<ggml_tensor*> weights(const llama_model* model) {
   std::vector<ggml_tensor*> tensors;
   tensors.reserve(model->tensors_by_name.size());
   for (const auto& [name, tensor] : model->tensors_by_name) tensors.push_back(tensor);
+  return tensors;
+}
+
+std::vector<ggml_tensor*> weights(const llama_adapter_lora* adapter) {
+  std::vector<ggml_tensor*> tensors;
+  for (const auto& [name, pair] : adapter->ab_map) tensors.insert(tensors.end(), {pair.a, pair.b});
   return tensors;
 }
 

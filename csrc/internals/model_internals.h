@@ -12,6 +12,7 @@ namespace llamarunner::internals {
 // The GGUF's metadata, without its arrays.
 std::map<std::string, std::string> metadata(const llama_model* model);
 std::vector<ggml_tensor*> weights(const llama_model* model);
+std::vector<ggml_tensor*> weights(const llama_adapter_lora* adapter);
 // The matrix whose rows give the tokens' logits. Null if there is no such thing.
 const ggml_tensor* outputMatrix(const llama_model* model);
 std::map<ggml_backend_buffer_type_t, size_t> weightBytes(const llama_model* model);

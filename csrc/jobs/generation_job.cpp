@@ -37,7 +37,6 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
   if (options_.sharesLogits) exchange_.emplace();
   vocabulary.check(options_.stopTokens, "stopTokens");
   usesCache = options_.cachePrompt;
-  isRepeatable = samplers_.isGreedyOrSeeded();
   media = std::move(withMedia.media);
   Sequence& sequence = addSequence(prompt_);
   if (limits.needsCheckpoints)

@@ -69,8 +69,6 @@ class Job : public Request {
   std::shared_ptr<PromptMedia> media;
   bool isPreprocessing = false;
   bool speculates = false;
-  // Its caller may expect the same result from the same call.
-  bool isRepeatable = true;
   // Counts the call among the streams, for as long as it lives.
   std::shared_ptr<void> countedAsStream;
 

@@ -15,22 +15,22 @@ class Attender {
         worker_(worker),
         arena_(worker.scratch),
         split_(takeSplitPartials(attention, arena_)),
-        scratch_(attention, arena_) {
-    for (int before = 0; before < worker.index; ++before) scratch_ = AttentionScratch(in_, arena_);
+        scratch_(attention, worker.count, arena_) {
+    for (int before = 0; before < worker.index; ++before)
+      scratch_ = AttentionScratch(in_, worker.count, arena_);
+    for (int64_t head = 0; head < in_.queries.ne[2]; ++head)
+      scratch_.slopes[head] = in_.slopeOf(head);
   }
 
   void run() {
     SplitRun splitRuns[kMostSplitTokens];
     int64_t turn = 0;
-    for (int64_t slice = 0; slice < in_.slices; ++slice) {
-      for (int64_t token = 0; token < in_.tokens; ++turn) {
-        const Run run = in_.runAt(slice, token, worker_.count);
-        token += run.tokens;
-        if (in_.isSplit()) {
-          splitRuns[turn] = attendSplit(run, turn);
-        } else {
-          attendWhole(run, worker_.shareOf(in_.kvHeads, turn));
-        }
+    for (int64_t token = 0; token < in_.tokens; token = run_.tokens.end, ++turn) {
+      run_ = in_.runAt(token, worker_.count);
+      if (in_.isSplit()) {
+        splitRuns[turn] = attendSplit();
+      } else {
+        attendWhole(worker_.shareOf(in_.kvHeads, turn));
       }
     }
     if (!in_.isSplit()) return;
@@ -40,65 +40,87 @@ class Attender {
 
  private:
   struct SplitRun {
-    Run run;
+    Range tokens;
     int64_t segments;
     Partials partials;  // by segment
   };
 
-  int64_t rowsOf(const Run& run) const { return run.tokens * in_.group; }
+  int64_t rowsOf(Range tokens) const { return tokens.size() * in_.group; }
 
-  // At least one, so that a run that sees nothing still gets its zeros.
-  int64_t findSegments(const Run& run) {
-    scratch_.seen.find(in_, run);
-    return std::max<int64_t>(1, divideUp(scratch_.seen.count, kSegmentCells));
+  // Finds the run's parts, and the segments that they see. There is at least one, so that a run
+  // that sees nothing still gets its zeros.
+  Range openRun() {
+    parts_ = scratch_.findParts(in_, run_);
+    seenTiles_ = parts_[0].seenTiles;
+    for (const Part& part : parts_) {
+      seenTiles_ = {std::min(seenTiles_.first, part.seenTiles.first),
+                    std::max(seenTiles_.end, part.seenTiles.end)};
+    }
+    const int64_t first = seenTiles_.first / kSegmentTiles;
+    return {first, std::max(first + 1, divideUp(seenTiles_.end, kSegmentTiles))};
   }
 
-  void attend(const Run& run, int64_t index, Range heads, bool hasQueries, Partials out) const {
-    Segment segment(in_, scratch_, run, index);
-    if (segment.rows <= FewRows::kMostRows) return FewRows(segment).attend(heads, out);
-    for (int64_t at = 0; at < heads.size(); ++at)
-      ManyRows(segment).attend(heads.first + at, hasQueries, out.from(at * segment.rows));
+  // All rows read the segment's shared tiles together. Then each part goes on with its own.
+  void attend(int64_t segment, Range heads, bool hasQueries, Partials out) const {
+    const Range tiles{segment * kSegmentTiles, (segment + 1) * kSegmentTiles};
+    const int64_t rows = rowsOf(run_.tokens);
+    const auto start = [&](Segment piece, Partials first) {
+      if (piece.rows <= FewRows::kMostRows) return FewRows(piece, first, rows).start(heads);
+      for (int64_t at = 0; at < heads.size(); ++at)
+        ManyRows(piece).attend(heads.first + at, hasQueries, first.from(at * rows));
+    };
+    const Range shared = overlapOf(tiles, {seenTiles_.first, run_.sharedEnd});
+    if (shared.size() > 0) start({in_, scratch_, parts_, shared}, out);
+    for (const Part& part : parts_) {
+      const Range own = overlapOf({std::max(tiles.first, run_.sharedEnd), tiles.end}, part.seenTiles);
+      const Partials first = out.from(rowsOf({run_.tokens.first, part.tokens.first}));
+      if (shared.size() <= 0) {
+        start({in_, scratch_, {&part, 1}, own}, first);
+      } else if (own.size() > 0) {
+        Segment piece(in_, scratch_, {&part, 1}, own);
+        FewRows(piece, first, rows).goOn(heads);
+      }
+    }
   }
 
-  void attendWhole(const Run& run, Range share) {
+  void attendWhole(Range share) {
     if (share.size() == 0) return;
-    const int64_t segments = findSegments(run);
-    const int64_t rows = rowsOf(run);
-    const int64_t together = rows <= FewRows::kMostRows ? share.size() : 1;
+    const Range segments = openRun();
+    const int64_t rows = rowsOf(run_.tokens);
+    const bool isOneLargePart = parts_.size() == 1 && rows > FewRows::kMostRows;
+    const int64_t together = isOneLargePart ? 1 : share.size();
     for (int64_t first = share.first; first < share.end; first += together) {
       const Range heads{first, first + together};
-      attend(run, 0, heads, false, scratch_.merged);
-      for (int64_t segment = 1; segment < segments; ++segment) {
-        attend(run, segment, heads, true, scratch_.latest);
+      attend(segments.first, heads, false, scratch_.merged);
+      for (int64_t segment = segments.first + 1; segment < segments.end; ++segment) {
+        attend(segment, heads, isOneLargePart, scratch_.latest);
         for (int64_t at = 0; at < together * rows; ++at)
           merge(scratch_.merged[at], scratch_.latest[at]);
       }
       for (int64_t at = 0; at < together * rows; ++at)
-        finish(run, first + (at / rows), at % rows, scratch_.merged[at]);
+        finish(run_.tokens, first + (at / rows), at % rows, scratch_.merged[at]);
     }
   }
 
-  SplitRun attendSplit(const Run& run, int64_t turn) {
-    const SplitRun split{run, findSegments(run), split_};
-    const int64_t items = split.segments * in_.kvHeads;
-    const Range share = worker_.shareOf(items, turn);
-    for (int64_t item = share.first; item < share.end;) {
-      const int64_t first = item % in_.kvHeads;
-      const Range heads{first, std::min(in_.kvHeads, first + share.end - item)};
-      attend(run, item / in_.kvHeads, heads, false, split_.from(item * rowsOf(run)));
-      item += heads.size();
+  SplitRun attendSplit() {
+    const Range segments = openRun();
+    const SplitRun split{run_.tokens, segments.size(), split_};
+    const int64_t rows = rowsOf(run_.tokens);
+    for (int64_t segment = segments.first; segment < segments.end; ++segment) {
+      const Range heads = worker_.shareOf(in_.kvHeads, splitTurn_++);
+      if (heads.size() > 0) attend(segment, heads, false, split_.from(heads.first * rows));
+      split_ = split_.from(in_.kvHeads * rows);
     }
-    split_ = split_.from(items * rowsOf(run));
     return split;
   }
 
   void finishSplit(const SplitRun& split, int64_t turn) const {
-    const int64_t rows = rowsOf(split.run);
+    const int64_t rows = rowsOf(split.tokens);
     const Range share = worker_.shareOf(in_.kvHeads * rows, turn);
     for (int64_t at = share.first; at < share.end; ++at) {
       for (int64_t segment = 1; segment < split.segments; ++segment)
         merge(split.partials[at], split.partials[(segment * in_.kvHeads * rows) + at]);
-      finish(split.run, at / rows, at % rows, split.partials[at]);
+      finish(split.tokens, at / rows, at % rows, split.partials[at]);
     }
   }
 
@@ -115,16 +137,16 @@ class Attender {
     }
   }
 
-  void finish(const Run& run, int64_t kvHead, int64_t row, Partial partial) const {
+  void finish(Range tokens, int64_t kvHead, int64_t row, Partial partial) const {
     const int64_t head = (kvHead * in_.group) + (row % in_.group);
     const float* totals = partial.totals();
     float total = (totals[0] + totals[1]) + (totals[2] + totals[3]);
     // A sink is one more score, which has no value.
     if (in_.sinks) total += std::exp(rowOf<float>(*in_.sinks, 0)[head] - partial.largest());
     const float scale = total == 0 ? 0 : 1 / total;
-    auto* out = rowOf<float>(in_.out, head, run.firstToken + (row / in_.group), run.slice);
-    for (int64_t at = 0; at < in_.valueSize; at += kLanes)
-      store(load<Floats>(partial.sums() + at) * scale, out + at);
+    const int64_t token = tokens.first + (row / in_.group);
+    scaleInto(rowOf<float>(in_.out, head, token % in_.sliceTokens, token / in_.sliceTokens),
+              partial.sums(), in_.values.ne[0], scale);
   }
 
   const Attention& in_;
@@ -132,6 +154,11 @@ class Attender {
   Arena arena_;
   Partials split_;  // free space for the next split run's partials
   AttentionScratch scratch_;
+  int64_t splitTurn_ = 0;
+  // Of the current run.
+  Run run_{};
+  std::span<const Part> parts_;
+  Range seenTiles_{};
 };
 
 }  // namespace llamarunner::LLAMARUNNER_VARIANT

@@ -102,13 +102,20 @@ inline constexpr int kWideningSteps = 8;
 template <ggml_type Type>
 void widenTileOf(const ggml_tensor& cache, const uint8_t* head, const int32_t* cells, float* out,
                  CacheLookahead& ahead) {
-  const int64_t size = cache.ne[0];
+  const int64_t size = cache.ne[0] / kHeadBlock * kHeadBlock;
+  // Only a cache of floats can end in part of a block.
+  const size_t restBytes = cache.ne[0] % kHeadBlock * cache.nb[0];
   const size_t stride = cache.nb[1];
   for (int64_t at = 0; at < kTileCells; ++at, out += AttentionScratch::kPadding) {
     if (at % (kTileCells / kWideningSteps) == 0) ahead.advance();
     const uint8_t* from = head + (cells[at] * stride);
     for (const float* end = out + size; out < end; out += kHeadBlock)
       from = widenBlock<Type>(from, out);
+    if (restBytes == 0) continue;
+    uint8_t padded[kHeadBlock * sizeof(float)]{};
+    std::memcpy(padded, from, restBytes);
+    widenBlock<Type>(padded, out);
+    out += kHeadBlock;
   }
 }
 

@@ -9,34 +9,45 @@ namespace llamarunner::LLAMARUNNER_VARIANT {
 class FewRows {
  public:
   static constexpr int64_t kMostRows = std::max(6, kLanes * 3 / 4);
-  static_assert(kMostRows <= kMostFewRows);
 
-  explicit FewRows(Segment& segment)
-      : segment_(segment), in_(segment.in), scratch_(segment.scratch), rows_(segment.rows) {}
+  // Each KV head's partials begin `headRows` after those of the one before.
+  FewRows(Segment& segment, Partials out, int64_t headRows)
+      : segment_(segment),
+        in_(segment.in),
+        scratch_(segment.scratch),
+        rows_(segment.rows),
+        out_(out),
+        headRows_(headRows) {}
 
-  void attend(Range heads, Partials out) {
-    const float scale = segment_.queryScale();
-    for (int64_t index = 0; index < heads.size() * rows_; ++index) {
-      const float* query = segment_.queryOf(heads.first + (index / rows_), index % rows_);
-      for (int64_t at = 0; at < in_.keySize; at += kLanes)
-        store(load<Floats>(query + at) * scale, scratch_.queries + (index * in_.keySize) + at);
-      std::fill_n(out[index].floats, out.stride, 0.0F);
-      out[index].largest() = kNoScore;
+  void start(Range heads) {
+    for (int64_t at = 0; at < heads.size(); ++at) {
+      const Partials out = out_.from(at * headRows_);
+      std::fill_n(out.floats, rows_ * out.stride, 0.0F);
+      for (int64_t row = 0; row < rows_; ++row) out[row].largest() = kNoScore;
     }
-    for (int64_t first = segment_.cells.first; first < segment_.cells.end; first += kTileCells) {
-      segment_.openTile(first, heads, 2 * kWideningSteps * heads.size());
-      for (int64_t token = 0; segment_.hasBias && token < segment_.run.tokens; ++token)
+    goOn(heads);
+  }
+
+  // Adds the tiles to what the partials hold.
+  void goOn(Range heads) {
+    for (int64_t index = 0; index < heads.size() * rows_; ++index) {
+      segment_.scaleQuery(heads.first + (index / rows_), index % rows_,
+                          scratch_.queries + (index * in_.keySize));
+    }
+    for (int64_t tile = segment_.tiles.first; tile < segment_.tiles.end; ++tile) {
+      segment_.openTile(tile, heads, 2 * kWideningSteps * heads.size());
+      for (int64_t token = 0; segment_.hasBias && token < segment_.tokens.size(); ++token)
         segment_.widenBias(token, scratch_.bias + (token * kTileCells));
       for (int64_t at = 0; at < heads.size(); ++at)
         attendTile(heads.first + at, scratch_.queries + (at * rows_ * in_.keySize),
-                   out.from(at * rows_));
+                   out_.from(at * headRows_));
     }
   }
 
  private:
   void attendTile(int64_t kvHead, const float* queries, Partials out) {
     scoreFrom<4>(0, queries, segment_.widenKeys(kvHead));
-    for (int64_t row = 0; row < rows_; ++row) weigh(row, out[row]);
+    for (int64_t row = 0; row < rows_; ++row) weigh(kvHead, row, out[row]);
     addValuesFrom<4>(0, segment_.widenValues(kvHead), out);
   }
 
@@ -81,15 +92,16 @@ class FewRows {
   }
 
   // Turns a row's scores into weights, relative to the largest score that it has met.
-  LLAMARUNNER_INLINE void weigh(int64_t row, Partial out) const {
+  LLAMARUNNER_INLINE void weigh(int64_t kvHead, int64_t row, Partial out) const {
     constexpr int kVectors = kTileCells / kLanes;
     float* weights = scratch_.scores + (row * kTileCells);
     const float* bias = segment_.hasBias ? scratch_.bias + (row / in_.group * kTileCells) : weights;
+    const Floats slope = splat(segment_.hasBias ? scratch_.slopes[segment_.headOf(kvHead, row)] : 1);
     Floats scores[kVectors];
     Floats each = splat(out.largest());
     LLAMARUNNER_UNROLL for (int at = 0; at < kVectors; ++at) {
       scores[at] =
-          segment_.finishScores(load<Floats>(weights + (at * kLanes)), bias + (at * kLanes));
+          segment_.finishScores(load<Floats>(weights + (at * kLanes)), bias + (at * kLanes), slope);
       each = larger(each, scores[at]);
     }
     if (const float largest = largestLane(each); largest > out.largest()) {
@@ -148,6 +160,8 @@ class FewRows {
   const Attention& in_;
   const AttentionScratch& scratch_;
   const int64_t rows_;
+  const Partials out_;
+  const int64_t headRows_;
 };
 
 }  // namespace llamarunner::LLAMARUNNER_VARIANT

@@ -1,4 +1,4 @@
-// The formats of 16-bit floats. Each widens a word to two weights.
+// The formats of floats. Each gives two weights at a time.
 #pragma once
 
 #include "kernels/strip.h"
@@ -74,25 +74,36 @@ class FloatTile {
   // With no scales between them, the words of one block run on into the next.
   LLAMARUNNER_INLINE static void widen(const Chunk<Format>& chunk, int side, uint64_t first, int at,
                                        Floats* pair) {
-    Format::widen(chunk.block(0, side).word((first / 2) + (at / 2)), pair);
+    Format::widen(chunk.block(0, side), (first / 2) + (at / 2), pair);
   }
 
   // Padded by a cache line, so that the sides do not fall in the same set of the cache.
   Floats weights_[kSides][kColumns + (kCacheLine / sizeof(Floats))];
 };
 
+struct F32 {
+  using Tile = FloatTile<F32>;
+  static constexpr ggml_type kType = GGML_TYPE_F32;
+
+  LLAMARUNNER_INLINE static void widen(Block block, int64_t pair, Floats* out) {
+    out[0] = Floats(block.word(2 * pair));
+    out[1] = Floats(block.word((2 * pair) + 1));
+  }
+};
+
 struct F16 {
   using Tile = FloatTile<F16>;
   static constexpr ggml_type kType = GGML_TYPE_F16;
 
-  LLAMARUNNER_INLINE static void widen(Words pairs, Floats* out) { splitHalves(pairs, out); }
+  LLAMARUNNER_INLINE static void widen(Block block, int64_t pair, Floats* out) { splitHalves(block.word(pair), out); }
 };
 
 struct BF16 {
   using Tile = FloatTile<BF16>;
   static constexpr ggml_type kType = GGML_TYPE_BF16;
 
-  LLAMARUNNER_INLINE static void widen(Words pairs, Floats* out) {
+  LLAMARUNNER_INLINE static void widen(Block block, int64_t pair, Floats* out) {
+    const Words pairs = block.word(pair);
     out[0] = Floats(pairs << 16);
     out[1] = Floats(pairs & 0xFFFF0000);
   }

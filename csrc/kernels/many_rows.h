@@ -30,9 +30,11 @@ class ManyRows {
     for (int64_t at = 0; at < vectors_; ++at) {
       softmax_[at] = Softmax{};
       softmax_[at].largest = splat(kNoScore);
+      for (int lane = 0; lane < kLanes; ++lane)
+        slopes_[at][lane] = scratch_.slopes[segment_.headOf(kvHead, rowAt(at, lane))];
     }
-    for (int64_t first = segment_.cells.first; first < segment_.cells.end; first += kTileCells) {
-      segment_.openTile(first, {kvHead, kvHead + 1}, kWideningSteps);
+    for (int64_t tile = segment_.tiles.first; tile < segment_.tiles.end; ++tile) {
+      segment_.openTile(tile, {kvHead, kvHead + 1}, kWideningSteps);
       if (segment_.hasBias) transposeBias();
       scoreFrom<kBlockVectors>(0, segment_.widenKeys(kvHead));
       for (int64_t at = 0; at < vectors_; ++at) weigh(at);
@@ -71,13 +73,9 @@ class ManyRows {
   }
 
   void transposeQueries(int64_t kvHead) const {
-    const float scale = segment_.queryScale();
     for (int64_t vector = 0; vector < vectors_; ++vector) {
-      for (int64_t lane = 0; lane < kLanes; ++lane) {
-        const float* query = segment_.queryOf(kvHead, rowAt(vector, lane));
-        for (int64_t at = 0; at < in_.keySize; at += kLanes)
-          store(load<Floats>(query + at) * scale, scratch_.widened + (lane * in_.keySize) + at);
-      }
+      for (int64_t lane = 0; lane < kLanes; ++lane)
+        segment_.scaleQuery(kvHead, rowAt(vector, lane), scratch_.widened + (lane * in_.keySize));
       transposeInto(scratch_.queries, in_.keySize, vector);
     }
   }
@@ -128,7 +126,7 @@ class ManyRows {
     for (int64_t cell = 0; cell < kTileCells; cell += 2) {
       LLAMARUNNER_UNROLL for (int next = 0; next < 2; ++next) {
         const int64_t at = (cell + next) * kBlockRows;
-        const Floats score = segment_.finishScores(load<Floats>(scores + at), bias + at);
+        const Floats score = segment_.finishScores(load<Floats>(scores + at), bias + at, slopes_[vector]);
         store(score, scores + at);
         largest[next] = larger(largest[next], score);
       }
@@ -202,6 +200,7 @@ class ManyRows {
   const AttentionScratch& scratch_;
   const int64_t vectors_;
   Softmax softmax_[kMostRunRows / kLanes];
+  Floats slopes_[kMostRunRows / kLanes];
 };
 
 }  // namespace llamarunner::LLAMARUNNER_VARIANT

@@ -29,7 +29,8 @@ class Multiplier {
   Multiplier(const Product& product, const Worker& worker)
       : product_(product),
         worker_(worker),
-        blocks_(product.matrix.columns / kShape.columns),
+        rowBytes_(product.matrix.rowBytes()),
+        blocks_(divideUp(product.matrix.columns, kShape.columns)),
         chunks_(divideUp(blocks_, kChunkBlocks)),
         arena_(worker.scratch),
         plan_(product, worker.count, arena_),
@@ -103,8 +104,18 @@ class Multiplier {
       const int64_t input = at / chunks_;
       const float* values = product_.input(input);
       for (int64_t chunk = at % chunks_; chunk < chunks_ && at < share.end; ++chunk, ++at)
-        Tile::prepare(values + (chunk * Tile::kColumns), blocksIn(chunk), inputsOf(chunk)[input]);
+        prepare(values + (chunk * Tile::kColumns), chunk, inputsOf(chunk)[input]);
     }
+  }
+
+  LLAMARUNNER_INLINE void prepare(const float* values, int64_t chunk, Inputs& out) const {
+    float padded[Tile::kColumns];
+    const int64_t columns = product_.matrix.columns - (chunk * Tile::kColumns);
+    if (columns < blocksIn(chunk) * kShape.columns) {
+      std::fill(std::copy_n(values, columns, padded), padded + Tile::kColumns, 0.0F);
+      values = padded;
+    }
+    Tile::prepare(values, blocksIn(chunk), out);
   }
 
   void open(int64_t index, BandView& view) const {
@@ -123,14 +134,13 @@ class Multiplier {
   template <bool IsDecoded>
   __attribute__((noinline)) void multiplyStrip(const BandView& band, Strip strip,
                                                bool goesOn) const {
-    const size_t rowBytes = blocks_ * kShape.bytes;
-    const size_t panelBytes = kPanelRows * rowBytes;
+    const size_t panelBytes = kPanelRows * rowBytes_;
     const std::byte* starts[kStripPanels];
     for (int at = 0; at < kStripPanels; ++at) {
       const int64_t panel = panelOf(strip, at);
       const int64_t row =
-          product_.isInterleaved ? panel * kPanelRows : product_.matrix.firstRowOf(panel);
-      starts[at] = band.weights + (row * rowBytes);
+          product_.isInterleaved ? panel * kPanelRows : std::max<int64_t>(0, product_.matrix.firstRowOf(panel));
+      starts[at] = band.weights + (row * rowBytes_);
     }
     constexpr int kTokens =
         IsDecoded ? Tile::kDecodedTokens : std::min(Tile::kTokens, Tile::kMostUndecoded);
@@ -176,8 +186,21 @@ class Multiplier {
 
   __attribute__((noinline)) void interleaveChunk(const std::byte* rows, int64_t chunk,
                                                  std::byte* out) const {
-    interleaveBlocks(kShape, rows + (chunk * kChunkBytes / kPanelRows), blocks_ * kShape.bytes,
-                     blocksIn(chunk), out);
+    const size_t offset = chunk * kChunkBytes / kPanelRows;
+    const size_t bytes = blocksIn(chunk) * kShape.bytes;
+    const int64_t missingRows = std::max<int64_t>(0, kPanelRows - product_.matrix.rows);
+    size_t stride = rowBytes_;
+    rows += offset;
+    // Zeros fill out a matrix that is smaller than a panel, or whose rows end in part of a block.
+    std::byte padded[kChunkBytes];
+    if (missingRows > 0 || offset + bytes > rowBytes_) {
+      std::memset(padded, 0, kPanelRows * bytes);
+      for (int64_t row = missingRows; row < kPanelRows; ++row, rows += rowBytes_)
+        std::memcpy(padded + (row * bytes), rows, std::min(bytes, rowBytes_ - offset));
+      rows = padded;
+      stride = bytes;
+    }
+    interleaveBlocks(kShape, rows, stride, blocksIn(chunk), out);
   }
 
   struct Operands {
@@ -245,6 +268,7 @@ class Multiplier {
 
   const Product& product_;
   const Worker& worker_;
+  size_t rowBytes_;
   int64_t blocks_;
   int64_t chunks_;
   Arena arena_;

@@ -14,7 +14,7 @@ inline constexpr int64_t kPanelRows = 16;
 
 struct Matrix {
   ggml_type type;
-  int64_t rows;  // a panel's worth at least
+  int64_t rows;
   int64_t columns;
 
   size_t rowBytes() const { return ggml_row_size(type, columns); }
@@ -40,6 +40,7 @@ struct BlockShape {
 
 constexpr BlockShape blockShapeOf(ggml_type type) {
   switch (type) {
+    case GGML_TYPE_F32: return {32, 128};
     case GGML_TYPE_F16:
     case GGML_TYPE_BF16: return {32, 64};
     case GGML_TYPE_Q8_0: return {32, 34};
@@ -56,6 +57,7 @@ constexpr BlockShape blockShapeOf(ggml_type type) {
   }
 }
 
+// Whether the matrix is of whole blocks, and fills a panel. Others can be multiplied only in place.
 bool hasPanelLayout(const Matrix& matrix);
 
 // Writes one row of the matrix in ggml's layout.

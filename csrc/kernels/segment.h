@@ -34,52 +34,64 @@ LLAMARUNNER_INLINE void multiplyAdd(const float* a, int64_t aStride, int64_t aSt
   }
 }
 
+LLAMARUNNER_INLINE void scaleInto(float* out, const float* values, int64_t count, float scale) {
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) store(load<Floats>(values + at) * scale, out + at);
+  for (; at < count; ++at) out[at] = values[at] * scale;
+}
+
+// Some tiles of one segment, and the parts of a run that all have the same cells in them.
 class Segment {
  public:
-  Segment(const Attention& attention, const AttentionScratch& scratch, const Run& run,
-          int64_t index)
+  Segment(const Attention& attention, const AttentionScratch& scratch, std::span<const Part> parts,
+          Range tiles)
       : in(attention),
         scratch(scratch),
-        run(run),
-        rows(run.tokens * attention.group),
-        cells{index * kSegmentCells, std::min((index + 1) * kSegmentCells, scratch.seen.count)},
-        stream_(run.slice / (attention.slices / attention.keys.ne[3])),
+        tokens{parts.front().tokens.first, parts.back().tokens.end},
+        rows(tokens.size() * attention.group),
+        tiles(tiles),
+        parts_(parts),
+        stream_(tokens.first / (attention.tokens / attention.keys.ne[3])),
         softCap_(attention.softCap()),
+        queryScale_(softCap_ == 0 ? attention.scale() : attention.scale() / softCap_),
         widenKeys_(tileWidener(attention.keys.type)),
         widenValues_(tileWidener(attention.values.type)) {}
 
-  const float* queryOf(int64_t kvHead, int64_t row) const {
-    return rowOf<float>(in.queries, run.firstToken + (row / in.group),
-                        (kvHead * in.group) + (row % in.group), run.slice);
-  }
-  float queryScale() const { return softCap_ == 0 ? in.scale() : in.scale() / softCap_; }
-
-  // Moves to the tile at `first`. Prefetching the next tile's keys for `heads` is spread over
-  // `steps` calls of `advance`, and likewise its values.
-  void openTile(int64_t first, Range heads, int64_t steps) {
-    const SeenCells& seen = scratch.seen;
-    first_ = first;
-    count_ = std::min(kTileCells, cells.end - first);
-    uint16_t isBiased = count_ < kTileCells;
-    for (int64_t at = 0; at < kTileCells; ++at) {
-      // A short tile is padded with its last cell, which the bias hides.
-      const int64_t index = first + std::min(at, count_ - 1);
-      tileCells_[at] = seen.cells[index];
-      isBiased |= seen.isBiased[seen.columns[index]];
-    }
-    hasBias = isBiased != 0;
-    const int64_t next = first + count_;
-    const int64_t coming = std::min(kTileCells, seen.count - next);
-    keysAhead = {in.keys, stream_, heads, seen.cells + next, coming, steps};
-    valuesAhead = {in.values, stream_, heads, seen.cells + next, coming, steps};
+  int64_t headOf(int64_t kvHead, int64_t row) const {
+    return (kvHead * in.group) + (row % in.group);
   }
 
-  // What the mask adds to a token's scores in this tile.
-  void widenBias(int64_t token, float* out) const {
-    const uint16_t* mask = in.maskRow(run.slice, run.firstToken + token);
+  void scaleQuery(int64_t kvHead, int64_t row, float* out) const {
+    const int64_t token = tokens.first + (row / in.group);
+    const auto* query = rowOf<const float>(in.queries, token % in.sliceTokens, headOf(kvHead, row),
+                                           token / in.sliceTokens);
+    scaleInto(out, query, in.keys.ne[0], queryScale_);
+    std::fill(out + in.keys.ne[0], out + in.keySize, 0.0F);
+  }
+
+  // Prefetching the next tile's keys for `heads` is spread over `steps` calls of `advance`, and
+  // likewise its values.
+  void openTile(int64_t tile, Range heads, int64_t steps) {
+    tile_ = tile;
+    cells_ = parts_[0].stretch->cellsOf(tile);
+    hasBias = false;
+    for (const Part& part : parts_) hasBias |= part.isBiased(tile);
+    const int64_t coming = tile + 1 < parts_[0].seenTiles.end ? kTileCells : 0;
+    const Range stored{heads.first / in.copies, divideUp(heads.end, in.copies)};
+    keysAhead = {in.keys, stream_, stored, cells_ + kTileCells, coming, steps};
+    valuesAhead = {in.values, stream_, stored, cells_ + kTileCells, coming, steps};
+  }
+
+  // What the mask adds to the scores of the segment's token at `index`, in this tile.
+  void widenBias(int64_t index, float* out) const {
+    const int64_t token = tokens.first + index;
+    const Part* part = parts_.data();
+    while (part->tokens.end <= token) ++part;
+    const uint16_t* mask = in.maskRow(token);
+    const int32_t* columns = part->stretch->columnsOf(tile_);
     uint16_t halves[kTileCells];
-    for (int64_t at = 0; at < count_; ++at) halves[at] = mask[scratch.seen.columns[first_ + at]];
-    std::fill(halves + count_, halves + kTileCells, kMasked);
+    for (int64_t at = 0; at < kTileCells; ++at)
+      halves[at] = columns[at] < 0 ? kMasked : mask[columns[at]];
     for (int64_t at = 0; at < kTileCells; at += kLanes) store(widenHalves(halves + at), out + at);
   }
 
@@ -89,19 +101,19 @@ class Segment {
     return widen(widenValues_, in.values, kvHead, valuesAhead);
   }
 
-  LLAMARUNNER_INLINE Floats finishScores(Floats products, const float* bias) const {
+  LLAMARUNNER_INLINE Floats finishScores(Floats products, const float* bias, Floats slope) const {
     if (softCap_ != 0) {
       products = hyperbolicTangent(products) * softCap_;
       pin(products);
     }
-    return hasBias ? products + load<Floats>(bias) : products;
+    return hasBias ? fma(load<Floats>(bias), slope, products) : products;
   }
 
   const Attention& in;
   const AttentionScratch& scratch;
-  const Run run;
+  const Range tokens;
   const int64_t rows;
-  const Range cells;  // among those seen
+  const Range tiles;
   bool hasBias = false;
   CacheLookahead keysAhead;
   CacheLookahead valuesAhead;
@@ -109,17 +121,19 @@ class Segment {
  private:
   int64_t widen(WidenTile widenTile, const ggml_tensor& cache, int64_t kvHead,
                 CacheLookahead& ahead) const {
-    widenTile(cache, rowOf<uint8_t>(cache, 0, kvHead, stream_), tileCells_, scratch.widened, ahead);
-    return cache.ne[0] + AttentionScratch::kPadding;
+    const auto* head = rowOf<uint8_t>(cache, 0, kvHead / in.copies, stream_);
+    widenTile(cache, head, cells_, scratch.widened, ahead);
+    return GGML_PAD(cache.ne[0], kHeadBlock) + AttentionScratch::kPadding;
   }
 
+  std::span<const Part> parts_;
   int64_t stream_;
   float softCap_;
+  float queryScale_;
   WidenTile widenKeys_;
   WidenTile widenValues_;
-  int64_t first_ = 0;
-  int64_t count_ = 0;
-  int32_t tileCells_[kTileCells];
+  int64_t tile_ = 0;
+  const int32_t* cells_ = nullptr;
 };
 
 }  // namespace llamarunner::LLAMARUNNER_VARIANT

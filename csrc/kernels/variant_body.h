@@ -30,7 +30,7 @@ struct Products {
 };
 
 using AllProducts =
-    Products<F16, BF16, Q8_0, Q5_0, Q4_0, IQ4_NL, MXFP4, Q6_K, Q5_K, Q4_K, IQ4_XS, Q3_K>;
+    Products<F32, F16, BF16, Q8_0, Q5_0, Q4_0, IQ4_NL, MXFP4, Q6_K, Q5_K, Q4_K, IQ4_XS, Q3_K>;
 
 inline void computeAttention(const Attention& attention, const Worker& worker) {
   Attender(attention, worker).run();

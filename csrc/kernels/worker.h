@@ -3,6 +3,7 @@
 
 #include <ggml.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -25,6 +26,11 @@ struct Range {
 
   int64_t size() const { return end - first; }
 };
+
+// Its size is zero or less if there is none.
+inline Range overlapOf(Range a, Range b) {
+  return {std::max(a.first, b.first), std::min(a.end, b.end)};
+}
 
 struct Worker {
   int index;

@@ -173,6 +173,7 @@ bool Context::share(size_t from, size_t to, size_t length, const Bytes* runningS
 }
 
 bool Context::restore(size_t slot, const Bytes& saved) {
+  const QuietLog quiet;  // a lack of room is routine: the caller makes more, and tries again
   if (llama_state_seq_set_data(get(), saved.data(), saved.size(), sequence(slot)) > 0) return true;
   truncate(slot, 0);
   return false;

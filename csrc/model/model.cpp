@@ -18,7 +18,8 @@ Model::Model(const Source& source, const LoadPlan& plan) try
       model_(loadModel(source, plan)),
       published_(get(), source),
       vocabulary_(llama_model_get_vocab(get()), published_.endTokens),
-      hasOwnHead_(plan.loadsMtpLayer && llama_model_n_layer_nextn(get()) == 1) {
+      hasOwnHead_(plan.loadsMtpLayer && llama_model_n_layer_nextn(get()) == 1),
+      hasOwnProducts_(plan.ownProducts) {
   file_.adopt(get());
 } catch (const std::logic_error& error) {
   throw modelError(source.name() + " is damaged: " + error.what());
@@ -31,6 +32,9 @@ llama_adapter_lora* Model::loadAdapter(const Source& source) const {
   source.withFile(
       [&](FILE* file) { adapter = llama_adapter_lora_init_from_file_ptr(get(), file); });
   if (!adapter) throwLoadFailure(source);
+  if (hasOwnProducts_) {
+    for (ggml_tensor* tensor : internals::weights(adapter)) multiplyInPlace(*tensor);
+  }
   return adapter;
 }
 

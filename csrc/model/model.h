@@ -51,6 +51,7 @@ class Model {
   PublishedSettings published_;
   Vocabulary vocabulary_;
   bool hasOwnHead_;
+  bool hasOwnProducts_;
 };
 
 }  // namespace llamarunner

@@ -7,6 +7,4 @@ namespace llamarunner {
 
 ggml_backend_buffer_type_t attentionHook(ggml_backend_dev_t cpu);
 
-bool isOurAttention(const ggml_tensor& op);
-
 }  // namespace llamarunner

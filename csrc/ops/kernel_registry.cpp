@@ -1,11 +1,6 @@
 #include "ops/kernel_registry.h"
 
-#include <llama-context.h>
-#include <llama-graph.h>
 #include <llama.h>
-
-#include <algorithm>
-#include <string_view>
 
 #include "kernels/variant.h"
 #include "ops/attention_op.h"
@@ -16,17 +11,38 @@
 #include "ops/weight_ops.h"
 
 namespace llamarunner {
+namespace {
+
+// Keeps one of ggml's own layouts, such as its repacking or AMX, from the weights of a model that
+// uses our kernels. Theirs round one token differently from many.
+class UnlessOurs final : public ggml::cpu::extra_buffer_type {
+ public:
+  explicit UnlessOurs(void* layout) : layout_(*static_cast<extra_buffer_type*>(layout)) {}
+
+  bool supports_op(ggml_backend_dev_t device, const ggml_tensor* op) override {
+    return !Interleaving::isUnderWay() && layout_.supports_op(device, op);
+  }
+
+  ggml::cpu::tensor_traits* get_tensor_traits(const ggml_tensor* op) override {
+    return layout_.get_tensor_traits(op);
+  }
+
+ private:
+  extra_buffer_type& layout_;
+};
+
+}  // namespace
 
 bool hasOwnKernels() { return chosenVariant() != nullptr; }
 
 void registerKernels() {
   if (!hasOwnKernels()) return;
   ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
-  // The first type that takes a weight gets it. We go before ggml's repacking, but after AMX.
   auto& types = ggml_backend_cpu_get_extra_buffer_types();
-  const auto repacking =
-      std::ranges::find(types, std::string_view("CPU_REPACK"), ggml_backend_buft_name);
-  types.insert(repacking, weightBufferType(cpu));
+  for (ggml_backend_buffer_type_t type : types) {
+    if (type && type->context) type->context = new UnlessOurs(type->context);
+  }
+  types.insert(types.begin(), weightBufferType(cpu));
   // The engine copies its list for weights on first use. Doing that now keeps the hooks out of it.
   const auto listForWeights =
       reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(
@@ -41,17 +57,6 @@ void useOwnOps(llama_context_params& params) {
   // No callback reads this. It only tells our hook in the engine's graph builder to claim ops.
   static char marker;
   if (hasOwnKernels()) params.cb_eval_user_data = &marker;
-}
-
-bool isBatchInvariant(const llama_context* context) {
-  if (llama_model_n_swa(llama_get_model(context)) > 0) return false;
-  ggml_cgraph* graph = context->get_gf_res_reserve()->get_gf();
-  const std::span nodes(ggml_graph_nodes(graph), ggml_graph_n_nodes(graph));
-  return !nodes.empty() && std::ranges::all_of(nodes, [](const ggml_tensor* node) {
-    if (node->op == GGML_OP_FLASH_ATTN_EXT) return isOurAttention(*node);
-    return (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID) ||
-           panelsOf(*node->src[0]);
-  });
 }
 
 }  // namespace llamarunner

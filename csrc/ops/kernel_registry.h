@@ -1,7 +1,6 @@
 // Our CPU kernels reach the engine through ggml's hook for extra buffer types.
 #pragma once
 
-struct llama_context;
 struct llama_context_params;
 
 namespace llamarunner {
@@ -15,8 +14,5 @@ void registerKernels();
 // Makes a context with these parameters run its flash attention and recurrent layers on our
 // kernels, where they support the operands.
 void useOwnOps(llama_context_params& params);
-
-// Whether a token's logits have the same bits however many tokens of its stream share the step.
-bool isBatchInvariant(const llama_context* context);
 
 }  // namespace llamarunner

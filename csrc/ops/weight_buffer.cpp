@@ -103,6 +103,8 @@ Interleaving::Interleaving(bool fromMapping, bool locked, bool everyType)
 
 Interleaving::~Interleaving() { loading = nullptr; }
 
+bool Interleaving::isUnderWay() { return loading != nullptr; }
+
 bool Interleaving::takes(const ggml_tensor& weight) {
   constexpr std::array kCopiedByTheEngine{GGML_TYPE_Q4_0, GGML_TYPE_Q4_K, GGML_TYPE_IQ4_NL,
                                           GGML_TYPE_MXFP4};

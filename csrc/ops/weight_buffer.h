@@ -15,6 +15,7 @@ class Interleaving {
   Interleaving(const Interleaving&) = delete;
   Interleaving& operator=(const Interleaving&) = delete;
 
+  static bool isUnderWay();
   static bool takes(const ggml_tensor& weight);
 
   const bool isFromMapping;

@@ -1,5 +1,6 @@
 #include "ops/weight_ops.h"
 
+#include <cstring>
 #include <string_view>
 
 #include "kernels/variant.h"
@@ -12,7 +13,9 @@ namespace {
 bool isRouted(const ggml_tensor& op) { return op.op == GGML_OP_MUL_MAT_ID; }
 
 bool isProduct(const ggml_tensor& op) {
-  return (isRouted(op) || (op.op == GGML_OP_MUL_MAT && ggml_is_matrix(op.src[0]))) &&
+  // A hint makes ggml compute a product in another way, such as a Hadamard transform.
+  const bool isPlain = op.op == GGML_OP_MUL_MAT && op.op_params[1] == GGML_HINT_NONE;
+  return (isRouted(op) || isPlain) && op.src[0]->ne[3] == 1 && ggml_is_contiguous(op.src[0]) &&
          op.src[1]->type == GGML_TYPE_F32 && op.src[1]->nb[0] == sizeof(float) &&
          ggml_is_contiguous(&op) &&
          // Each expert of a token has an input of its own, or all have the same.
@@ -33,9 +36,8 @@ thread_local const ggml_tensor* narrowedWeight = nullptr;
 thread_local std::span<const int32_t> wantedRows;
 
 bool isOurs(const ggml_tensor& op) {
-  if (panelsOf(*op.src[0])) return isProduct(op) || isLookup(op);
-  // Interleaving on the fly does not pay unless there is more than one token for each expert.
-  return op.src[0]->extra == &inPlace && isProduct(op) && ggml_nrows(&op) > op.src[0]->ne[2];
+  return (isProduct(op) && isMultipliedByUs(wholeOf(op.src[0]))) ||
+         (isLookup(op) && panelsOf(*op.src[0]));
 }
 
 Product productOf(const ggml_tensor& op) {
@@ -44,8 +46,11 @@ Product productOf(const ggml_tensor& op) {
     return rowOf<const float>(values, index % values.ne[1], plane % values.ne[2],
                               plane / values.ne[2]);
   };
-  const auto expertOf = [ids = isRouted(op) ? op.src[2] : nullptr](int64_t output) {
-    if (!ids) return 0;
+  const auto expertOf = [&op](int64_t output) {
+    // Unless they are routed, the planes of the input are divided evenly among the matrices.
+    if (!isRouted(op))
+      return static_cast<int32_t>(output / op.ne[1] % op.ne[2] * op.src[0]->ne[2] / op.ne[2]);
+    const ggml_tensor* ids = op.src[2];
     return *reinterpret_cast<const int32_t*>(rowOf<char>(*ids, output / ids->ne[0]) +
                                              (output % ids->ne[0] * ids->nb[0]));
   };
@@ -75,7 +80,11 @@ void lookUp(const ggml_compute_params& params, const ggml_tensor& op) {
                                                          (at * ids.nb[0]));
     GGML_ASSERT(id >= 0 && id < matrix.rows);
     extractRow(matrix, panelsOf(*op.src[0]), id, row);
-    ggml_get_type_traits(matrix.type)->to_float(row, rowOf<float>(op, at), matrix.columns);
+    if (matrix.type == GGML_TYPE_F32) {
+      std::memcpy(rowOf<float>(op, at), row, matrix.rowBytes());
+    } else {
+      ggml_get_type_traits(matrix.type)->to_float(row, rowOf<float>(op, at), matrix.columns);
+    }
   }
 }
 
@@ -102,12 +111,11 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
 
   // One thread plans the whole graph before any computes, so layouts can safely change here.
   bool work_size(int threads, const ggml_tensor* op, size_t& size) override {
-    if (!isOurs(*op)) {
-      for (ggml_tensor* operand : op->src) {
-        if (operand) restoreEngineLayout(wholeOf(operand));
-      }
-      return false;
+    for (ggml_tensor* const& operand : op->src) {
+      const bool readsPanels = &operand == op->src && isOurs(*op) && panelsOf(*operand);
+      if (operand && !readsPanels) restoreEngineLayout(wholeOf(operand));
     }
+    if (!isOurs(*op)) return false;
     size = isProduct(*op) ? chosenVariant()->productScratchBytes(productOf(*op), threads)
                           : threads * lookupScratchBytes(matrixOf(*op->src[0]));
     return true;
@@ -134,7 +142,7 @@ ggml_backend_buffer_type_t weightBufferType(ggml_backend_dev_t cpu) {
 
 void multiplyInPlace(ggml_tensor& weight) {
   // Plain host memory leaves `extra` unused.
-  if (suitsPanels(weight) && weight.buffer && ggml_backend_buffer_is_host(weight.buffer) &&
+  if (blockShapeOf(weight.type).columns > 0 && weight.buffer && ggml_backend_buffer_is_host(weight.buffer) &&
       !weight.extra) {
     weight.extra = &inPlace;
   }

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "media/prompt_media.h"
-#include "ops/kernel_registry.h"
 #include "ops/weight_ops.h"
 #include "speculation/draft_head.h"
 
@@ -28,10 +27,8 @@ BatchRunner::BatchRunner(const Model& model, const ContextSettings& settings,
     : model_(model),
       settings_(settings),
       options_(options),
-      assumedCost_(assumedCostOf(model)),
-      meter_(assumedCost_),
-      context_(model, settings),
-      isBatchInvariant_(isBatchInvariant(context_.get())) {
+      meter_(assumedCostOf(model)),
+      context_(model, settings) {
   if (model.hasOwnHead()) setDraftHead(nullptr, "the model's own draft head");
 }
 
@@ -156,14 +153,11 @@ Tokens BatchRunner::wantedTokens(const Plan& plan) const {
   return tokens;
 }
 
-// Measured times and the follower table change a draft's length, which can change how logits are
-// rounded. A greedy or seeded stream must repeat, so it uses them only with batch-invariant logits.
 DraftBudget BatchRunner::budgetFor(const Job& job, size_t streams) {
-  const bool mayVary = (isBatchInvariant_ && job.key.adapters.empty()) || !job.isRepeatable;
   // After a prompt that came whole from the cache, a head has no hidden state to start from.
   const bool canAsk = drafter_ && (hasFollowed_ || drafter_->chainLength() == 0);
-  return {streams, mayVary ? meter_.cost() : assumedCost_, canAsk ? drafter_.get() : nullptr,
-          mayVary && job.usesCache ? std::optional(table_.of(job.key.scope)) : std::nullopt,
+  return {streams, meter_.cost(), canAsk ? drafter_.get() : nullptr,
+          job.usesCache ? std::optional(table_.of(job.key.scope)) : std::nullopt,
           !context_.canRewind()};
 }
 

@@ -53,10 +53,8 @@ class BatchRunner {
   const Model& model_;
   const ContextSettings& settings_;
   const ContextOptions& options_;
-  const StepCost assumedCost_;
   StepMeter meter_;
   Context context_;
-  const bool isBatchInvariant_;
   std::vector<llama_adapter_lora*> adapters_;  // the model owns them
   FollowerTable table_;
   std::shared_ptr<Drafter> drafter_;

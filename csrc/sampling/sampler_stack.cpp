@@ -89,12 +89,13 @@ SamplerStack::SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConf
   if (configs.empty()) configs.emplace_back(configOf(SamplerType::TopK)).topK = 1;
   configs.insert(configs.begin(), suppression(vocabulary));
   configs.push_back(configOf(SamplerType::Dist));
+  bool isGreedyOrSeeded = false;
   for (int at = 0; stages_.empty() || !stages_.back().selects; ++at) {
     throwIfCancelled();
     if (auto sampler = makeSampler(configs[at], vocabulary, nCtx, itemPath("samplers", at - 1))) {
-      isGreedyOrSeeded_ |= configs[at].seed || sampler->shortlist == 1;
+      isGreedyOrSeeded |= configs[at].seed || sampler->shortlist == 1;
       stages_.push_back({std::move(*sampler), at - 1, selectsToken(configs[at].type)});
-      drawsPlainly_ = configs[at].type == SamplerType::Dist && !isGreedyOrSeeded_;
+      drawsPlainly_ = configs[at].type == SamplerType::Dist && !isGreedyOrSeeded;
     }
   }
 

@@ -24,7 +24,6 @@ class SamplerStack {
   SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConfig> configs, size_t nCtx,
                const Tokens& prompt);
 
-  bool isGreedyOrSeeded() const { return isGreedyOrSeeded_; }
   // While this is on, only the leading biases and penalties apply, and the likeliest token wins.
   void takeLikeliest(bool isOn) { takesLikeliest_ = isOn; }
   // The draw's candidates last until this thread's next call.
@@ -43,7 +42,6 @@ class SamplerStack {
 
   const Vocabulary& vocabulary_;
   std::vector<Stage> stages_;  // the last selects
-  bool isGreedyOrSeeded_ = false;
   bool takesLikeliest_ = false;
   bool drawsPlainly_ = false;  // it ends in a dist, and is neither greedy nor seeded
   std::optional<std::mt19937> random_;

@@ -8,7 +8,7 @@ from llamarunner import ContextOverflowError, OptionError
 from tests.chat.families import FAMILIES
 from tests.chat.scripted import Stage
 from tests.support import tiny_models
-from tests.support.scores import EXACT_CACHE, cold_logits, some_tokens
+from tests.support.scores import cold_logits, some_tokens
 
 LABELS = ["bill", "billing", "a whole phrase", "<|im_end|>"]
 QUESTION = "Which is it? " * 24
@@ -16,7 +16,7 @@ QUESTION = "Which is it? " * 24
 
 @pytest.mark.parametrize("slots", [1, 3])
 async def test_whole_labels_are_scored_from_one_reading(start, any_architecture, slots):
-    runner = await start(any_architecture, nSeqMax=slots, ramCacheMiB=16, **EXACT_CACHE)
+    runner = await start(any_architecture, nSeqMax=slots, ramCacheMiB=16)
     chances = await runner.choose(QUESTION, LABELS, system="Sort it.")
     computed = (await runner.metrics()).promptTokens
 
@@ -68,7 +68,7 @@ async def test_too_much_is_refused_before_each_label_is_tokenized(runner, monkey
 
 @pytest.mark.parametrize("output", ["logprobs", "all-logits"])
 async def test_later_positions_alone_reuse_the_prefix(start, any_architecture, output):
-    runner = await start(any_architecture, ramCacheMiB=16, **EXACT_CACHE)
+    runner = await start(any_architecture, ramCacheMiB=16)
     stem = some_tokens(200)
     for seed in (1, 2, 3):
         before, prompt = (await runner.metrics()).promptTokens, stem + some_tokens(5, seed)

@@ -9,13 +9,12 @@ import pytest
 
 from llamarunner import ContextOverflowError, InvalidStateError, OptionError
 from tests.support.running import until
-from tests.support.scores import EXACT_CACHE
 
 GREEDY = {"temperature": 0, "max_tokens": 6}
 
 
 async def test_replies_are_those_of_ask_in_order_and_batched(start, any_architecture):
-    runner = await start(any_architecture, nSeqMax=4, **EXACT_CACHE)
+    runner = await start(any_architecture, nSeqMax=4)
     rows = [f"Row {n} " + "x" * (n * 7 % 40) for n in range(24)]
     texts = [reply.text async for reply in runner.ask_each(rows, system="Go.", **GREEDY)]
     metrics = await runner.metrics()

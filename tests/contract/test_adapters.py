@@ -3,7 +3,7 @@ import pytest
 
 from llamarunner import ModelError, OptionError
 from tests.support.running import generate, generate_together
-from tests.support.scores import EXACT_CACHE, cold_logits, some_tokens
+from tests.support.scores import cold_logits, some_tokens
 from tests.support.tiny_models import write_lora
 
 
@@ -26,7 +26,7 @@ async def test_an_adapter_loads_from_a_path_or_bytes_and_acts_only_when_named(ru
 
 @pytest.mark.parametrize("slots", [1, 4])
 async def test_adapters_share_neither_a_batch_nor_a_cache_entry(start, adapters, slots):
-    runner = await start(nSeqMax=slots, ramCacheMiB=8, **EXACT_CACHE)
+    runner = await start(nSeqMax=slots, ramCacheMiB=8)
     a, b = [await runner.loadAdapter(path) for path in adapters]
     prompt = some_tokens(80)
     uses = [[{"id": a}], [{"id": b}], [], [{"id": a, "scale": 0.5}]]

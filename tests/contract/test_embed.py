@@ -4,13 +4,13 @@ import pytest
 
 from llamarunner import ContextOverflowError, ModelError, OptionError
 from tests.support.running import generate, read
-from tests.support.scores import EXACT_CACHE, some_tokens
+from tests.support.scores import some_tokens
 
 WIDTH = 128
 
 
 async def test_pooling_and_normalization_match_numpy(start):
-    runner = await start(**EXACT_CACHE)
+    runner = await start()
     inputs = [some_tokens(length, length) for length in (7, 1, 30)]
     rows = await runner.embed({"inputs": inputs, "pooling": "none", "normalize": False})
     assert (rows.shape, rows.dtype) == ((38, WIDTH), np.float32)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.running import generate, generate_together
-from tests.support.scores import EXACT_CACHE, assert_greedy, some_tokens
+from tests.support.scores import assert_greedy, some_tokens
 
 TUNED = {"nSeqMax": 3, "ramCacheMiB": 16, "speculation": True, "swaFull": False, "nUbatch": 32}
 
@@ -14,7 +14,7 @@ def model(request):
 
 
 async def test_cached_and_speculated_runs_equal_cold_ones(start, model):
-    runner, shared = await start(model, **EXACT_CACHE | TUNED), some_tokens(100)
+    runner, shared = await start(model, **TUNED), some_tokens(100)
     prompts = [shared + some_tokens(20, seed) for seed in range(1, 5)]
     requests = [{"prompt": prompt, "maxGeneratedTokens": 20} for prompt in prompts]
     await generate_together(runner, requests)

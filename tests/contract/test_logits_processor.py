@@ -6,7 +6,7 @@ import pytest
 
 from llamarunner import OptionError
 from tests.support.running import generate, read, until
-from tests.support.scores import EXACT_CACHE, cold_logits, log_softmax, some_tokens
+from tests.support.scores import cold_logits, log_softmax, some_tokens
 
 PROMPT = some_tokens(20)
 
@@ -22,7 +22,7 @@ def second_best(_, logits):
 
 
 async def test_it_gets_the_tokens_and_the_models_row_in_the_readers_task(start, any_architecture):
-    runner = await start(any_architecture, speculation=True, **EXACT_CACHE)
+    runner = await start(any_architecture, speculation=True)
     seen, task = [], anyio.get_current_task()
 
     def processor(tokens, logits):
@@ -40,7 +40,7 @@ async def test_it_gets_the_tokens_and_the_models_row_in_the_readers_task(start, 
 
 
 async def test_the_stack_the_grammar_and_guidance_still_apply(start):
-    runner = await start(nSeqMax=2, **EXACT_CACHE)
+    runner = await start(nSeqMax=2)
     samplers = [{"type": "penalties", "penaltyRepeat": 2}, {"type": "dist", "seed": 3}]
     guided = {"guidance": {"negativePrompt": "no"}}
     shifting = {"contextOverflow": "shift", "prompt": some_tokens(508)}
@@ -53,7 +53,7 @@ async def test_the_stack_the_grammar_and_guidance_still_apply(start):
 
 async def test_others_go_on_while_it_waits_and_get_its_slot_in_the_end(start, hybrid):
     for slots in (2, 1):
-        runner = await start(hybrid, nSeqMax=slots, **EXACT_CACHE)
+        runner = await start(hybrid, nSeqMax=slots)
         expected = await read(stream_with(runner, second_best))
 
         async def slow(tokens, logits, runner=runner):

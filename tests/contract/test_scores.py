@@ -3,12 +3,12 @@ import pytest
 
 from llamarunner import ContextOverflowError, OptionError
 from tests.support.running import generate, spelling
-from tests.support.scores import EXACT_CACHE, cold_logits, log_softmax, some_tokens
+from tests.support.scores import cold_logits, log_softmax, some_tokens
 from tests.support.tiny_models import FIRST_BYTE, VOCAB_SIZE
 
 
 async def test_the_three_outputs_of_evaluate_agree(start):
-    runner = await start(nBatch=50, **EXACT_CACHE)
+    runner = await start(nBatch=50)
     prompt = some_tokens(150)
     rows = await runner.evaluate({"prompt": prompt, "output": "all-logits"})
     assert (rows.shape, rows.dtype) == ((150, VOCAB_SIZE), np.float32)
@@ -48,7 +48,7 @@ async def test_evaluate_at_the_edges(start):
     ids=["greedy", "buffered", "sampled"],
 )
 async def test_each_logprob_equals_a_fresh_evaluation_of_its_prefix(start, options):
-    runner = await start(**EXACT_CACHE)
+    runner = await start()
     prompt = some_tokens(6) * 3
     result = await generate(runner, prompt, 5, topLogprobs=4, **options)
     chunks = result.phase("generation")

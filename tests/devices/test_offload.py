@@ -9,7 +9,7 @@ from llamarunner import load
 from tests.devices.machine import GPUS, needs_cuda
 from tests.support import tiny_models, tiny_projectors
 from tests.support.running import generate, generate_together, read, run_python, starter
-from tests.support.scores import EXACT_CACHE, cold_logits, some_tokens
+from tests.support.scores import cold_logits, some_tokens
 
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not GPUS, reason="needs a GPU")]
 
@@ -75,7 +75,7 @@ async def test_every_pair_of_cache_types_is_as_exact_as_on_the_cpu(
 ):
     model = tiny_models.write_llama(tmp_path / "m.gguf", head_dim=head_size)
     scores = partial(cold_logits, prompt=PROMPT, output="all-logits")
-    exact = await scores(await start(model, **EXACT_CACHE))
+    exact = await scores(await start(model, kCacheDtype="f32", vCacheDtype="f32"))
     for values in CACHE_TYPES:
         cache = {"kCacheDtype": keys, "vCacheDtype": values, "flashAttn": True}
         allowed = 0.02 + 1.5 * abs(await scores(await start(model, **cache)) - exact).mean()

@@ -15,7 +15,7 @@ endif()
 set(csrc "${CMAKE_CURRENT_SOURCE_DIR}/../../csrc")
 file(GLOB others CONFIGURE_DEPENDS *.cpp "${csrc}/ops/weight_*.cpp" "${csrc}/ops/*_op*.cpp")
 list(APPEND others "${csrc}/os/memory.cpp" "${csrc}/kernels/panels.cpp" "${csrc}/kernels/product.cpp"
-     "${csrc}/kernels/attention.cpp")
+     "${csrc}/kernels/attention.cpp" "${csrc}/kernels/cell_order.cpp")
 list(REMOVE_DUPLICATES others)
 set(sanitizers -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all)
 
@@ -29,7 +29,8 @@ function(add_agreement name variant)
   target_link_libraries(${name} PRIVATE ggml-cpu ggml-base)
   foreach(target ${name} ${name}_kernels)
     target_compile_options(${target} PRIVATE -UNDEBUG ${sanitizers})
-    target_include_directories(${target} PRIVATE "${csrc}" "${ggml}/include" "${ggml}/src" "${ggml}/src/ggml-cpu")
+    target_include_directories(${target} PRIVATE "${csrc}" "${ggml}/include" "${ggml}/src" "${ggml}/src/ggml-cpu"
+                               "${ggml}/../include" "${ggml}/../src")
   endforeach()
 endfunction()
 

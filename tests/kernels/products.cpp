@@ -110,8 +110,7 @@ struct Case {
     Bytes exact = bytes;
     inPlace.tensor().data = exact.data();
     multiplyInPlace(inPlace.tensor());
-    if (std::ssize(result) > experts * matrix.rows)
-      require(inPlace.compute(product, threads) == result, "the product differs in place");
+    require(inPlace.compute(product, threads) == result, "the product differs in place");
     return result;
   }
 
@@ -203,9 +202,40 @@ struct Case {
   }
 };
 
+// Matrices that have no panels, as in an adapter or a router, and stacks of them, as in latent
+// attention.
+void checkSmallMatrices(ggml_type type) {
+  const int64_t block = ggml_blck_size(type);
+  const Matrix matrix{type, between(1, 40), block * between(1, 300 / block)};
+  const int64_t matrices = between(1, 3);
+  const int64_t planes = matrices * between(1, 2);
+  const int64_t tokens = between(1, 19);
+  Bytes bytes = randomWeights(matrix, matrices);
+  const Weight ours(matrix, bytes, ggml_backend_cpu_buffer_type());
+  const Weight theirs(matrix, bytes, ggml_backend_cpu_buffer_type());
+  ours.tensor().data = bytes.data();
+  multiplyInPlace(ours.tensor());
+  Floats inputs =
+      randomInputs(tokens * planes, matrix.columns, matrix.columns, ggml_is_quantized(type));
+  const auto product = [&](int64_t count) -> Build {
+    return [&, count](ggml_context* context, ggml_tensor* weight) {
+      ggml_tensor* input = tensorOf(context, inputs, GGML_TYPE_F32, matrix.columns, planes, count);
+      return ggml_mul_mat(context, weight, ggml_permute(context, input, 0, 2, 1, 3));
+    };
+  };
+  const Floats result = ours.compute(product(tokens), between(1, 5));
+  requireClose(result, theirs.compute(product(tokens), 1), result.size());
+  const Floats alone = ours.compute(product(1), 1);
+  for (int64_t at = 0; at < std::ssize(alone); ++at) {
+    require(alone[at] == result[(at / matrix.rows * tokens * matrix.rows) + (at % matrix.rows)],
+            "the batch changed a small matrix's result");
+  }
+}
+
 }  // namespace
 
 void checkProducts(ggml_type type, ggml_backend_buffer_type_t ourType) {
+  checkSmallMatrices(type);
   Case{type, ourType, 1}.checkDense();
   Case{type, ourType, between(2, 5)}.checkExperts();
 }

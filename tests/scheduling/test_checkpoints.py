@@ -8,7 +8,7 @@ from tests.chat.families import FAMILIES, TOOLS
 from tests.chat.scripted import Family
 from tests.support import tiny_architectures, tiny_models
 from tests.support.running import generate, generate_together, read, until
-from tests.support.scores import EXACT_CACHE, assert_greedy, some_tokens
+from tests.support.scores import assert_greedy, some_tokens
 
 _HARMONY = ("<|start|>", "<|end|>", "<|message|>", "<|channel|>", "<|return|>", "<|call|>")
 MODELS = {
@@ -42,7 +42,7 @@ def model(request, tmp_path_factory):
 
 @pytest.fixture
 def start_model(start, model):
-    return lambda **context: start(model, **EXACT_CACHE | CONTEXT | context)
+    return lambda **context: start(model, **CONTEXT | context)
 
 
 async def computed(runner, judge, messages, **options):
@@ -83,7 +83,7 @@ async def test_a_question_after_tool_calls_reuses_the_question_before(start, tmp
     """Qwen3.5's template then drops the thoughts of the whole exchange."""
     write, family = MODELS["qwen3.5"]
     model = write(tmp_path / "m.gguf", chat_template=family.template(), user=family.user)
-    runner, judge = [await start(model, **EXACT_CACHE | CONTEXT) for _ in range(2)]
+    runner, judge = [await start(model, **CONTEXT) for _ in range(2)]
     ask = partial(computed, runner, judge, tools=TOOLS, toolChoice="none")
     call = {"function": {"name": "weather", "arguments": {"city": "Oslo", "days": 1}}}
     exchange = [

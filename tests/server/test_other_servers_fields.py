@@ -14,7 +14,7 @@ from tests.chat.families import FAMILIES
 from tests.server.process import HELLO, assert_no_server_error
 from tests.support import tiny_models
 from tests.support.running import until
-from tests.support.scores import EXACT_CACHE, cold_logits, log_softmax, some_tokens
+from tests.support.scores import cold_logits, log_softmax, some_tokens
 
 CHAT = "/v1/chat/completions"
 NULL = {"name": "f", "parameters": {"additionalProperties": False}}
@@ -35,7 +35,7 @@ async def test_biases_by_token_text_are_not_taken_for_ids(start):
 
 
 async def test_echo_gives_the_scores_of_evaluate(start, any_architecture):
-    runner, prompt = await start(any_architecture, **EXACT_CACHE), some_tokens(300)
+    runner, prompt = await start(any_architecture), some_tokens(300)
     asked = {"prompt": [prompt, prompt[:1]], "echo": True, "logprobs": 2, "temperature": 0}
     rows = log_softmax(await cold_logits(runner, prompt, output="all-logits"))
     async with http_to(runner) as http:

@@ -22,7 +22,7 @@ async def starter(default_model, **runner_arguments):
 
         async def start(model=default_model, options=None, **context):
             runner = await stack.enter_async_context(LlamaRunner(**runner_arguments))
-            context = {"nCtx": 512, "nThreads": 1} | context
+            context = {"nCtx": 512, "nThreads": 1, "flashAttn": True} | context
             common = {} if runner_arguments.get("sandbox") is True else EVERY_RUNNER
             await runner.initialize(common | {"context": context} | (options or {}), model)
             return runner

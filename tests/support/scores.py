@@ -2,9 +2,6 @@
 
 import numpy as np
 
-# With the usual 16-bit cache, the way that a prompt is sliced moves a logit by about 0.01.
-EXACT_CACHE = {"kCacheDtype": "f32", "vCacheDtype": "f32"}
-
 
 def log_softmax(logits):
     shifted = np.asarray(logits, np.float64) - np.max(logits, axis=-1, keepdims=True)

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.support.scores import EXACT_CACHE
 
 _KINDS = "tiny sliding gemma4-small-cache experts-small-cache recurrent hybrid lfm2_window-small"
 
@@ -13,6 +12,6 @@ def start_kind(request, start):
     def start_kind(**context):
         # A small batch keeps the sliding cache small too, so that its cells are recycled.
         small = {"swaFull": False, "nUbatch": 16} if "small" in request.param else {}
-        return start(model, **EXACT_CACHE | small | context)
+        return start(model, **small | context)
 
     return start_kind

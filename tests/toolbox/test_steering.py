@@ -9,7 +9,7 @@ import pytest
 from llamarunner import ContextOverflowError, ModelError, OptionError
 from tests.support import tiny_models
 from tests.support.running import generate, generate_together, read, until
-from tests.support.scores import EXACT_CACHE, cold_logits, log_softmax, some_tokens
+from tests.support.scores import cold_logits, log_softmax, some_tokens
 
 PROMPT, NEGATIVE = some_tokens(20, 1), some_tokens(70, 2)
 SHIFT = {"contextOverflow": "shift"}
@@ -35,7 +35,7 @@ async def test_guidance_follows_the_papers_formula(start_kind):
 
 
 async def test_guidance_reports_the_models_own_logprobs(start):
-    runner = await start(nSeqMax=2, **EXACT_CACHE)
+    runner = await start(nSeqMax=2)
     guidance = {"negativePrompt": NEGATIVE, "scale": 3}
     (entry,) = (await generate(runner, PROMPT, 1, guidance=guidance, topLogprobs=0)).last.logprobs
     expected = log_softmax(await cold_logits(runner, PROMPT))[entry.token]
@@ -78,13 +78,13 @@ async def test_a_shift_goes_on_as_if_the_older_half_had_never_been(start_kind, l
 
 async def test_a_shift_keeps_the_bos_token(start, tmp_path):
     model = tiny_models.write_llama(tmp_path / "m.gguf", add_bos=True)
-    runner = await start(model, nCtx=16, **EXACT_CACHE)
+    runner = await start(model, nCtx=16)
     result = await generate(runner, "hello", 40, **SHIFT)
     assert result.tokens == await shifted_tokens(runner, result.prompt_tokens, 1, 16, 40)
 
 
 async def test_a_shift_leaves_a_stream_with_the_same_prefix_alone(start):
-    runner = await start(nCtx=128, nSeqMax=2, **EXACT_CACHE)
+    runner = await start(nCtx=128, nSeqMax=2)
     plain = {"prompt": NEGATIVE, "maxGeneratedTokens": 50}
     shifting = {"prompt": NEGATIVE + some_tokens(55), "maxGeneratedTokens": 50} | SHIFT
     alone = [await generate(runner, **each, cachePrompt=False) for each in (plain, shifting)]
@@ -110,7 +110,7 @@ async def test_a_shift_needs_something_to_drop(start):
 
 @pytest.mark.parametrize("scales", [[1], [0.25], [-2], [0.5, 1.5], [0.05] * 64], ids=len)
 async def test_adapters_equal_their_merged_weights(start, tiny, tmp_path, scales):
-    runner = await start(**EXACT_CACHE)
+    runner = await start()
     merged = shutil.copy(tiny, tmp_path / "merged.gguf")
     weights = {tensor.name: tensor.data for tensor in gguf.GGUFReader(merged, "r+").tensors}
     lora = []
@@ -120,7 +120,7 @@ async def test_adapters_equal_their_merged_weights(start, tiny, tmp_path, scales
         halves = {tensor.name: tensor.data for tensor in gguf.GGUFReader(path).tensors}
         for name in {name.rpartition(".")[0] for name in halves}:
             weights[name] += scale * halves[f"{name}.lora_b"] @ halves[f"{name}.lora_a"]
-    expected = await cold_logits(await start(merged, **EXACT_CACHE), PROMPT)
+    expected = await cold_logits(await start(merged), PROMPT)
     np.testing.assert_allclose(await cold_logits(runner, PROMPT, lora=lora), expected, atol=5e-3)
 
 

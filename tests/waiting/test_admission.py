@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.support.running import generate, read, until
-from tests.support.scores import EXACT_CACHE, assert_greedy, some_tokens
+from tests.support.scores import assert_greedy, some_tokens
 
 from .work import ENDLESS
 
-ONE_POOL = {"nCtx": 256, "nCtxTotal": 256, "nSeqMax": 4} | EXACT_CACHE
+ONE_POOL = {"nCtx": 256, "nCtxTotal": 256, "nSeqMax": 4}
 
 
 @asynccontextmanager

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import tiny_models
 from tests.support.running import run_python, until
-from tests.support.scores import EXACT_CACHE, some_tokens
+from tests.support.scores import some_tokens
 
 LIVE = {"prompt": "hello", "maxGeneratedTokens": -1, "stopOnEndOfGenerationTokens": False}
 HEAVY_CALLS = {
@@ -52,7 +52,7 @@ async def test_a_stream_gets_a_token_after_each_small_slice(start, name):
 
 @pytest.mark.parametrize("pooling", ["mean", "cls", "last", "none"])
 async def test_slices_give_the_vectors_of_whole_inputs(start, any_architecture, pooling):
-    runner = await start(any_architecture, nCtx=30_000, **EXACT_CACHE)
+    runner = await start(any_architecture, nCtx=30_000)
     inputs = [some_tokens(length, length % 7) for length in (3, 90, 600, 1, 40)]
     options = {"pooling": pooling, "normalize": False}
     alone = [await runner.embed({"inputs": [each]} | options) for each in inputs]
@@ -64,7 +64,7 @@ async def test_slices_give_the_vectors_of_whole_inputs(start, any_architecture, 
 
 
 async def test_concurrent_calls_that_are_midway_do_not_mix(start, any_architecture):
-    runner = await start(any_architecture, nCtx=30_000, **EXACT_CACHE)
+    runner = await start(any_architecture, nCtx=30_000)
     calls = [
         {"inputs": [some_tokens(size, n), some_tokens(70, n)]}
         for n, size in enumerate((60, 550, 200, 600))
