@@ -57,7 +57,8 @@ struct ShortDot {
   using Scaled = Ints;
   static constexpr int kCentre = Format::kCentre;
   static constexpr float kWeightUnit = 1;
-  static constexpr int kLongestRun = std::max(kCentre, Format::kLargest - kCentre) <= 16 ? 32 : 16;
+  static constexpr int kMagnitude = std::max(kCentre, Format::kLargest - kCentre);
+  static constexpr int kLongestRun = kMagnitude <= 16 ? 32 : kMagnitude <= 32 ? 16 : 8;
   static constexpr bool kStartIsFree = false;
 
   LLAMARUNNER_INLINE static void storeInputs(Ints values, Input* to) { storeBytes(values, to); }

@@ -85,7 +85,7 @@ class IntegerTile {
     return Format::weights(block, static_cast<int>(part), at);
   }
 
-  LLAMARUNNER_INLINE void setWord(int side, int64_t word, Words bytes) {
+  LLAMARUNNER_INLINE void setWord(int64_t side, int64_t word, Words bytes) {
     LLAMARUNNER_UNROLL for (int step = 0; step < kStepsEachWord; ++step) {
       weights_[(word * kStepsEachWord) + step][side] = Way::weightsOf(bytes, step);
     }

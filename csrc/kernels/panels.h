@@ -53,6 +53,14 @@ constexpr BlockShape blockShapeOf(ggml_type type) {
     case GGML_TYPE_Q4_K: return {256, 144};
     case GGML_TYPE_IQ4_XS: return {256, 136};
     case GGML_TYPE_Q3_K: return {256, 110, true};
+    case GGML_TYPE_Q2_K: return {256, 84, true};
+    case GGML_TYPE_IQ3_S: return {256, 110};
+    case GGML_TYPE_IQ3_XXS: return {256, 98};
+    case GGML_TYPE_IQ2_S: return {256, 82};
+    case GGML_TYPE_IQ2_XS: return {256, 74};
+    case GGML_TYPE_IQ2_XXS: return {256, 66};
+    case GGML_TYPE_IQ1_S: return {256, 50};
+    case GGML_TYPE_IQ1_M: return {256, 56, true};
     default: return {};
   }
 }

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "kernels/codebooks.h"
 #include "kernels/variant.h"
 
 #define LLAMARUNNER_PRAGMA(text) _Pragma(#text)

@@ -11,7 +11,11 @@ class SuperblockTile : public IntegerTile<Format> {
   using Base = IntegerTile<Format>;
   using Way = typename Base::Way;
   using Scaled = typename Way::Scaled;
+
+ protected:
   static constexpr int kRunColumns = std::min(Format::kGroupColumns, Way::kLongestRun);
+
+ private:
   static constexpr int kRuns = Base::kColumns / kRunColumns;
   static constexpr int kGroups = Base::kColumns / Format::kGroupColumns;
   static constexpr bool kHasStart = Way::kCentre != 0;
@@ -28,17 +32,17 @@ class SuperblockTile : public IntegerTile<Format> {
   };
 
   static void prepare(const float* values, int64_t /*blocks*/, Inputs& out) {
-    constexpr int kSize = Format::kGroupColumns;
-    static_assert(!kHasStart || kRuns == kGroups);
+    constexpr int kSize = kHasStart ? kRunColumns : Format::kGroupColumns;
+    static_assert(!kHasStart || !Format::kHasMinimum);
     const float largest = largestMagnitude<Base::kColumns>(values);
     out.scale = largest / (kLargestInput * Way::kWeightUnit);
-    for (int group = 0; group < kGroups; ++group) {
-      const WordQuad sums = Base::template round<kSize>(values + (group * kSize), largest,
-                                                        &out.values[group * kSize]);
+    for (int at = 0; at < Base::kColumns / kSize; ++at) {
+      const WordQuad sums =
+          Base::template round<kSize>(values + (at * kSize), largest, &out.values[at * kSize]);
       if constexpr (kHasStart)
-        out.starts[group] = Way::startOf(sums * static_cast<uint32_t>(-Way::kCentre));
+        out.starts[at] = Way::startOf(sums * static_cast<uint32_t>(-Way::kCentre));
       if constexpr (Format::kHasMinimum)
-        out.groupSums[group] = static_cast<int16_t>(LongSums::startOf(sums));
+        out.groupSums[at] = static_cast<int16_t>(LongSums::startOf(sums));
     }
   }
 
@@ -96,6 +100,17 @@ class SuperblockTile : public IntegerTile<Format> {
         addRun<Tokens, IsDecoded>(chunk, inputs, (turn * kUnrolled) + at, totals);
       }
     }
+    addTotals<Tokens>(totals, inputs, sums);
+  }
+
+ protected:
+  LLAMARUNNER_INLINE Scaled groupScale(uint64_t group, int64_t side) const {
+    return groupScales_[group][side];
+  }
+
+  template <int Tokens>
+  LLAMARUNNER_INLINE void addTotals(const Scaled (*totals)[kSides], const Inputs* const* inputs,
+                                    StripFloats* sums) const {
     LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
         const Floats total = Way::finishScaled(totals[token][side]);
@@ -235,6 +250,30 @@ struct Q3_K : UnsignedWeights<7, 4>, Groups<16> {
     const int64_t word = (part % 2 * 4) + at;
     return bitsOf(block.word(8 + (run / 4 * 8) + word), run % 4 * 2, 0x03) |
            bitsOf(block.word(word), run - 2, 0x04);
+  }
+};
+
+// 4 words with each group's scale and minimum in a byte, 16 of bit pairs as in Q3_K, and one with
+// the scale and the minimum.
+struct Q2_K : UnsignedWeights<3, 0>, Groups<16, true> {
+  using Tile = SuperblockTile<Q2_K>;
+  static constexpr ggml_type kType = GGML_TYPE_Q2_K;
+
+  template <class Writer>
+  LLAMARUNNER_INLINE static void decodeScales(Block block, Writer out) {
+    Floats halves[2];
+    splitHalves(block.word(20), halves);
+    out.scale(halves[0]);
+    out.minimum(halves[1]);
+    LLAMARUNNER_UNROLL for (int at = 0; at < 4; ++at) {
+      const Words both = block.word(at);
+      out.groupScales(4 * at, nibblesOf(both, 0));
+      out.groupMinimums(4 * at, nibblesOf(both, 1));
+    }
+  }
+
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int64_t at) {
+    return bitsOf(block.word(4 + (part / 8 * 8) + (part % 2 * 4) + at), part / 2 % 4 * 2, 0x03);
   }
 };
 

@@ -62,6 +62,14 @@ LLAMARUNNER_INLINE Words zipHigh(Words a, Words b) {
   return Words(_mm256_unpackhi_epi32(__m256i(a), __m256i(b)));
 }
 
+LLAMARUNNER_INLINE Words zipLowBytes(Words a, Words b) {
+  return Words(_mm256_unpacklo_epi8(__m256i(a), __m256i(b)));
+}
+
+LLAMARUNNER_INLINE Words zipHighBytes(Words a, Words b) {
+  return Words(_mm256_unpackhi_epi8(__m256i(a), __m256i(b)));
+}
+
 LLAMARUNNER_INLINE Ints dotShorts(Words a, Words b) {
   return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
 }

@@ -56,6 +56,14 @@ LLAMARUNNER_INLINE Words zipHigh(Words a, Words b) {
   return Words(_mm512_unpackhi_epi32(__m512i(a), __m512i(b)));
 }
 
+LLAMARUNNER_INLINE Words zipLowBytes(Words a, Words b) {
+  return Words(_mm512_unpacklo_epi8(__m512i(a), __m512i(b)));
+}
+
+LLAMARUNNER_INLINE Words zipHighBytes(Words a, Words b) {
+  return Words(_mm512_unpackhi_epi8(__m512i(a), __m512i(b)));
+}
+
 LLAMARUNNER_INLINE Ints dotShorts(Words a, Words b) {
   return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
 }

@@ -49,6 +49,14 @@ LLAMARUNNER_INLINE Words gatherQuads(const std::byte* from, size_t /*stride*/) {
 LLAMARUNNER_INLINE Words zipLow(Words a, Words b) { return vzip1q_u32(a, b); }
 LLAMARUNNER_INLINE Words zipHigh(Words a, Words b) { return vzip2q_u32(a, b); }
 
+LLAMARUNNER_INLINE Words zipLowBytes(Words a, Words b) {
+  return Words(vzip1q_u8(uint8x16_t(a), uint8x16_t(b)));
+}
+
+LLAMARUNNER_INLINE Words zipHighBytes(Words a, Words b) {
+  return Words(vzip2q_u8(uint8x16_t(a), uint8x16_t(b)));
+}
+
 LLAMARUNNER_INLINE Ints dotShorts(Words a, Words b) {
   return vpaddq_s32(vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b))),
                     vmull_high_s16(int16x8_t(a), int16x8_t(b)));

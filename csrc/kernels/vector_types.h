@@ -13,6 +13,7 @@
 //   gatherQuads(from, stride)  a quad is four lanes
 //   lookUp(table, indices)     within each quad's 16 bytes; a top bit gives zero
 //   zipLow(a, b), zipHigh      a0 b0 a1 b1, and a2 b2 a3 b3, within each quad
+//   zipLowBytes, zipHighBytes  the same with each quad's bytes
 //   dotShorts(a, b)            each word's two 16-bit products, added
 //   dotBytes(sums, a, b)       sums plus each word's four 8-bit products, if the CPU can
 #pragma once

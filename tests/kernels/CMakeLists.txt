@@ -15,7 +15,7 @@ endif()
 set(csrc "${CMAKE_CURRENT_SOURCE_DIR}/../../csrc")
 file(GLOB others CONFIGURE_DEPENDS *.cpp "${csrc}/ops/weight_*.cpp" "${csrc}/ops/*_op*.cpp")
 list(APPEND others "${csrc}/os/memory.cpp" "${csrc}/kernels/panels.cpp" "${csrc}/kernels/product.cpp"
-     "${csrc}/kernels/attention.cpp" "${csrc}/kernels/cell_order.cpp")
+     "${csrc}/kernels/attention.cpp" "${csrc}/kernels/cell_order.cpp" "${csrc}/internals/codebooks.cpp")
 list(REMOVE_DUPLICATES others)
 set(sanitizers -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all)
 

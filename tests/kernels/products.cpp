@@ -13,22 +13,38 @@ namespace {
 using namespace llamarunner;
 using Build = std::function<ggml_tensor*(ggml_context*, ggml_tensor* weight)>;
 
+void makeScalesOrdinary(ggml_type type, uint8_t* block) {
+  if (type == GGML_TYPE_MXFP4) {
+    block[0] = between(120, 130);
+    return;
+  }
+  const uint8_t high = between(0x28, 0x2F) | (rng() & 0x80);  // of a 16-bit float
+  if (type == GGML_TYPE_IQ1_M) {
+    block[53] = (block[53] & 0x0F) | (high << 4);
+    block[55] = (block[55] & 0x0F) | (high & 0xF0);
+  } else if (type == GGML_TYPE_Q2_K) {
+    block[81] = high;
+    block[83] = 0x28;
+  } else {
+    block[blockShapeOf(type).scaleAt() + 1] = high;
+    if (type == GGML_TYPE_Q4_K || type == GGML_TYPE_Q5_K) block[3] = 0x28;
+  }
+}
+
 // Quantized noise, any bit pattern, or the largest values, which would show a lane's overflow.
 Bytes randomWeights(const Matrix& matrix, int64_t experts) {
-  if (!ggml_is_quantized(matrix.type) || seed % 3 == 0)
+  // These types' quantizers take seconds to start.
+  constexpr std::array kSlow{GGML_TYPE_IQ2_S, GGML_TYPE_IQ2_XS, GGML_TYPE_IQ2_XXS, GGML_TYPE_IQ1_S,
+                             GGML_TYPE_IQ1_M};
+  if (!ggml_is_quantized(matrix.type) ||
+      (seed % 3 == 0 && std::ranges::count(kSlow, matrix.type) == 0))
     return quantized(matrix.type, noise(experts * matrix.rows * matrix.columns), matrix.columns);
   const BlockShape shape = blockShapeOf(matrix.type);
   Bytes bytes(experts * matrix.rows * matrix.rowBytes());
   for (uint8_t* block = bytes.data(); block < bytes.data() + bytes.size(); block += shape.bytes) {
     const uint8_t extreme = std::array<uint8_t, 4>{0x00, 0x7F, 0x80, 0xFF}.at(rng() % 4);
-    std::generate_n(block, shape.bytes, [&] { return seed % 3 == 1 ? rng() : extreme; });
-    // The scales stay ordinary numbers.
-    if (matrix.type == GGML_TYPE_MXFP4) {
-      block[0] = between(120, 130);
-    } else {
-      block[shape.scaleAt() + 1] = between(0x28, 0x2F) | (rng() & 0x80);
-      if (matrix.type == GGML_TYPE_Q4_K || matrix.type == GGML_TYPE_Q5_K) block[3] = 0x28;
-    }
+    std::generate_n(block, shape.bytes, [&] { return seed % 3 == 2 ? extreme : rng(); });
+    makeScalesOrdinary(matrix.type, block);
   }
   return bytes;
 }

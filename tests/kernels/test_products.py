@@ -48,6 +48,8 @@ def wide(tmp_path_factory):
         "Q4_K_M",
         "IQ4_XS",
         "Q3_K_M",
+        "Q2_K",
+        "IQ3_S",
     ],
 )
 @pytest.mark.parametrize(("step", "threads"), [(1, 2), (7, 3), (150, 1)])
