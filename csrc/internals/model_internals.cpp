@@ -44,6 +44,13 @@ bool isCausal(const llama_model* model) { return model->hparams.causal_attn; }
 
 bool hasLearnedPositions(const llama_model* model) { return model->pos_embd != nullptr; }
 
+bool sumsAcrossTexts(const llama_model* model) {
+  // Attention with a relative bias is never fused, and a reranker may take the mean of its tokens.
+  return model->hparams.n_rel_attn_bkts > 0 ||
+         (ownPooling(model) == LLAMA_POOLING_TYPE_RANK &&
+          model->hparams.pooling_type_cls == LLAMA_POOLING_TYPE_MEAN);
+}
+
 enum llama_pooling_type ownPooling(const llama_model* model) { return model->hparams.pooling_type; }
 
 bool headsDivideInto(const llama_model* model, ggml_type type, bool values) {

@@ -29,6 +29,8 @@ llama_token unknownToken(const llama_vocab* vocab);
 bool usesGpu(const llama_model* model);
 bool isCausal(const llama_model* model);
 bool hasLearnedPositions(const llama_model* model);
+// Whether the engine sums over a whole batch of texts, so that each is rounded by its place there.
+bool sumsAcrossTexts(const llama_model* model);
 enum llama_pooling_type ownPooling(const llama_model* model);
 // Whether every attention head's key, or value, is a whole number of the type's blocks.
 bool headsDivideInto(const llama_model* model, ggml_type type, bool values);

@@ -40,13 +40,12 @@ bool Steering::isInStructure(const StreamOutput& output) const {
 
 bool Steering::listNext(const StreamOutput& output, std::span<const Token> guesses,
                         Tokens& tokens) const {
-  // In these cases we act on a token that the grammar forbids, so we need its logit too.
-  const bool mayDecline =
-      !held_.starts().all.empty() && !output.hasToolCalls() && !output.hasContent();
+  // In numbers, and while tokens may be held, we act on a token that the grammar forbids. So we
+  // need its logit too.
   const auto list = [&](const Grammar& grammar) {
     return !(options_.greedyStructure && grammar.isInNumber()) && grammar.listNext(tokens);
   };
-  if (answerGrammar_ || mayDecline || !grammar_ || !list(*grammar_)) return false;
+  if (answerGrammar_ || mayHold(output) || !grammar_ || !list(*grammar_)) return false;
   Grammar ahead = *grammar_;
   for (const Token guess : guesses) {
     if (!ahead.allows(guess)) break;
@@ -56,10 +55,13 @@ bool Steering::listNext(const StreamOutput& output, std::span<const Token> guess
   return true;
 }
 
+bool Steering::mayHold(const StreamOutput& output) const {
+  return !held_.isEmpty() || held_.starts().endsLoops ||
+         (!held_.starts().all.empty() && !output.hasToolCalls());
+}
+
 bool Steering::isWatching(const StreamOutput& output) const {
-  if (!held_.isEmpty()) return true;
-  if (reasoning_.isReasoning()) return false;
-  return held_.starts().endsLoops || (!held_.starts().all.empty() && !output.hasToolCalls());
+  return !held_.isEmpty() || (mayHold(output) && !reasoning_.isReasoning());
 }
 
 // Acts on the token that the model wants most, where the grammar would force another on it.

@@ -45,6 +45,7 @@ class Steering {
   Tokens releaseAll();
 
  private:
+  bool mayHold(const StreamOutput& output) const;
   bool isWatching(const StreamOutput& output) const;
   Tokens unhold();
   size_t takeBack();

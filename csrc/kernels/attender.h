@@ -72,7 +72,8 @@ class Attender {
     const Range shared = overlapOf(tiles, {seenTiles_.first, run_.sharedEnd});
     if (shared.size() > 0) start({in_, scratch_, parts_, shared}, out);
     for (const Part& part : parts_) {
-      const Range own = overlapOf({std::max(tiles.first, run_.sharedEnd), tiles.end}, part.seenTiles);
+      const Range own =
+          overlapOf({std::max(tiles.first, run_.sharedEnd), tiles.end}, part.seenTiles);
       const Partials first = out.from(rowsOf({run_.tokens.first, part.tokens.first}));
       if (shared.size() <= 0) {
         start({in_, scratch_, {&part, 1}, own}, first);

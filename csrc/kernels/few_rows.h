@@ -96,7 +96,8 @@ class FewRows {
     constexpr int kVectors = kTileCells / kLanes;
     float* weights = scratch_.scores + (row * kTileCells);
     const float* bias = segment_.hasBias ? scratch_.bias + (row / in_.group * kTileCells) : weights;
-    const Floats slope = splat(segment_.hasBias ? scratch_.slopes[segment_.headOf(kvHead, row)] : 1);
+    const Floats slope =
+        splat(segment_.hasBias ? scratch_.slopes[segment_.headOf(kvHead, row)] : 1);
     Floats scores[kVectors];
     Floats each = splat(out.largest());
     LLAMARUNNER_UNROLL for (int at = 0; at < kVectors; ++at) {

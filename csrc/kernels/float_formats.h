@@ -95,7 +95,9 @@ struct F16 {
   using Tile = FloatTile<F16>;
   static constexpr ggml_type kType = GGML_TYPE_F16;
 
-  LLAMARUNNER_INLINE static void widen(Block block, int64_t pair, Floats* out) { splitHalves(block.word(pair), out); }
+  LLAMARUNNER_INLINE static void widen(Block block, int64_t pair, Floats* out) {
+    splitHalves(block.word(pair), out);
+  }
 };
 
 struct BF16 {

@@ -126,7 +126,8 @@ class ManyRows {
     for (int64_t cell = 0; cell < kTileCells; cell += 2) {
       LLAMARUNNER_UNROLL for (int next = 0; next < 2; ++next) {
         const int64_t at = (cell + next) * kBlockRows;
-        const Floats score = segment_.finishScores(load<Floats>(scores + at), bias + at, slopes_[vector]);
+        const Floats score =
+            segment_.finishScores(load<Floats>(scores + at), bias + at, slopes_[vector]);
         store(score, scores + at);
         largest[next] = larger(largest[next], score);
       }

@@ -138,8 +138,9 @@ class Multiplier {
     const std::byte* starts[kStripPanels];
     for (int at = 0; at < kStripPanels; ++at) {
       const int64_t panel = panelOf(strip, at);
-      const int64_t row =
-          product_.isInterleaved ? panel * kPanelRows : std::max<int64_t>(0, product_.matrix.firstRowOf(panel));
+      const int64_t row = product_.isInterleaved
+                              ? panel * kPanelRows
+                              : std::max<int64_t>(0, product_.matrix.firstRowOf(panel));
       starts[at] = band.weights + (row * rowBytes_);
     }
     constexpr int kTokens =

@@ -17,7 +17,7 @@ ContextSettings EmbeddingContexts::settingsFor(const llama_model* model, Context
   params.n_outputs_max = 0;  // every token
   // Each sequence of a recurrent model has a large state.
   const bool recurs = llama_model_is_recurrent(model) || llama_model_is_hybrid(model);
-  params.n_seq_max = recurs ? 1 : kBatchInputs;
+  params.n_seq_max = recurs || internals::sumsAcrossTexts(model) ? 1 : kBatchInputs;
   params.n_ctx = (tokens + kBatchTokens - 1) / kBatchTokens * kBatchTokens;
   // An encoder reads an input in one piece, as each token attends to those after it too.
   params.n_batch = params.n_ubatch = canGenerate(model) ? kBatchTokens : params.n_ctx;

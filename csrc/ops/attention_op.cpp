@@ -45,7 +45,8 @@ CellOrder& newOrder(const ggml_tensor& mask) {
   return orders[&mask] = {};
 }
 
-// `place(token, column)` gives the cell in that column of the mask, if it is of the token's sequence.
+// `place(token, column)` gives the cell in that column of the mask, if it is of the token's
+// sequence.
 template <class Place>
 const CellOrder* makeOrder(const ggml_tensor& mask, int64_t sliceTokens, int64_t tokens,
                            const llama_ubatch* batch, const Place& place) {

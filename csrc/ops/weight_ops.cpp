@@ -142,8 +142,8 @@ ggml_backend_buffer_type_t weightBufferType(ggml_backend_dev_t cpu) {
 
 void multiplyInPlace(ggml_tensor& weight) {
   // Plain host memory leaves `extra` unused.
-  if (blockShapeOf(weight.type).columns > 0 && weight.buffer && ggml_backend_buffer_is_host(weight.buffer) &&
-      !weight.extra) {
+  if (blockShapeOf(weight.type).columns > 0 && weight.buffer &&
+      ggml_backend_buffer_is_host(weight.buffer) && !weight.extra) {
     weight.extra = &inPlace;
   }
 }

@@ -11,8 +11,8 @@ namespace llamarunner {
 // The hook, and the buffer type that goes with it, for ggml's list of extra buffer types.
 ggml_backend_buffer_type_t weightBufferType(ggml_backend_dev_t cpu);
 
-// Sends the products of a weight that was not interleaved to our kernels too, if they have its type.
-// Even for one token, where the engine's are faster, because those round differently.
+// Sends the products of a weight that was not interleaved to our kernels too, if they have its
+// type. Even for one token, where the engine's are faster, because those round differently.
 void multiplyInPlace(ggml_tensor& weight);
 
 // Lets the engine plan graphs with a weight that a dry run did not load.

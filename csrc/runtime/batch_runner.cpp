@@ -10,6 +10,9 @@
 namespace llamarunner {
 namespace {
 
+// A smaller model's steps are so short that their times are mostly noise.
+constexpr uint64_t kSmallestTimedModel = 16 << 20;
+
 // The estimate that is used until steps have been timed. With the engine's kernels, an extra token
 // costs relatively more as the weights shrink.
 StepCost assumedCostOf(const Model& model) {
@@ -97,7 +100,7 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
   }();
   if (outcome == Context::Outcome::Done && !adapters.empty()) wipeIfOverflowed(plan, wanted);
   if (outcome == Context::Outcome::Done && plan.slices.size() == 1 && !first.isPrefill &&
-      !isNarrowed_) {
+      !isNarrowed_ && llama_model_size(model_.get()) >= kSmallestTimedModel) {
     meter_.record(first.tokens.size(), milliseconds(Clock::now() - started));
   } else {
     meter_.skip();

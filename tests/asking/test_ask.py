@@ -228,13 +228,13 @@ async def test_every_form_of_a_picture_is_the_same_picture(start, sliding, tmp_p
         rows = []
         keywords |= {"max_tokens": 1, "logits_processor": lambda _, row: rows.append(row) or row}
         await runner.ask(*arguments, **keywords)
-        return rows[0]
+        return rows[0].tolist()
 
     expected = await seen([{"type": "image", "data": data}, {"type": "text", "text": "What?"}])
     for form in (data, path, Image.open(file), Image.open(io.BytesIO(data)).convert("CMYK")):
-        assert await seen([form, "What?"]) == pytest.approx(expected, abs=0.02)
+        assert await seen([form, "What?"]) == expected
     for images in ([str(path)], path):
-        assert await seen("What?", images=images) == pytest.approx(expected, abs=0.02)
+        assert await seen("What?", images=images) == expected
     other = tiny_projectors.png(tiny_projectors.noise(2))
     assert await seen([other, "What?"]) != pytest.approx(expected, abs=0.02)
 

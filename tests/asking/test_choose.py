@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from llamarunner import ContextOverflowError, OptionError
@@ -35,7 +36,7 @@ async def test_whole_labels_are_scored_from_one_reading(start, any_architecture,
     assert sum(chances.values()) == pytest.approx(1)
     for label in LABELS:
         ratio = math.log(chances[label] / chances["bill"])
-        assert ratio == pytest.approx(scores[label] - scores["bill"], abs=0.05)
+        assert ratio == pytest.approx(scores[label] - scores["bill"], abs=1e-4)
     assert computed < len(prompt) + 160 < 1.5 * len(prompt)
 
 
@@ -74,9 +75,7 @@ async def test_later_positions_alone_reuse_the_prefix(start, any_architecture, o
         before, prompt = (await runner.metrics()).promptTokens, stem + some_tokens(5, seed)
         later = await runner.evaluate({"prompt": prompt, "output": output, "fromPosition": 199})
         assert (await runner.metrics()).promptTokens - before == (205 if seed == 1 else 6)
-    assert later == pytest.approx(
-        (await cold_logits(runner, prompt, output=output))[199:], abs=0.02
-    )
+    assert np.array_equal(later, (await cold_logits(runner, prompt, output=output))[199:])
     for options in ({"output": output, "fromPosition": 200}, {"fromPosition": 1}):
         with pytest.raises(OptionError, match="fromPosition"):
             await runner.evaluate({"prompt": stem} | options)

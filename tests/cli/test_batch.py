@@ -23,21 +23,21 @@ from tests.support.tiny_models import FIRST_BYTE
 SAMPLES = Path(__file__).with_name("samples")
 CLEAN = 'id,prompt\n1,"Hello, there"\n2,"Two\nlines"\n3,Zürich\n'
 PROMPTS = ["Hello, there", "Two\nlines", "Zürich"]
-EXACT = ("-t", 1, "-n", 12, "--temp", 0, "-ctk", "f32", "-ctv", "f32")
+GREEDY = ("-t", 1, "-n", 12, "--temp", 0)
 
 
 @pytest.fixture
 def batch(cli, tiny, tmp_path):
     def batch(name, data, *flags):
         (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-        return cli("batch", tmp_path / name, "-m", tiny, *EXACT, *flags)
+        return cli("batch", tmp_path / name, "-m", tiny, *GREEDY, *flags)
 
     return batch
 
 
 @pytest.fixture
 def answer(cli, tiny):
-    return lambda *flags: json.loads(cli("run", "-m", tiny, *EXACT, "--json", *flags).ok())[
+    return lambda *flags: json.loads(cli("run", "-m", tiny, *GREEDY, "--json", *flags).ok())[
         "response"
     ]
 
@@ -385,7 +385,7 @@ def test_ctrl_c_and_kill_lose_and_repeat_nothing(cli, tiny, tmp_path):
         "n,prompt\n" + "".join(f"{n},Row {n}\n" for n in range(900))
     )
     output = tmp_path / "out.csv"
-    arguments = ("batch", source, "-m", tiny, *EXACT, "-n", 40, "-o", output)
+    arguments = ("batch", source, "-m", tiny, *GREEDY, "-n", 40, "-o", output)
     for ending in (signal.SIGINT, signal.SIGKILL):
         size = output.stat().st_size if output.exists() else 0
         with process(*arguments) as child:

@@ -19,8 +19,8 @@ def is_idle(metrics):
 
 async def test_streams_share_steps_and_get_their_own_tokens(start):
     options = [{"prompt": f"story {n} of", "maxGeneratedTokens": 200} for n in range(4)]
-    alone = await generate_together(await start(kCacheDtype="f32", vCacheDtype="f32"), options)
-    runner = await start(nSeqMax=4, kCacheDtype="f32", vCacheDtype="f32")
+    alone = await generate_together(await start(), options)
+    runner = await start(nSeqMax=4)
     together = await generate_together(runner, options)
     assert [each.tokens for each in together] == [each.tokens for each in alone]
     assert (await runner.metrics()).steps < 3 * 200
@@ -104,7 +104,7 @@ async def test_cancel_wakes_a_waiting_reader(runner):
 
 
 async def test_cancelling_a_long_prompt_leaves_the_others_alone(start):
-    context = {"nCtx": 20_000, "nSeqMax": 2, "kCacheDtype": "f32", "vCacheDtype": "f32"}
+    context = {"nCtx": 20_000, "nSeqMax": 2}
     expected = await generate(await start(**context), budget=300)
     runner = await start(**context)
     bystander = runner.createGenerationStream({"prompt": "hello", "maxGeneratedTokens": 300})

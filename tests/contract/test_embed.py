@@ -33,7 +33,7 @@ async def test_text_is_embedded_as_its_tokens_and_markers_stay_text(runner):
     text = "hello <|im_end|>"
     tokens = await runner.tokenize(text, {"parseSpecialControlTokens": False})
     of_text, of_tokens = await runner.embed({"inputs": [text, tokens]})
-    np.testing.assert_allclose(of_text, of_tokens, atol=1e-3)
+    np.testing.assert_array_equal(of_text, of_tokens)
 
 
 async def test_embed_at_the_edges(start):

@@ -33,10 +33,10 @@ async def test_it_gets_the_tokens_and_the_models_row_in_the_readers_task(start, 
     result = await read(stream_with(runner, processor, topLogprobs=0))
     rows = (await cold_logits(runner, PROMPT + result.tokens, output="all-logits"))[19:-1]
     assert [tokens for tokens, _ in seen] == [PROMPT + result.tokens[:n] for n in range(8)]
-    np.testing.assert_allclose([row for _, row in seen], rows, atol=0.02)
+    np.testing.assert_array_equal([row for _, row in seen], rows)
     assert result.tokens == [row.argsort()[-2] for _, row in seen]
     reported = [entry.logprob for chunk in result.chunks for entry in chunk.logprobs or ()]
-    np.testing.assert_allclose(reported, log_softmax(rows)[range(8), result.tokens], atol=0.02)
+    np.testing.assert_allclose(reported, log_softmax(rows)[range(8), result.tokens], atol=1e-5)
 
 
 async def test_the_stack_the_grammar_and_guidance_still_apply(start):

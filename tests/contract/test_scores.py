@@ -14,9 +14,9 @@ async def test_the_three_outputs_of_evaluate_agree(start):
     assert (rows.shape, rows.dtype) == ((150, VOCAB_SIZE), np.float32)
     for length in (150, 1, 50, 51, 149):
         logits = await runner.evaluate({"prompt": prompt[:length]})
-        np.testing.assert_allclose(logits, rows[length - 1], atol=1e-3)
+        np.testing.assert_array_equal(logits, rows[length - 1])
     logprobs = await runner.evaluate({"prompt": prompt, "output": "logprobs"})
-    np.testing.assert_allclose(logprobs, log_softmax(rows)[range(149), prompt[1:]], atol=1e-3)
+    np.testing.assert_allclose(logprobs, log_softmax(rows)[range(149), prompt[1:]], atol=1e-5)
 
 
 async def test_a_result_is_the_callers_to_change(runner):
@@ -58,9 +58,9 @@ async def test_each_logprob_equals_a_fresh_evaluation_of_its_prefix(start, optio
     for step, entry in enumerate(scored):
         expected = log_softmax(await cold_logits(runner, prompt + result.tokens[:step]))
         best = np.argsort(-expected)[:4]
-        assert entry.logprob == pytest.approx(expected[entry.token], abs=1e-3)
+        assert entry.logprob == pytest.approx(expected[entry.token], abs=1e-5)
         assert [each.token for each in entry.top] == best.tolist()
-        assert [each.logprob for each in entry.top] == pytest.approx(expected[best], abs=1e-3)
+        assert [each.logprob for each in entry.top] == pytest.approx(expected[best], abs=1e-5)
 
 
 async def test_logprobs_carry_the_bytes_of_a_split_character_and_omit_a_stop_string(runner):

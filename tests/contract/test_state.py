@@ -36,7 +36,7 @@ async def test_loading_computes_nothing_and_serves_longer_prompts(start):
 
 
 @pytest.mark.parametrize(
-    "context", [{"kCacheDtype": "q8_0"}, {"vCacheDtype": "f32"}, {"flashAttn": True}], ids=str
+    "context", [{"kCacheDtype": "q8_0"}, {"vCacheDtype": "f32"}, {"flashAttn": False}], ids=str
 )
 async def test_a_state_from_another_kind_of_cache_is_rebuilt(start, context):
     prompt = some_tokens(50)

@@ -52,7 +52,7 @@ async def test_cache_dtype_sets_the_size_and_keeps_the_logits_close(start, key, 
 
 async def test_quantized_caches_that_cannot_work_are_refused(start, tmp_path):
     with pytest.raises(OptionError, match=r"vCacheDtype.*flashAttn"):
-        await start(vCacheDtype="q8_0")
+        await start(vCacheDtype="q8_0", flashAttn=False)
     odd = tiny_models.write_llama(tmp_path / "m.gguf", head_dim=48)
     for context in ({"kCacheDtype": "q8_0"}, {"vCacheDtype": "q4_0", "flashAttn": True}):
         with pytest.raises(OptionError, match="head size"):
@@ -60,7 +60,7 @@ async def test_quantized_caches_that_cannot_work_are_refused(start, tmp_path):
 
 
 async def test_flash_attention_is_another_kernel_with_the_same_result(start):
-    plain, fused = await start(), await start(flashAttn=True)
+    plain, fused = await start(flashAttn=False), await start(flashAttn=True)
     assert ((await context_of(plain)).flashAttn, (await context_of(fused)).flashAttn) == (
         False,
         True,
@@ -102,7 +102,7 @@ async def test_learned_positions_bound_the_context(start, tmp_path):
 async def test_use_mmap(start, tiny, tmp_path, use_mmap):
     path = shutil.copy(tiny, tmp_path / "mapped.gguf")
     with open(path, "rb") as file:
-        await start(file, {"useMmap": use_mmap})
+        await start(file, {"useMmap": use_mmap}, ownKernels=False)
     assert (str(path) in Path("/proc/self/maps").read_text()) == use_mmap
 
 

@@ -12,6 +12,7 @@ from tests.support.running import generate, run_python, starter
 from tests.support.tiny_models import write_llama
 
 FRESH = {"cachePrompt": False}
+MAPPED = {"ownKernels": False}  # ours would copy the weights
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ WRITES = {
 )
 async def test_mapped_weights_that_were_written_are_an_error(served, new, write, sandbox):
     async with starter(served, sandbox=sandbox) as start:
-        runner, copied = await start(), await start(served, {"useMmap": False})
+        runner, copied = await start(**MAPPED), await start(served, {"useMmap": False})
         old = (await generate(runner)).tokens
         WRITES[write](new, served)
         with pytest.raises(ModelError, match=r"served\.gguf was overwritten while in use"):
@@ -62,7 +63,7 @@ async def test_mapped_weights_that_were_written_are_an_error(served, new, write,
 
 
 async def test_renaming_replacing_and_deleting_do_no_harm(start, served, new):
-    runner = await start(served)
+    runner = await start(served, **MAPPED)
     old = (await generate(runner)).tokens
     moved = served.with_name("moved.gguf")
     for change in (
@@ -76,7 +77,7 @@ async def test_renaming_replacing_and_deleting_do_no_harm(start, served, new):
 
 
 async def test_a_later_shard_is_watched_too(start, tmp_path):
-    runner = await start(write_llama(tmp_path / "model.gguf", split_count=3))
+    runner = await start(write_llama(tmp_path / "model.gguf", split_count=3), **MAPPED)
     edit_in_place(None, max(tmp_path.iterdir()))
     with pytest.raises(ModelError, match="overwritten"):
         await generate(runner)
@@ -93,7 +94,8 @@ def test_cp_at_any_moment_gives_one_model_or_an_error(tiny, served, new, turns):
         options = {"prompt": "hello " * 200, "maxGeneratedTokens": 8, "cachePrompt": False}
 
         def answer(model, into, repeats=1, on_load=lambda: None):
-            with sync.load(model, {"context": {"nCtx": 512, "nThreads": 2}}) as runner:
+            context = {"nCtx": 512, "nThreads": 2, "ownKernels": False}
+            with sync.load(model, {"context": context}) as runner:
                 on_load()
                 for _ in range(repeats):
                     into.append("")

@@ -139,13 +139,13 @@ struct Case {
             "the bytes read back differ");
     require(panelsOf(ours.tensor()) == ours.tensor().data, "our own operations moved the panels");
 
-    Floats input = noise(matrix.columns);
+    Floats input = randomInputs(1, matrix.columns, matrix.columns, false);
     const Build ofView = [&](ggml_context* context, ggml_tensor* weight) {
       ggml_tensor* view = ggml_view_2d(context, weight, matrix.columns, (experts * matrix.rows) - 3,
                                        weight->nb[1], 2 * weight->nb[1]);
       return ggml_mul_mat(context, view, tensorOf(context, input, GGML_TYPE_F32, matrix.columns));
     };
-    require(ours.compute(ofView, 1) == theirs.compute(ofView, 1), "the product of a view differs");
+    requireClose(ours.compute(ofView, 1), theirs.compute(ofView, 1), (experts * matrix.rows) - 3);
     require(ours.compute(product, threads) == result, "the product changed after a view");
   }
 

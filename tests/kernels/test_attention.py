@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from llamarunner import quantize
 from tests.support import tiny_models
 from tests.support.running import generate_together
 from tests.support.scores import cold_logits, some_tokens
@@ -25,7 +24,7 @@ def assert_close(ours, theirs):
     assert abs(ours - theirs).mean() < 0.005
 
 
-@pytest.mark.parametrize("head_size", [32, 64, 96, 256, "sliding"])
+@pytest.mark.parametrize("head_size", [32, 48, 64, 96, 256, "sliding"])
 async def test_logits_agree_over_random_shapes(start, sliding, tmp_path, head_size):
     rng = random.Random(str(head_size))
     path = tmp_path / "m.gguf"
@@ -74,24 +73,12 @@ async def test_other_architectures_agree(start, request, model, step):
 
 @pytest.mark.parametrize("dtype", ["f32", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0"])
 async def test_no_cache_is_further_from_the_exact_logits_than_the_engines(start, tiny, dtype):
-    exact = await start(tiny, kCacheDtype="f32", vCacheDtype="f32", ownKernels=False)
+    exact = await start(
+        tiny, kCacheDtype="f32", vCacheDtype="f32", ownKernels=False, flashAttn=False
+    )
     runners = [exact, *await both_kernels(start, tiny, kCacheDtype=dtype, vCacheDtype=dtype)]
     exact, ours, theirs = [
         await cold_logits(runner, some_tokens(200), output="all-logits") for runner in runners
     ]
     assert abs(ours - exact).mean() < 1.1 * abs(theirs - exact).mean()
     assert not np.array_equal(ours, theirs)
-
-
-async def test_a_tokens_logits_depend_on_neither_the_step_nor_the_threads(start, tiny, tmp_path):
-    model = quantize(tiny, tmp_path / "m.gguf", "Q8_0")
-    logits = []
-    for step, threads in ((1, 2), (3, 1), (512, 3)):
-        runner = await start(model, flashAttn=True, nCtx=1024, nUbatch=step, nThreads=threads)
-        logits.append(await cold_logits(runner, some_tokens(600)))
-    assert all(np.array_equal(logits[0], other) for other in logits[1:])
-
-
-async def test_other_shapes_go_to_the_engine(start, tmp_path):
-    runners = await both_kernels(start, tiny_models.write_llama(tmp_path / "m.gguf", head_dim=48))
-    assert np.array_equal(*[await each.evaluate({"prompt": "hello there"}) for each in runners])

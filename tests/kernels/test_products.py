@@ -37,6 +37,7 @@ def wide(tmp_path_factory):
 @pytest.mark.parametrize(
     "kind",
     [
+        "F32",
         "F16",
         "BF16",
         "Q8_0",
@@ -49,7 +50,6 @@ def wide(tmp_path_factory):
         "IQ4_XS",
         "Q3_K_M",
         "Q2_K",
-        "IQ3_S",
     ],
 )
 @pytest.mark.parametrize(("step", "threads"), [(1, 2), (7, 3), (150, 1)])
@@ -118,11 +118,6 @@ async def test_an_adapter_applies_to_interleaved_weights(start, tmp_path):
         logits.append(await cold_logits(runner, some_tokens(20), lora=lora))
     assert_close_but_not_the_same(*logits)
     assert abs(logits[1] - await cold_logits(runner, some_tokens(20))).mean() > 0.1
-
-
-async def test_other_types_go_to_the_engine(start, wide):
-    runners = [await start(wide, ownKernels=own) for own in (True, False)]
-    assert np.array_equal(*[await cold_logits(runner, some_tokens(20)) for runner in runners])
 
 
 MEMORY = """

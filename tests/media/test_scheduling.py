@@ -50,6 +50,7 @@ async def test_a_crowd_gets_the_replies_of_lone_streams(start_family, families, 
         nCtxTotal=longest,
         nSeqMax=3,
         nUbatch=17,
+        nThreads=3,
         ramCacheMiB=4,
         speculation=True,
     )

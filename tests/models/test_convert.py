@@ -159,6 +159,7 @@ ADVICE = {"Classification": "is not supported by llama.cpp"} | dict.fromkeys(
         ("tokenizer_config", {"eos_token": None}, "without an end-of-text token"),
     ],
 )
+@pytest.mark.usefixtures("without_extra")
 def test_what_is_not_verified_is_refused(folder, output, file, changes, cause):
     edit_json(folder / f"{file}.json", **changes)
     message = refusal(folder, output)

@@ -179,6 +179,7 @@ def test_a_published_gguf_is_preferred_to_converting(hub, tmp_path):
         ({}, ":*.gguf", ModelError, "to convert its safetensors, name a type"),
     ],
 )
+@pytest.mark.usefixtures("without_extra")
 def test_refusals_come_before_the_weights(hub, tmp_path, config, suffix, error, message):
     hub.publish(REPO, write_checkpoint(tmp_path / "repo", **config))
     with pytest.raises(error, match=message):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tests.server.process import HELLO, events_of
 from tests.support import tiny_projectors
 
-EXACT = {"kCacheDtype": "f32", "vCacheDtype": "f32"}
 WARM = [{"type": "top-k", "topK": 12}, {"type": "temperature", "temp": 2}]
 
 

@@ -5,7 +5,7 @@ import pytest_asyncio
 
 from llamarunner.server._playground import resuming
 from tests.chat.families import FAMILIES, WEATHER
-from tests.playground.calls import EXACT, WARM, logprobs, with_picture
+from tests.playground.calls import WARM, logprobs, with_picture
 from tests.playground.parrot import Parrot
 from tests.server.process import events_of, message_of
 from tests.support import tiny_models
@@ -18,13 +18,13 @@ SPELL_OUT = [{"type": "logit-bias", "logitBias": [{"token": 3 + ord(c), "bias": 
 
 
 def close_to(expected):
-    return pytest.approx(expected, abs=2e-3)
+    return pytest.approx(expected, abs=1e-5)
 
 
 @pytest_asyncio.fixture
 async def parrot(connect, thinker):
     async with Parrot() as runner:
-        await runner.initialize({"context": {"nThreads": 1} | EXACT}, thinker)
+        await runner.initialize({"context": {"nThreads": 1, "flashAttn": True}}, thinker)
         playground = await connect(runner)
 
         async def say(text, **fields):
@@ -43,7 +43,7 @@ async def _assert_is_scored_as_its_ids_are(runner, reply):
 
 
 async def test_the_models_row_is_what_was_streamed(start, connect, any_architecture):
-    playground = await connect(await start(any_architecture, **EXACT))
+    playground = await connect(await start(any_architecture))
     reply = await playground.reply()
     assert len(reply.tokens) == 24
     for index in (23, 0, 11, 12):
@@ -54,7 +54,7 @@ async def test_the_models_row_is_what_was_streamed(start, connect, any_architect
 
 
 async def test_a_reply_goes_on_from_a_rival(start, connect, any_architecture):
-    runner = await start(any_architecture, **EXACT)
+    runner = await start(any_architecture)
     playground = await connect(runner)
     reply = await playground.reply()
     for index in (0, 9):
@@ -69,7 +69,7 @@ async def test_a_reply_goes_on_from_a_rival(start, connect, any_architecture):
 
 
 async def test_the_last_row_is_what_the_token_was_drawn_from(start, connect):
-    runner = await start(**EXACT)
+    runner = await start()
     playground = await connect(runner)
     reply = await playground.reply(samplers=PENALIZED)
     options = {"messages": reply.body["messages"], "maxGeneratedTokens": 24, "topLogprobs": 12}
@@ -83,7 +83,7 @@ async def test_the_last_row_is_what_the_token_was_drawn_from(start, connect):
 
 
 async def test_text_that_would_tokenize_otherwise_keeps_its_ids(start, connect):
-    runner = await start(**EXACT)
+    runner = await start()
     playground = await connect(runner)
     reply = await playground.reply(samplers=[*SPELL_OUT, {"type": "temperature", "temp": 6}])
     assert await runner.tokenize(reply.text()[:20]) != reply.ids[:20]
@@ -157,7 +157,7 @@ def _only(token):
 
 
 async def test_a_picture_is_part_of_the_context(start, connect, projector):
-    runner = await start(**EXACT)
+    runner = await start()
     await runner.loadProjector(projector)
     playground = await connect(runner)
     replies = [await playground.reply(messages=with_picture(n), samplers=PENALIZED) for n in (1, 2)]
@@ -191,7 +191,7 @@ async def test_a_picture_is_part_of_the_context(start, connect, projector):
 
 
 async def test_the_adapters_are_those_that_wrote_the_reply(start, connect, tmp_path):
-    runner = await start(**EXACT)
+    runner = await start()
     adapter = await runner.loadAdapter(tiny_models.write_lora(tmp_path / "a.gguf", seed=1))
     playground = await connect(runner, adapters={"mine": adapter})
     reply = await playground.reply()
@@ -207,7 +207,7 @@ async def test_the_adapters_are_those_that_wrote_the_reply(start, connect, tmp_p
 
 
 async def test_a_chat_whose_old_turns_were_dropped(start, connect):
-    runner = await start(nCtx=256, **EXACT)
+    runner = await start(nCtx=256)
     playground = await connect(runner)
     turn = [{"role": "user", "content": "x" * 30}, {"role": "assistant", "content": "y" * 30}]
     messages = [*turn * 6, {"role": "user", "content": "hello"}]
@@ -243,7 +243,7 @@ async def test_with_a_real_model(start, connect, smol):
     reply = await playground.reply(messages=messages, samplers=WARM[:1], max_tokens=40)
     token = reply.tokens[30]
     rivals = logprobs((await playground.trace(reply, 30))[0])
-    assert rivals[token["id"]] == pytest.approx(token["logprob"], abs=0.1)
+    assert rivals[token["id"]] == pytest.approx(token["logprob"], abs=1e-5)
     rival = next(each for each in rivals if each != token["id"])
     resumed = await playground.resume(reply, 30, rival)
     assert resumed.ids[:31] == [*reply.ids[:30], rival]

@@ -8,6 +8,8 @@ import numpy as np
 from tests.support.running import read
 
 SAMPLERS = [{"type": "top-k", "topK": 20}, {"type": "temperature", "temp": 0.8}]
+_FIELDS = {"n": {"type": "integer"}, "kind": {"enum": ["in", "out"]}, "ok": {"type": "boolean"}}
+SCHEMA = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS)}
 
 
 def random_requests(chance, text, count, longest):
@@ -24,12 +26,15 @@ def random_requests(chance, text, count, longest):
             continue
         seeded = [*SAMPLERS, {"type": "dist", "seed": chance.randrange(1000)}]
         requests.append(
-            {
+            # A log-probability depends on every logit of its row. Under a grammar and without one,
+            # only some logits are computed, unless another stream of the step needs them all.
+            chance.choice(
+                [{"topLogprobs": 3}] * 3 + [{"jsonSchema": SCHEMA, "greedyStructure": True}]
+            )
+            | {
                 "prompt": prompt,
                 "maxGeneratedTokens": chance.randint(1, 40),
                 "samplers": chance.choice([[], seeded]),
-                # A log-probability depends on every logit of its row.
-                "topLogprobs": 3,
             }
         )
     return requests
@@ -39,13 +44,16 @@ async def outcome(runner, request):
     if "output" in request:
         return np.asarray(await runner.evaluate(request)).tobytes()
     result = await read(runner.createGenerationStream(request))
-    return [each for chunk in result.phase("generation") for each in chunk.logprobs]
+    scores = [each for chunk in result.phase("generation") for each in chunk.logprobs or ()]
+    return result.tokens, scores
 
 
 async def lone_outcomes(runner, requests):
     cold = {"cachePrompt": False}
     plain = cold | {"speculation": False}
-    return [await outcome(runner, each | (cold if "output" in each else plain)) for each in requests]
+    return [
+        await outcome(runner, each | (cold if "output" in each else plain)) for each in requests
+    ]
 
 
 async def _abandon(runner, request, chunks):

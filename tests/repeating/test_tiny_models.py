@@ -76,7 +76,10 @@ async def test_every_type_of_weight_whether_copied_or_mapped(start, wide, tmp_pa
     expected = await lone_outcomes(await start(model), requests)
     # A sandbox that is given bytes leaves most types mapped.
     async with starter(model.read_bytes(), sandbox="process") as start_sandboxed:
-        for each in (start_sandboxed(), start(model, {"useMmap": False}, **crowded_context(1, 100))):
+        for each in (
+            start_sandboxed(),
+            start(model, {"useMmap": False}, **crowded_context(1, 100)),
+        ):
             await assert_same_in_a_crowd(await each, requests, expected, weights)
 
 

@@ -41,7 +41,7 @@ SELECTORS = [
 
 @pytest_asyncio.fixture
 async def runner(start):
-    return await start(kCacheDtype="f32", vCacheDtype="f32")
+    return await start()
 
 
 async def assert_same_candidates(runner, stack, expected=None):

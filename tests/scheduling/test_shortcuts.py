@@ -1,6 +1,7 @@
 """Every way of doing less work gives the tokens of the plain path."""
 
 import random
+import string
 
 import numpy as np
 import pytest
@@ -11,8 +12,7 @@ from tests.sampling.oracle import assert_drawn_from, softmax
 from tests.support.running import SMOL, generate, generate_together
 from tests.support.tiny_models import FIRST_BYTE
 
-EXACT = {"kCacheDtype": "f32", "vCacheDtype": "f32", "flashAttn": True}
-TUNED = EXACT | {"nSeqMax": 4, "speculation": True, "ramCacheMiB": 64}
+TUNED = {"nSeqMax": 4, "speculation": True, "ramCacheMiB": 64}
 
 
 def words(seed, count):
@@ -27,7 +27,7 @@ def only(characters):
 
 async def assert_same_as_plain(start, model, runner, options, **context):
     results = await generate_together(runner, options)
-    plain = await start(model, **EXACT | context)
+    plain = await start(model, **context)
     expected = await generate_together(plain, [each | {"cachePrompt": False} for each in options])
     assert [each.tokens for each in results] == [each.tokens for each in expected]
     return results
@@ -154,13 +154,16 @@ async def test_speculation_keeps_the_distribution(start):
 
 
 async def test_speculation_backs_off_when_guesses_fail(start):
-    runner = await start(**TUNED)
-    letters = "abcdefghijklmnop"
-    noise = [only(letters), {"type": "top-k", "topK": 16}, {"type": "temperature", "temp": 100}]
-    result = await generate(
-        runner, letters * 5, 400, samplers=[*noise, {"type": "dist", "seed": 1}]
-    )
-    assert result.last.timings.draftedTokens < 100
+    letters = string.ascii_letters + string.digits
+    noise = [only(letters), {"type": "top-k", "topK": 62}, {"type": "temperature", "temp": 100}]
+    noise.append({"type": "dist", "seed": 1})
+
+    async def drafted(length):
+        result = await generate(await start(**TUNED), letters * 2, length, samplers=noise)
+        return result.last.timings.draftedTokens
+
+    # It takes some misses to learn. After those, under a quarter of the steps have a guess.
+    assert await drafted(380) - await drafted(100) < 280 / 4
 
 
 async def test_text_that_a_grammar_forces_is_drafted(start, tiny):
@@ -172,7 +175,7 @@ async def test_text_that_a_grammar_forces_is_drafted(start, tiny):
 
 @pytest.mark.parametrize("top_k", [1, 5])
 async def test_grammar_checked_in_logit_order_equals_grammar_first(start, top_k):
-    runner = await start(**EXACT)
+    runner = await start()
     stack = [{"type": "top-k", "topK": top_k}, {"type": "temperature", "temp": 9}]
     stack.append({"type": "dist", "seed": 1})
     options = {"grammar": "root ::= ([0-9] [a-z ] [é歪]){12}", "maxGeneratedTokens": 200}

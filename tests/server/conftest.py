@@ -7,7 +7,7 @@ import pytest_asyncio
 
 from llamarunner.server import create_app
 from tests.chat.scripted import Stage
-from tests.server.process import EXACT, HELLO, serving
+from tests.server.process import HELLO, serving
 from tests.support import tiny_models
 
 FIM_TOKENS = ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>")
@@ -41,7 +41,7 @@ def slot_folder(tmp_path_factory):
 @pytest.fixture(scope="package")
 def server(versatile, slot_folder):
     flags = ("-np", 4, "-a", "tiny", "--slot-save-path", slot_folder, "--max-body-mib", 1)
-    with serving(versatile, *flags, *EXACT) as server:
+    with serving(versatile, *flags) as server:
         yield server
 
 
@@ -54,7 +54,7 @@ def client(server):
 @pytest.fixture
 def twin(start, versatile):
     """Starts a runner that computes what `server` does."""
-    return lambda: start(versatile, kCacheDtype="f32", vCacheDtype="f32")
+    return lambda: start(versatile)
 
 
 @pytest_asyncio.fixture

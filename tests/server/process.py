@@ -20,8 +20,6 @@ EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 # The official client warns of its own /v1/completions method.
 uses_completions = pytest.mark.filterwarnings("ignore:deprecated$:DeprecationWarning")
-# With these, batching and caching barely move a logit.
-EXACT = ("-fa", "off", "-ctk", "f32", "-ctv", "f32")
 # Runs until it is cancelled, on any model.
 ENDLESS = {"prompt": "hello", "ignore_eos": True, "context_overflow": "shift"}
 HELLO = [{"role": "user", "content": "hello"}]

@@ -49,7 +49,7 @@ def test_probabilities_after_sampling_are_what_the_samplers_left(server):
         weights = {each["id"]: math.exp(each["logprob"] / 2) for each in own["top_logprobs"][:3]}
         expected = {token: weight / sum(weights.values()) for token, weight in weights.items()}
         found = {each["id"]: each["prob"] for each in left["top_probs"]}
-        assert (list(found), found) == (list(expected), pytest.approx(expected, abs=1e-3))
+        assert (list(found), found) == (list(expected), pytest.approx(expected, abs=1e-6))
         assert left["prob"] == found[own["id"]]
 
 

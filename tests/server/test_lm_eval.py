@@ -7,7 +7,6 @@ from huggingface_hub import snapshot_download
 
 from llamarunner._models import resolve_model
 from tests.server.isolated import MARKS, pip_install, run_client, serve, url
-from tests.server.process import EXACT
 from tests.support.running import SMOL
 
 pytestmark = MARKS
@@ -72,15 +71,15 @@ async def test_multiple_choice(python, start, tmp_path, backend, batch):
     command = [python, "-m", "lm_eval", "run", "--model", "local-completions"]
     command += ["--model_args", settings, "--batch_size", str(batch), "--log_samples"]
     command += ["--include_path", tmp_path, "--tasks", "questions", "--output_path", "results"]
-    run_client(command, {"SMALL": serve(MODEL, "-c", 512, *EXACT)}, tmp_path)
+    run_client(command, {"SMALL": serve(MODEL, "-c", 512)}, tmp_path)
 
     [log] = tmp_path.glob("results/*/samples_questions_*.jsonl")
     samples = [json.loads(line) for line in log.read_text().splitlines()]
     assert [sample["doc"]["text"] for sample in samples] == list(QUESTIONS)
-    runner = await start(resolve_model(MODEL), kCacheDtype="f32", vCacheDtype="f32")
+    runner = await start(resolve_model(MODEL))
     for sample, (text, choices) in zip(samples, QUESTIONS.items(), strict=True):
         for choice, (logged, is_greedy) in zip(choices, sample["filtered_resps"], strict=True):
             expected, should_be_greedy = await score(runner, text, choice)
-            assert float(logged) == pytest.approx(expected, abs=1e-3)
+            assert float(logged) == pytest.approx(expected, abs=1e-4)
             assert is_greedy == str(should_be_greedy)
         assert sample["acc"] == 1

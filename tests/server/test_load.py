@@ -11,7 +11,6 @@ import pytest
 from llamarunner._models import resolve_model
 from tests.server.process import (
     ENDLESS,
-    EXACT,
     events_of,
     request_bytes,
     serving,
@@ -27,7 +26,7 @@ PROMPTS = [f"{'A shared start. ' * (number % 3)}{number}" for number in range(24
 @pytest.fixture
 def server(versatile):
     # The RAM cache is meant to grow, up to its limit.
-    with serving(versatile, "-a", "tiny", "-np", 4, "--cache-ram", 1, *EXACT) as server:
+    with serving(versatile, "-a", "tiny", "-np", 4, "--cache-ram", 1) as server:
         yield server
 
 
@@ -110,11 +109,8 @@ def _workers(server):
 
 
 async def _load_three(models, start, prompts, requests, limit_mib):
-    exact = {"kCacheDtype": "f32", "vCacheDtype": "f32"}
-    expected = {
-        name: await _texts(await start(path, **exact), prompts) for name, path in models.items()
-    }
-    flags = ("-np", 4, "-c", 512, "--cache-ram", 1, "--models-memory", limit_mib, *EXACT)
+    expected = {name: await _texts(await start(path), prompts) for name, path in models.items()}
+    flags = ("-np", 4, "-c", 512, "--cache-ram", 1, "--models-memory", limit_mib)
     with serving_several(models, *flags) as server:
         load, samples = asyncio.ensure_future(_load(server, range(requests), expected)), []
         while not load.done():
@@ -131,13 +127,11 @@ async def _load_three(models, start, prompts, requests, limit_mib):
 
 async def test_three_models_with_room_for_two(hybrid, gemma4, experts, start):
     models = {"hybrid": hybrid, "window": gemma4, "experts": experts}
-    expected = await _load_three(models, start, PROMPTS, 250, 220)
+    expected = await _load_three(models, start, PROMPTS, 250, 190)
     assert len({str(texts) for texts in expected.values()}) == 3
 
 
 @pytest.mark.heavy
 async def test_three_real_models_with_room_for_two(start):
     models = {kind: resolve_model(f"{SMOL}:{kind}") for kind in ("Q8_0", "Q5_0", "Q4_0")}
-    # Quantized weights round their inputs, so in a batch only sure answers stay the same.
-    prompts = ["".join(f"{n}, " for n in range(first, first + 9)).strip() for first in range(1, 9)]
-    await _load_three(models, start, prompts, 400, 720)
+    await _load_three(models, start, PROMPTS, 400, 720)

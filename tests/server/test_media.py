@@ -5,7 +5,7 @@ import base64
 import openai
 import pytest
 
-from tests.server.process import EXACT, HELLO, serving
+from tests.server.process import HELLO, serving
 from tests.support import tiny_projectors
 from tests.support.running import read
 
@@ -47,9 +47,9 @@ def _respond(client, part):
 )
 async def test_media_reaches_the_model(tiny, start, tmp_path, write, make, send, other, flags):
     projector = write(tmp_path / "projector.gguf")
-    runner = await start(kCacheDtype="f32", vCacheDtype="f32")
+    runner = await start()
     await runner.loadProjector(projector)
-    flags = [*flags, *EXACT, "--mmproj", projector, "--slot-save-path", tmp_path, "-np", 1]
+    flags = [*flags, "--mmproj", projector, "--slot-save-path", tmp_path, "-np", 1]
     with serving(tiny, *flags) as server, server.openai() as client:
         for part in (make(0), make(1)):
             options = tiny_projectors.chat_options(part, "what")

@@ -9,7 +9,7 @@ import pytest
 from llamarunner import OptionError
 from llamarunner.server._pool.models_file import read_models_file
 from llamarunner.server._pool.spec import Duration, ModelSpec
-from tests.server.process import EXACT, HELLO, command, running
+from tests.server.process import HELLO, command, running
 from tests.support import tiny_models
 from tests.support.running import generate
 
@@ -29,12 +29,12 @@ async def test_each_model_of_the_sample_has_its_own_settings(tiny, hybrid, start
     shutil.copy(hybrid, tmp_path / "second.gguf")
     adapter = tiny_models.write_lora(tmp_path / "adapter.gguf", seed=1)
     (tmp_path / "stack.json").write_text('[{"type": "top-k", "topK": 1}]')
-    runner = await start(kCacheDtype="f32", vCacheDtype="f32")
+    runner = await start()
     lora = [{"id": await runner.loadAdapter(adapter), "scale": 2}]
     plain, adapted = await generate(runner, budget=6), await generate(runner, budget=9, lora=lora)
     assert not adapted.text.startswith(plain.text)
 
-    flags = ("-t", 1, "-c", 128, "-n", 9, "--temp", 2, *EXACT)
+    flags = ("-t", 1, "-c", 128, "-n", 9, "--temp", 2)
     with running(command("--models-file", tmp_path / "version-1.toml", *flags)) as server:
         listed = {each["id"]: each["meta"]["n_ctx"] for each in server.get("/v1/models")["data"]}
         assert listed == {"greedy": 256, "adapted": 128, "second.gguf": 128}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.server.process import EXACT, HELLO, message_of, serving
+from tests.server.process import HELLO, message_of, serving
 from tests.support import tiny_models
 from tests.support.running import generate
 from tests.support.tiny_models import EOS
@@ -213,7 +213,7 @@ def test_a_saved_slot_spares_another_server_the_prompt(server, slot_folder, vers
     assert server.post("/slots/2?action=erase") == {"id_slot": 2, "n_erased": length}
     assert "empty" in server.refusal("/slots/2?action=save", filename="a")
 
-    flags = ("--slot-save-path", slot_folder, *EXACT)
+    flags = ("--slot-save-path", slot_folder)
     with serving(versatile, *flags) as other:
         assert other.post("/slots/0?action=restore", filename="story é.bin")["n_restored"] == length
         again = other.post("/completion", **asked)

@@ -96,7 +96,7 @@ async def test_logprobs(client, twin):
     ).last.logprobs
     choice = client.completions.create(**TEXT, logprobs=2).choices[0]
     assert choice.logprobs.tokens == [score.piece for score in scores]
-    assert choice.logprobs.token_logprobs == pytest.approx([s.logprob for s in scores], abs=1e-3)
+    assert choice.logprobs.token_logprobs == pytest.approx([s.logprob for s in scores], abs=1e-6)
     for token, offset in zip(choice.logprobs.tokens, choice.logprobs.text_offset, strict=True):
         assert ("hello" + choice.text).startswith(token, offset)
 
@@ -175,10 +175,10 @@ async def test_embeddings(server, client, twin):
     asked = {"model": "any", "input": ["hello", [40, 50]]}
     for more in ({}, {"encoding_format": "float"}):  # the client's own choice is base64
         reply = client.embeddings.create(**asked, **more)
-        np.testing.assert_allclose([row.embedding for row in reply.data], expected, atol=1e-4)
+        np.testing.assert_allclose([row.embedding for row in reply.data], expected, atol=1e-7)
         assert reply.usage.prompt_tokens == len(await runner.tokenize("hello")) + 2
     [native] = server.post("/embedding", content="hello")
-    np.testing.assert_allclose(native["embedding"], expected[:1], atol=1e-4)
+    np.testing.assert_allclose(native["embedding"], expected[:1], atol=1e-7)
     [raw] = server.post("/embedding", content="hello", embd_normalize=-1)
     assert np.linalg.norm(raw["embedding"]) > 2
 

@@ -50,10 +50,10 @@ async def test_echo_gives_the_scores_of_evaluate(start, any_architecture):
             )
             assert (scores["token_logprobs"][0], scores["top_logprobs"][0]) == (None, None)
             assert scores["token_logprobs"][1:300] == pytest.approx(
-                rows[range(299), prompt[1:]], abs=0.02
+                rows[range(299), prompt[1:]], abs=1e-5
             )
             best = [max(each.values()) for each in scores["top_logprobs"][1:]]
-            assert best == pytest.approx(rows[: len(best)].max(axis=1), abs=0.02)
+            assert best == pytest.approx(rows[: len(best)].max(axis=1), abs=1e-5)
             assert long["text"].startswith(await runner.detokenize(prompt))
 
 

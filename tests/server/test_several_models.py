@@ -14,7 +14,6 @@ import pytest
 from tests.server.process import (
     EMBEDDER,
     ENDLESS,
-    EXACT,
     HELLO,
     command,
     message_of,
@@ -34,7 +33,7 @@ def trio(hybrid, gemma4, experts):
 
 @pytest.fixture(scope="module")
 def _server(trio):
-    with serving_several(trio, "--models-max", 2, "--max-queue", 2, "-np", 2, *EXACT) as server:
+    with serving_several(trio, "--models-max", 2, "--max-queue", 2, "-np", 2) as server:
         yield server
 
 
@@ -60,7 +59,7 @@ def busy(server, name):
 async def test_each_reply_is_from_the_model_that_it_names(server, trio, start):
     texts = set()
     for name, path in trio.items():
-        expected = await generate(await start(path, kCacheDtype="f32", vCacheDtype="f32"), budget=8)
+        expected = await generate(await start(path), budget=8)
         [reply] = use(server, name)
         assert (reply["model"], reply["content"]) == (name, expected.text)
         texts.add(expected.text)

@@ -22,4 +22,4 @@ async def assert_greedy(runner, prompt, tokens, **options):
     assert tokens
     logits = await cold_logits(runner, prompt + tokens[:-1], output="all-logits", **options)
     rows = logits[len(prompt) - 1 :]
-    np.testing.assert_allclose(rows[range(len(tokens)), tokens], rows.max(axis=1), atol=0.02)
+    np.testing.assert_array_equal(rows[range(len(tokens)), tokens], rows.max(axis=1))

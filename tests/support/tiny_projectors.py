@@ -193,5 +193,4 @@ def scores(result):
 
 
 def agree(first, second):
-    """Whether two replies are the same, but for the rounding of different batches."""
-    return first.tokens == second.tokens and np.allclose(scores(first), scores(second), atol=0.03)
+    return first.tokens == second.tokens and scores(first) == scores(second)

@@ -1,6 +1,5 @@
 import pytest
 
-
 _KINDS = "tiny sliding gemma4-small-cache experts-small-cache recurrent hybrid lfm2_window-small"
 
 

@@ -72,7 +72,7 @@ async def test_a_batch_of_embeddings_equals_each_alone(start_kind):
     runner = await start_kind()
     inputs = [some_tokens(1 + seed % 9, seed) for seed in range(40)] + [A, B, A]
     alone = [(await runner.embed({"inputs": [each]}))[0] for each in inputs]
-    np.testing.assert_allclose(await runner.embed({"inputs": inputs}), alone, atol=1e-3)
+    np.testing.assert_array_equal(await runner.embed({"inputs": inputs}), alone)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -95,4 +95,4 @@ async def test_any_mix_of_calls_in_a_crowded_cache(start_kind, seed):
             await assert_greedy(judge, each, result.tokens)
         scored = prompt()
         logits = await runner.evaluate({"prompt": scored})
-        np.testing.assert_allclose(logits, await cold_logits(judge, scored), atol=0.02)
+        np.testing.assert_array_equal(logits, await cold_logits(judge, scored))

@@ -39,7 +39,7 @@ async def test_guidance_reports_the_models_own_logprobs(start):
     guidance = {"negativePrompt": NEGATIVE, "scale": 3}
     (entry,) = (await generate(runner, PROMPT, 1, guidance=guidance, topLogprobs=0)).last.logprobs
     expected = log_softmax(await cold_logits(runner, PROMPT))[entry.token]
-    assert entry.logprob == pytest.approx(expected, abs=1e-3)
+    assert entry.logprob == pytest.approx(expected, abs=1e-5)
 
 
 async def test_guidance_at_the_edges(start):

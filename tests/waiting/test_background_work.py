@@ -60,7 +60,7 @@ async def test_slices_give_the_vectors_of_whole_inputs(start, any_architecture, 
         runner, lambda _: runner.embed({"inputs": inputs} | options)
     )
     assert tokens > 4
-    np.testing.assert_allclose(sliced, np.concatenate(alone), atol=5e-3)
+    np.testing.assert_array_equal(sliced, np.concatenate(alone))
 
 
 async def test_concurrent_calls_that_are_midway_do_not_mix(start, any_architecture):
@@ -71,7 +71,7 @@ async def test_concurrent_calls_that_are_midway_do_not_mix(start, any_architectu
     ]
     alone = [await runner.embed(each) for each in calls]
     together, _ = await beside_a_stream(runner, lambda _: asyncio.gather(*map(runner.embed, calls)))
-    np.testing.assert_allclose(together, alone, atol=1e-3)
+    np.testing.assert_array_equal(together, alone)
 
 
 @pytest.mark.parametrize(

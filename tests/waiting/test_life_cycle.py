@@ -40,7 +40,7 @@ async def test_calls_finish_on_the_model_that_initialize_replaces(tiny, tmp_path
         await until(runner, lambda now: now.promptTokens > 400)
         await runner.initialize(OPTIONS, other)
         vectors, _ = await calls
-        np.testing.assert_allclose(vectors[-1:], expected, atol=1e-3)
+        np.testing.assert_array_equal(vectors[-1:], expected)
         assert open_backends() == before + 1
         await runner.initialize(OPTIONS, tiny)
         assert (await runner.loadState(tmp_path / "s")).tokens == prompt["prompt"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.playground.browser.driver import WIDE, Tab, chromium, find_chromium
-from tests.server.process import EXACT, running, serving
+from tests.server.process import running, serving
 
 
 @pytest.fixture(scope="package")
@@ -20,7 +20,7 @@ def browser():
 @pytest.fixture(scope="package")
 def server(browser, tiny, projector):
     """Its model writes noise, and reads pictures."""
-    with serving(tiny, "--mmproj", projector, "-np", 2, "-c", 512, "-n", 24, *EXACT) as server:
+    with serving(tiny, "--mmproj", projector, "-np", 2, "-c", 512, "-n", 24) as server:
         yield server
 
 

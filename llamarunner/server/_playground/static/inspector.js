@@ -40,7 +40,7 @@ let traced = null;
 /** A reply that goes on from a rival is chosen at once, but takes a while to get there. */
 let isAwaitingToken = false;
 
-/** A quantized model's rounding depends on what was cached, and on how tokens were batched. */
+/** Only our own CPU kernels give the same logits every time. */
 function hasDrifted() {
   const written = chosenToken();
   const again = traced?.stages[0].top.find((token) => token.id === written?.id);
@@ -58,7 +58,7 @@ function notes() {
       "The stack has changed since this reply. The bars show what it would do now.",
     reply.picked.includes(index) && "You chose this token; the stack did not.",
     hasDrifted() &&
-      "Computed again, the probabilities differ a little: the model's rounding depends on its cache.",
+      "Computed again, the probabilities differ a little: a GPU and llama.cpp's kernels round differently each time.",
     reply.context.isConstrained &&
       "The server's default grammar or guidance also steered this reply. The bars leave that out.",
     (choice === "required" || (choice === "auto" && !isProse)) &&
