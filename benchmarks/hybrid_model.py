@@ -1,6 +1,6 @@
 """A model with the layers and the chat template of Qwen3.5-0.8B, and random weights.
 
-Speed does not depend on the weights' values. It has SmolLM2's vocabulary, which is smaller.
+Its tokens are those of llama.cpp's test vocabulary for that family, padded to the real number.
 """
 
 from pathlib import Path
@@ -9,11 +9,11 @@ import gguf
 import numpy as np
 
 from llamarunner import quantize
-from llamarunner._models import resolve_model
 from tests.chat.scripted import engine_templates
 
 _FOLDER = Path(__file__).parents[1] / "build" / "models"
 _WIDTH, _FEED_FORWARD, _LAYERS = 1024, 3584, 24
+_TOKENS = 248_320
 _HEADS, _KV_HEADS, _HEAD = 8, 2, 256
 _STATE_HEADS, _STATE = 16, 128
 _INNER = _STATE_HEADS * _STATE
@@ -63,20 +63,33 @@ _SIZES = {
 }
 
 
+def _add_vocabulary(writer: gguf.GGUFWriter) -> None:
+    donor = gguf.GGUFReader(engine_templates().parent / "ggml-vocab-qwen35.gguf")
+    tokens, types, merges, splitter = (
+        donor.fields[f"tokenizer.ggml.{name}"].contents()
+        for name in ("tokens", "token_type", "merges", "pre")
+    )
+    padding = [f"Ġw{number}q" for number in range(_TOKENS - len(tokens))]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(splitter)
+    writer.add_token_list(tokens + padding)
+    writer.add_token_types(types + [gguf.TokenType.NORMAL] * len(padding))
+    writer.add_token_merges(merges)
+    writer.add_eos_token_id(tokens.index("<|im_end|>"))
+    writer.add_add_bos_token(False)
+
+
 def _write(path: Path) -> None:
     writer = gguf.GGUFWriter(path, "qwen35")
     for key, size in _SIZES.items():
         writer.add_uint32(f"qwen35.{key}", size)
     writer.add_layer_norm_rms_eps(1e-6)
     writer.add_rope_dimension_sections([11, 11, 10, 0])
-    donor = gguf.GGUFReader(resolve_model("HuggingFaceTB/SmolLM2-135M-Instruct"))
-    for key, field in donor.fields.items():
-        if key.startswith("tokenizer.ggml."):
-            writer.add_key_value(key, field.contents(), *field.types)
+    _add_vocabulary(writer)
     writer.add_chat_template((engine_templates() / "Qwen3.5-4B.jinja").read_text())
 
-    ends = (len(donor.fields["tokenizer.ggml.tokens"].data), _WIDTH)
-    shapes = {"token_embd.weight": ends, "output.weight": ends, "output_norm.weight": (_WIDTH, 3.0)}
+    # The embedding is the output matrix too.
+    shapes = {"token_embd.weight": (_TOKENS, _WIDTH), "output_norm.weight": (_WIDTH, 3.0)}
     for layer in range(_LAYERS):
         mixer = _ATTENTION if layer % 4 == 3 else _RECURRENT
         shapes |= {f"blk.{layer}.{name}": shape for name, shape in (_COMMON | mixer).items()}
@@ -95,7 +108,7 @@ def _write(path: Path) -> None:
 
 def hybrid_model(type_name: str = "Q4_K_M") -> Path:
     """Written once, under build/."""
-    path = _FOLDER / f"hybrid-{type_name}.gguf"
+    path = _FOLDER / f"hybrid-{_TOKENS}-{type_name}.gguf"
     if not path.exists():
         _FOLDER.mkdir(parents=True, exist_ok=True)
         _write(source := _FOLDER / "hybrid-F16.gguf")

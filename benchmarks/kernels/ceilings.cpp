@@ -6,9 +6,13 @@
 #include <arm_neon.h>
 #endif
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -65,8 +69,14 @@ double perSecond(int threads, const Work& work) {
 int main(int /*count*/, char** arguments) {
   const int threads = std::stoi(arguments[1]);
   constexpr int kRuns = 4;  // read side by side, since one alone leaves the memory waiting
-  const std::vector<char> memory(size_t{2} << 30, 1);
-  const size_t run = memory.size() / threads / kRuns / 4096 * 4096;
+  constexpr size_t kBytes = size_t{2} << 30;
+  const std::span memory(static_cast<char*>(std::aligned_alloc(size_t{2} << 20, kBytes)), kBytes);
+#ifdef MADV_HUGEPAGE
+  madvise(memory.data(), kBytes, MADV_HUGEPAGE);  // as our weights do
+#endif
+  std::ranges::fill(memory, 1);
+  // An odd length keeps the runs out of each other's sets of the cache.
+  const size_t run = (((memory.size() / threads / kRuns / 4096) - 1) * 4096) + 320;
   const double bytes = perSecond(threads, [&](int thread) {
     const volatile char* start = &memory[thread * kRuns * run];
     for (size_t at = 0; at < run; at += 64) {

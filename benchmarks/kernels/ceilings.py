@@ -19,7 +19,7 @@ class Work(NamedTuple):
 def each_second() -> Work:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "ceilings")
-        compiler = [os.environ.get("CXX", "c++"), "-O2", "-march=native", "-pthread"]
+        compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-O2", "-march=native", "-pthread"]
         subprocess.run([*compiler, Path(__file__).with_suffix(".cpp"), "-o", program], check=True)
         printed = subprocess.check_output([program, str(default_thread_count())])
     return Work(*map(float, printed.split()))
