@@ -12,12 +12,73 @@ namespace llamarunner::LLAMARUNNER_VARIANT {
 template <int Largest, int GroupColumns>
 struct CodedWeights : UnsignedWeights<2 * Largest, Largest>, Groups<GroupColumns> {};
 
+// Four 16-bit indices for each row of a side, with the rows in the order that zipping leaves.
+class alignas(Words) Indices {
+ public:
+  LLAMARUNNER_INLINE void set(Words lowBytes, Words highBytes) {
+    store(zipLowBytes(lowBytes, highBytes), pairs_[0]);
+    store(zipHighBytes(lowBytes, highBytes), pairs_[1]);
+  }
+  LLAMARUNNER_INLINE uint32_t pair(int row, int at) const {
+    return pairs_[row / 2 % 2][row / 4][row % 2][at];
+  }
+
+ private:
+  uint32_t pairs_[2][kLanes / 4][2][2];
+};
+
+// A codebook, and the constants that using it takes.
+class Decoder {
+ public:
+  LLAMARUNNER_INLINE Decoder(const Codebook& book, uint8_t centre)
+      : entries_(book.entries),
+        byCode_(Words(Bytes(repeatQuad(load<WordQuad>(book.weights))) + centre)) {
+    // Otherwise GCC builds these anew in each turn of a loop.
+    pin(ownBits_);
+    pin(sevens_);
+    pin(lowNibbles_);
+  }
+
+  // The entries for one pair of each row's indices. Loads set the pace, so a pair is loaded as one.
+  // A gather instruction is slower than this.
+  LLAMARUNNER_INLINE void findEntries(const Indices& indices, int pair, Words* out) const {
+    WordQuad quads[2][kLanes / 4];
+    LLAMARUNNER_UNROLL for (int row = 0; row < kLanes; ++row) {
+      const uint32_t both = indices.pair(row, pair);
+      LLAMARUNNER_UNROLL for (int at = 0; at < 2; ++at) {
+        const uint32_t entry = entries_[at == 0 ? both & 0xFFFF : both >> 16];
+        WordQuad quad = row % 4 == 0 ? WordQuad{} : quads[at][row / 4];
+        quad[row % 4] = entry;
+        pin(quad);
+        quads[at][row / 4] = quad;
+      }
+    }
+    LLAMARUNNER_UNROLL for (int at = 0; at < 2; ++at) {
+      out[at] = gatherQuads(reinterpret_cast<const std::byte*>(quads[at]), sizeof(WordQuad));
+    }
+  }
+
+  // Two words of weights from eight codes without signs. Every byte of `signs` has all eight signs.
+  LLAMARUNNER_INLINE void findWeights(Words codes, Words signs, Words* out) const {
+    // Each nibble masks out its own sign, and adding 7 carries that to its top bit.
+    codes |= ((signs & ownBits_) + sevens_) & ~sevens_;
+    out[0] = lookUp(byCode_, codes & lowNibbles_);
+    out[1] = lookUp(byCode_, (codes >> 4) & lowNibbles_);
+  }
+
+ private:
+  const uint32_t* entries_;
+  Words byCode_;
+  Words ownBits_ = Words{} + 0x88442211;
+  Words sevens_ = Words{} + 0x77777777;
+  Words lowNibbles_ = Words{} + 0x0F0F0F0F;
+};
+
 template <class Weights, int EntryColumns>
 class LookupTile : public SuperblockTile<Weights> {
   using Base = SuperblockTile<Weights>;
   using Way = Dot<Weights>;
-  static constexpr int kPartColumns = Base::kColumns / kChunkParts;
-  static constexpr int kPartEntries = kPartColumns / EntryColumns;
+  using Scaled = typename Way::Scaled;
 
  public:
   using Inputs = typename Base::Inputs;
@@ -31,9 +92,7 @@ class LookupTile : public SuperblockTile<Weights> {
 
     // The low and the high bytes of four indices.
     LLAMARUNNER_INLINE void indices(int first, Words low, Words high) const {
-      auto& to = lookups.indices_[first / 4][this->side];
-      store(zipLowBytes(low, high), to[0]);
-      store(zipHighBytes(low, high), to[1]);
+      lookups.indices_[first / 4][this->side].set(low, high);
     }
     // A bit for each of a part's 32 weights.
     LLAMARUNNER_INLINE void signs(int part, Words bits) const {
@@ -43,16 +102,15 @@ class LookupTile : public SuperblockTile<Weights> {
 
  protected:
   __attribute__((noinline)) void lookUpAll(Lookahead& ahead) {
-    const Words byCode = weightsByCode();
-    const uint32_t* entries = book_.entries;
+    const Decoder decoder(book_, Weights::kCentre);
     LLAMARUNNER_KEEP_LOOP for (int64_t part = 0; part < kChunkParts; ++part) {
       ahead.advance();
       LLAMARUNNER_KEEP_LOOP for (int64_t side = 0; side < kSides; ++side) {
-        LLAMARUNNER_UNROLL for (int eighth = 0; eighth < 4; ++eighth) {
-          const Words codes = codesOf(entries, part, side, eighth);
-          LLAMARUNNER_UNROLL for (int half = 0; half < 2; ++half) {
-            this->setWord(side, (8 * part) + (2 * eighth) + half,
-                          lookUp(byCode, nibblesOf(codes, half)));
+        LLAMARUNNER_UNROLL for (int half = 0; half < 2; ++half) {
+          Words weights[4];
+          decode(decoder, part, side, half, weights);
+          LLAMARUNNER_UNROLL for (int at = 0; at < 4; ++at) {
+            this->setWord(side, (8 * part) + (4 * half) + at, weights[at]);
           }
         }
       }
@@ -63,34 +121,13 @@ class LookupTile : public SuperblockTile<Weights> {
   template <int Tokens>
   __attribute__((noinline)) void multiplyUndecoded(const Inputs* const* inputs, StripFloats* sums,
                                                    Lookahead& ahead) const {
-    const Words byCode = weightsByCode();
-    const uint32_t* entries = book_.entries;
-    typename Way::Scaled totals[Tokens][kSides];
+    const Decoder decoder(book_, Weights::kCentre);
+    Scaled totals[Tokens][kSides];
     LLAMARUNNER_KEEP_LOOP for (int64_t side = 0; side < kSides; ++side) {
-      typename Way::Scaled held[Tokens]{};
+      Scaled held[Tokens]{};
       LLAMARUNNER_KEEP_LOOP for (uint64_t part = 0; part < kChunkParts; ++part) {
         if (part % kSides == 0) ahead.advance();
-        Ints dots[Tokens];
-        LLAMARUNNER_UNROLL for (int eighth = 0; eighth < 4; ++eighth) {
-          const Words codes = codesOf(entries, part, side, eighth);
-          const Words weights[] = {lookUp(byCode, nibblesOf(codes, 0)),
-                                   lookUp(byCode, nibblesOf(codes, 1))};
-          const int column = 8 * eighth;
-          const uint64_t run =
-              (part * (kPartColumns / Base::kRunColumns)) + (column / Base::kRunColumns);
-          const uint64_t group =
-              (part * (kPartColumns / Weights::kGroupColumns)) + (column / Weights::kGroupColumns);
-          LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
-            const int8_t* values = &inputs[token]->values[(part * kPartColumns) + column];
-            Ints& dot = dots[token];
-            if (column % Base::kRunColumns == 0) dot = Ints(splatWord(&inputs[token]->starts[run]));
-            dot = Way::add(dot, weights[0], splatWord(values));
-            dot = Way::add(dot, weights[1], splatWord(values + 4));
-            pin(dot);
-            if ((column + 8) % Base::kRunColumns == 0)
-              held[token] = Way::addScaled(held[token], dot, this->groupScale(group, side));
-          }
-        }
+        addPart<Tokens>(decoder, inputs, part, side, held);
       }
       LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) totals[token][side] =
           held[token];
@@ -99,34 +136,49 @@ class LookupTile : public SuperblockTile<Weights> {
   }
 
  private:
-  LLAMARUNNER_INLINE Words weightsByCode() const {
-    return Words(Bytes(repeatQuad(load<WordQuad>(book_.weights))) + Weights::kCentre);
-  }
-
-  LLAMARUNNER_INLINE Words entryOf(const uint32_t* entries, int64_t part, int64_t side,
-                                   int at) const {
-    const auto& indices = indices_[(part * (kPartEntries / 4)) + (at / 4)][side];
-    uint32_t found[kLanes];
-    LLAMARUNNER_UNROLL for (int row = 0; row < kLanes; ++row) {
-      found[row] = entries[indices[row / 2 % 2][row / 4][row % 2][at % 4]];
+  template <int Tokens>
+  LLAMARUNNER_INLINE void addPart(const Decoder& decoder, const Inputs* const* inputs,
+                                  uint64_t part, int64_t side, Scaled* totals) const {
+    constexpr int kRunWords = Base::kRunColumns / 4;
+    constexpr int kGroupWords = Weights::kGroupColumns / 4;
+    Words weights[4];
+    Ints dots[Tokens];
+    LLAMARUNNER_UNROLL for (int word = 0; word < 8; ++word) {
+      if (word % 4 == 0) decode(decoder, part, side, word / 4, weights);
+      const uint64_t run = (part * (8 / kRunWords)) + (word / kRunWords);
+      const uint64_t group = (part * (8 / kGroupWords)) + (word / kGroupWords);
+      LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
+        Ints& dot = dots[token];
+        if (word % kRunWords == 0) dot = Ints(splatWord(&inputs[token]->starts[run]));
+        dot = Way::add(dot, weights[word % 4],
+                       splatWord(&inputs[token]->values[(32 * part) + (4 * word)]));
+        pin(dot);
+        if ((word + 1) % kRunWords == 0)
+          totals[token] = Way::addScaled(totals[token], dot, this->groupScale(group, side));
+      }
     }
-    return wordsOf(found);
   }
 
-  // Of eight columns: four in the low nibbles, and four in the high ones.
-  LLAMARUNNER_INLINE Words codesOf(const uint32_t* entries, int64_t part, int64_t side,
-                                   int eighth) const {
-    const Words codes = EntryColumns == 8
-                            ? entryOf(entries, part, side, eighth)
-                            : entryOf(entries, part, side, 2 * eighth) |
-                                  (entryOf(entries, part, side, (2 * eighth) + 1) << 4);
-    // Each nibble masks out its own sign, and adding 7 carries that to its top bit.
-    const Words own = pickBytes(signs_[part][side], 0x01010101 * eighth) & 0x88442211;
-    return codes | ((own + 0x77777777) & 0x88888888);
+  // The four words of half a part.
+  LLAMARUNNER_INLINE void decode(const Decoder& decoder, uint64_t part, int64_t side, int half,
+                                 Words* out) const {
+    Words codes[2];
+    if constexpr (EntryColumns == 8) {
+      decoder.findEntries(indices_[part][side], half, codes);
+    } else {
+      LLAMARUNNER_UNROLL for (int at = 0; at < 2; ++at) {
+        Words entries[2];
+        decoder.findEntries(indices_[(2 * part) + half][side], at, entries);
+        codes[at] = entries[0] | (entries[1] << 4);
+      }
+    }
+    LLAMARUNNER_UNROLL for (int at = 0; at < 2; ++at) {
+      const Words signs = pickBytes(signs_[part][side], 0x01010101 * ((2 * half) + at));
+      decoder.findWeights(codes[at], signs, out + (2 * at));
+    }
   }
 
-  // Four for each row, in the order that zipping leaves the rows in.
-  alignas(Words) uint16_t indices_[Base::kColumns / EntryColumns / 4][kSides][2][kLanes / 4][2][4];
+  Indices indices_[Base::kColumns / EntryColumns / 4][kSides];
   Words signs_[kChunkParts][kSides];
   const Codebook& book_;
 };

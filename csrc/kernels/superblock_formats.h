@@ -16,6 +16,9 @@ class SuperblockTile : public IntegerTile<Format> {
   static constexpr int kRunColumns = std::min(Format::kGroupColumns, Way::kLongestRun);
 
  private:
+  // Runs this short add to the totals so often that those must stay in registers.
+  static constexpr bool kHasShortRuns = kRunColumns < 16;
+  static constexpr int kHeldTokens = kHasShortRuns ? 3 : Base::kHeldTokens;
   static constexpr int kRuns = Base::kColumns / kRunColumns;
   static constexpr int kGroups = Base::kColumns / Format::kGroupColumns;
   static constexpr bool kHasStart = Way::kCentre != 0;
@@ -23,6 +26,7 @@ class SuperblockTile : public IntegerTile<Format> {
  public:
   // A whole block for more than two tokens would overflow the cache of decoded instructions.
   static constexpr int kMostUndecoded = Format::kPeriod < Base::kColumns ? Base::kTokens : 2;
+  static constexpr int kDecodedTokens = kHasShortRuns ? kHeldTokens : Base::kDecodedTokens;
 
   struct alignas(32) Inputs {
     typename Base::Input values[Base::kColumns];
@@ -134,12 +138,12 @@ class SuperblockTile : public IntegerTile<Format> {
     Ints dots[Tokens][kSides];
     this->template dotRun<kRunColumns, kHasStart, IsDecoded>(chunk, inputs, run, dots);
     // Where the totals have no registers, hiding their address stops the compiler from trying.
-    if constexpr (Tokens > Base::kHeldTokens) __asm__ volatile("" : "+r"(totals));
+    if constexpr (Tokens > kHeldTokens) __asm__ volatile("" : "+r"(totals));
     const Scaled* scales = groupScales_[run / (kRuns / kGroups)];
     LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
       LLAMARUNNER_UNROLL for (int side = 0; side < kSides; ++side) {
         totals[token][side] = Way::addScaled(totals[token][side], dots[token][side], scales[side]);
-        if constexpr (Tokens > 2 && Tokens <= Base::kHeldTokens) pin(totals[token][side]);
+        if constexpr (Tokens > 2 && Tokens <= kHeldTokens) pin(totals[token][side]);
       }
     }
   }

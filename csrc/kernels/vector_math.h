@@ -11,12 +11,6 @@ LLAMARUNNER_INLINE Words repeatQuad(WordQuad quad) {
   return gatherQuads(reinterpret_cast<const std::byte*>(&quad), 0);
 }
 
-LLAMARUNNER_INLINE Words wordsOf(const uint32_t* from) {
-  Words words;
-  LLAMARUNNER_UNROLL for (int at = 0; at < kLanes; ++at) words[at] = from[at];
-  return words;
-}
-
 // Chosen bytes of every word. An index of 0x80 gives zero.
 LLAMARUNNER_INLINE Words pickBytes(Words words, uint32_t indices) {
   constexpr uint32_t kNext = 0x04040404;
