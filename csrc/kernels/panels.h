@@ -44,10 +44,13 @@ constexpr BlockShape blockShapeOf(ggml_type type) {
     case GGML_TYPE_F16:
     case GGML_TYPE_BF16: return {32, 64};
     case GGML_TYPE_Q8_0: return {32, 34};
+    case GGML_TYPE_Q5_1: return {32, 24};
     case GGML_TYPE_Q5_0: return {32, 22};
+    case GGML_TYPE_Q4_1: return {32, 20};
     case GGML_TYPE_Q4_0:
     case GGML_TYPE_IQ4_NL: return {32, 18};
     case GGML_TYPE_MXFP4: return {32, 17};
+    case GGML_TYPE_NVFP4: return {64, 36};
     case GGML_TYPE_Q6_K: return {256, 210, true};
     case GGML_TYPE_Q5_K: return {256, 176};
     case GGML_TYPE_Q4_K: return {256, 144};

@@ -31,8 +31,8 @@ struct Products {
 };
 
 using AllProducts =
-    Products<F32, F16, BF16, Q8_0, Q5_0, Q4_0, IQ4_NL, MXFP4, Q6_K, Q5_K, Q4_K, IQ4_XS, Q3_K, Q2_K,
-             IQ3_S, IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS, IQ1_S, IQ1_M>;
+    Products<F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1, Q4_0, IQ4_NL, MXFP4, NVFP4, Q6_K, Q5_K, Q4_K,
+             IQ4_XS, Q3_K, Q2_K, IQ3_S, IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS, IQ1_S, IQ1_M>;
 
 inline void computeAttention(const Attention& attention, const Worker& worker) {
   Attender(attention, worker).run();

@@ -14,6 +14,7 @@ using namespace llamarunner;
 using Build = std::function<ggml_tensor*(ggml_context*, ggml_tensor* weight)>;
 
 void makeScalesOrdinary(ggml_type type, uint8_t* block) {
+  if (type == GGML_TYPE_NVFP4) return;  // its scales have too few bits to be anything else
   if (type == GGML_TYPE_MXFP4) {
     block[0] = between(120, 130);
     return;
@@ -27,7 +28,9 @@ void makeScalesOrdinary(ggml_type type, uint8_t* block) {
     block[83] = 0x28;
   } else {
     block[blockShapeOf(type).scaleAt() + 1] = high;
-    if (type == GGML_TYPE_Q4_K || type == GGML_TYPE_Q5_K) block[3] = 0x28;
+    constexpr std::array kWithMinimum{GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q4_1,
+                                      GGML_TYPE_Q5_1};
+    if (std::ranges::count(kWithMinimum, type) > 0) block[3] = 0x28;
   }
 }
 

@@ -18,7 +18,7 @@ from tests.support.programs import configured, program
 ARM = "aarch64-linux-gnu"
 
 WEIGHTS = (
-    "f32 f16 bf16 q8_0 q5_0 q4_0 iq4_nl mxfp4 q6_K q5_K q4_K iq4_xs q3_K q2_K "
+    "f32 f16 bf16 q8_0 q5_1 q5_0 q4_1 q4_0 iq4_nl mxfp4 nvfp4 q6_K q5_K q4_K iq4_xs q3_K q2_K "
     "iq3_s iq3_xxs iq2_s iq2_xs iq2_xxs iq1_s iq1_m"
 )
 CACHES = "f32 f16 q8_0 q5_1 q5_0 q4_1 q4_0"
