@@ -8,7 +8,8 @@
 
 namespace llamarunner::LLAMARUNNER_VARIANT {
 
-// What the multiplying depends on: the largest magnitude, and the columns that share a scale.
+// All that multiplying depends on: a bound on the weights' magnitude, and the columns that share a
+// scale. Formats that give the same bound share more code.
 template <int Largest, int GroupColumns>
 struct CodedWeights : UnsignedWeights<2 * Largest, Largest>, Groups<GroupColumns> {};
 
@@ -40,7 +41,7 @@ class Decoder {
   }
 
   // The entries for one pair of each row's indices. Loads set the pace, so a pair is loaded as one.
-  // A gather instruction is slower than this.
+  // On Zen 3 a gather instruction is slower, and so is what the compiler does without the pin.
   LLAMARUNNER_INLINE void findEntries(const Indices& indices, int pair, Words* out) const {
     WordQuad quads[2][kLanes / 4];
     LLAMARUNNER_UNROLL for (int row = 0; row < kLanes; ++row) {
@@ -74,6 +75,8 @@ class Decoder {
   Words lowNibbles_ = Words{} + 0x0F0F0F0F;
 };
 
+// A block's unpacked indices and signs, from which the weights are looked up. A *part* is 32
+// columns.
 template <class Weights, int EntryColumns>
 class LookupTile : public SuperblockTile<Weights> {
   using Base = SuperblockTile<Weights>;
@@ -129,8 +132,9 @@ class LookupTile : public SuperblockTile<Weights> {
         if (part % kSides == 0) ahead.advance();
         addPart<Tokens>(decoder, inputs, part, side, held);
       }
-      LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) totals[token][side] =
-          held[token];
+      LLAMARUNNER_UNROLL for (int token = 0; token < Tokens; ++token) {
+        totals[token][side] = held[token];
+      }
     }
     this->template addTotals<Tokens>(totals, inputs, sums);
   }
@@ -188,7 +192,7 @@ __attribute__((noinline)) void multiplyDecoded(
     const SuperblockTile<Weights>& tile,
     const typename SuperblockTile<Weights>::Inputs* const* inputs, StripFloats* sums,
     Lookahead& ahead) {
-  Lookahead held = ahead;
+  Lookahead held = ahead;  // in registers
   tile.template multiply<Tokens, true>({}, inputs, sums, held);
   ahead = held;
 }
@@ -200,6 +204,7 @@ class CodebookTile : public LookupTile<Weights, EntryColumns> {
  public:
   CodebookTile() : Base(Format::kType) {}
 
+  // Indices and signs share words with the scales, and are needed with or without a decoded tile.
   LLAMARUNNER_INLINE void decodeScales(const Chunk<Format>& chunk) { unpack(chunk); }
 
   LLAMARUNNER_INLINE void decodeWeights(const Chunk<Format>& /*chunk*/, Lookahead& ahead) {
