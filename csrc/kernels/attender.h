@@ -28,7 +28,7 @@ class Attender {
     for (int64_t token = 0; token < in_.tokens; token = run_.tokens.end, ++turn) {
       run_ = in_.runAt(token, worker_.count);
       if (in_.isSplit()) {
-        splitRuns[turn] = attendSplit();
+        splitRuns[turn] = attendSplit(turn);
       } else {
         attendWhole(worker_.shareOf(in_.kvHeads, turn));
       }
@@ -45,6 +45,9 @@ class Attender {
     Partials partials;  // by segment
   };
 
+  static Range tilesOf(int64_t segment) {
+    return {segment * kSegmentTiles, (segment + 1) * kSegmentTiles};
+  }
   int64_t rowsOf(Range tokens) const { return tokens.size() * in_.group; }
 
   // Finds the run's parts, and the segments that they see. There is at least one, so that a run
@@ -62,7 +65,7 @@ class Attender {
 
   // All rows read the segment's shared tiles together. Then each part goes on with its own.
   void attend(int64_t segment, Range heads, bool hasQueries, Partials out) const {
-    const Range tiles{segment * kSegmentTiles, (segment + 1) * kSegmentTiles};
+    const Range tiles = tilesOf(segment);
     const int64_t rows = rowsOf(run_.tokens);
     const auto start = [&](Segment piece, Partials first) {
       if (piece.rows <= FewRows::kMostRows) return FewRows(piece, first, rows).start(heads);
@@ -103,14 +106,33 @@ class Attender {
     }
   }
 
-  SplitRun attendSplit() {
+  int64_t workIn(Range tiles) const {
+    int64_t work = 0;
+    for (const Part& part : parts_)
+      work += std::max<int64_t>(0, overlapOf(tiles, part.seenTiles).size());
+    return work;
+  }
+
+  // Each worker takes an even share of the work, in the order of the segments, because the KV heads
+  // of a cell lie together in memory.
+  SplitRun attendSplit(int64_t turn) {
     const Range segments = openRun();
     const SplitRun split{run_.tokens, segments.size(), split_};
     const int64_t rows = rowsOf(run_.tokens);
-    for (int64_t segment = segments.first; segment < segments.end; ++segment) {
-      const Range heads = worker_.shareOf(in_.kvHeads, splitTurn_++);
+    const auto weightOf = [&](int64_t segment) { return 1 + workIn(tilesOf(segment)); };
+    int64_t total = 0;
+    for (int64_t segment = segments.first; segment < segments.end; ++segment)
+      total += weightOf(segment) * in_.kvHeads;
+    const Range share = worker_.shareOf(total, turn);
+    for (int64_t segment = segments.first, before = 0; segment < segments.end; ++segment) {
+      const int64_t weight = weightOf(segment);
+      const auto headAt = [&](int64_t work) {
+        return std::clamp<int64_t>((work - before + (weight / 2)) / weight, 0, in_.kvHeads);
+      };
+      const Range heads{headAt(share.first), headAt(share.end)};
       if (heads.size() > 0) attend(segment, heads, false, split_.from(heads.first * rows));
       split_ = split_.from(in_.kvHeads * rows);
+      before += weight * in_.kvHeads;
     }
     return split;
   }
@@ -155,7 +177,6 @@ class Attender {
   Arena arena_;
   Partials split_;  // free space for the next split run's partials
   AttentionScratch scratch_;
-  int64_t splitTurn_ = 0;
   // Of the current run.
   Run run_{};
   std::span<const Part> parts_;
