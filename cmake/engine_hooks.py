@@ -69,11 +69,12 @@ HOOKS = {
             "llm_graph_context::build_logits() const {",
             "if (cparams.embeddings) res->t_logits = nullptr;",
         ),
-        # A context may ask for our kernels for recurrent layers, mixing experts and attention.
+        # A context may ask for our kernels for more than the products of weights.
         Hook(
             "ggml_build_forward_expand(gf, res->t_logits); }",
             f"if (cparams.cb_eval_user_data && {_IS_ALONE}) "
-            "hooks::claimRecurrentOps(*gf), hooks::claimScalings(*gf);",
+            "hooks::claimRecurrentOps(*gf), hooks::claimScalings(*gf), "
+            "hooks::claimOutput(res->t_logits), hooks::gatherProducts(*gf);",
         ),
         Hook(
             "ggml_flash_attn_ext_add_sinks(cur, sinks);",

@@ -224,6 +224,17 @@ bool Grammar::isInNumber() const {
   return isActive_ && isDigit(lastByte_) && !next.isInText && next.ascii['0'];
 }
 
+bool Grammar::listEndings(Tokens& tokens) const {
+  if (automaton_->outlook(position_.state).isInText) {
+    const auto firstOf = [this](Token token) {
+      return static_cast<uint8_t>(vocabulary_.piece(token)[0]);
+    };
+    const auto quotes = std::ranges::equal_range(vocabulary_.sortedByPiece(), '"', {}, firstOf);
+    tokens.insert(tokens.end(), quotes.begin(), quotes.end());
+  }
+  return !isInNumber();
+}
+
 TokenFilter Grammar::endingFilter(Token wish) const {
   const auto firstOf = [this](Token token) { return vocabulary_.piece(token)[0]; };
   if (isInNumber() && !isDigit(firstOf(wish)))

@@ -51,6 +51,8 @@ class Grammar {
   // If the refused token `wish` would end a number or a free string, returns a filter for the other
   // tokens that end it. Otherwise returns null.
   TokenFilter endingFilter(Token wish) const;
+  // Adds the tokens that such a filter may pass. Returns false if there are too many to list.
+  bool listEndings(Tokens& tokens) const;
   // The text that has to come next, if it is ASCII.
   std::string forcedText(size_t limit) const;
   // What would come next if a schema's value were laid out as usual, and in the schema's order.

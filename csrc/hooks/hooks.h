@@ -70,6 +70,10 @@ void orderLike(ggml_tensor& mask, const ggml_tensor& whole, const std::vector<in
 void claimRecurrentOps(ggml_cgraph& graph);
 // Likewise for the nodes that scale each row by a factor. See ops/scaling_op.h.
 void claimScalings(ggml_cgraph& graph);
+// Likewise for the product that gives these logits, if they keep its order. See ops/output_head.h.
+void claimOutput(ggml_tensor* logits);
+// Moves products of the same input next to each other. See ops/stage_plan.h.
+void gatherProducts(ggml_cgraph& graph);
 
 // The rest is for templates, and template_limits.cpp defines it. Each may throw to stop one.
 

@@ -38,6 +38,16 @@ const ggml_tensor* outputMatrix(const llama_model* model) {
   return matrix && matrix->ne[1] == tokens ? matrix : nullptr;
 }
 
+size_t bytesEachToken(const llama_model* model) {
+  size_t bytes = model->output ? ggml_nbytes(model->output) : 0;
+  for (const auto& [name, tensor] : model->tensors_by_name) {
+    if (!name.starts_with("blk.")) continue;
+    const bool isExperts = name.ends_with("_exps.weight");
+    bytes += isExperts ? tensor->nb[2] * model->hparams.n_expert_used_max() : ggml_nbytes(tensor);
+  }
+  return bytes;
+}
+
 bool usesGpu(const llama_model* model) { return !model->devices.empty(); }
 
 bool isCausal(const llama_model* model) { return model->hparams.causal_attn; }

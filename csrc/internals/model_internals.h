@@ -15,6 +15,8 @@ std::vector<ggml_tensor*> weights(const llama_model* model);
 std::vector<ggml_tensor*> weights(const llama_adapter_lora* adapter);
 // The matrix whose rows give the tokens' logits. Null if there is no such thing.
 const ggml_tensor* outputMatrix(const llama_model* model);
+// The bytes of weights that one token's step reads.
+size_t bytesEachToken(const llama_model* model);
 std::map<ggml_backend_buffer_type_t, size_t> weightBytes(const llama_model* model);
 
 // What a WordPiece tokenizer does to text first.

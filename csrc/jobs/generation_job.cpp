@@ -89,10 +89,14 @@ void GenerationJob::onLogits(size_t sequence, Logits logits, StepContext& step) 
   if (!draftCheck_.isOver()) generate(logits, logits, step);
 }
 
-bool GenerationJob::listWantedTokens(const Slice& slice, Tokens& tokens) const {
-  if (options_.topLogprobs || options_.guidance || exchange_) return false;
+bool GenerationJob::addWanted(const Slice& slice, WantedRows& wanted) const {
+  const bool scoresAll = options_.topLogprobs && !options_.postSamplingLogprobs;
+  if (scoresAll || options_.guidance || exchange_) return false;
   const auto guesses = std::span(slice.tokens).subspan(sequences[0].remaining());
-  return steering_.listNext(output_, guesses, tokens);
+  const size_t listed = wanted.listed.size();
+  if (steering_.listNext(output_, guesses, wanted.listed)) return true;
+  wanted.listed.resize(listed);
+  return samplers_.addWanted(guesses, wanted) && steering_.addFilters(output_, guesses, wanted);
 }
 
 void GenerationJob::afterStep(StepContext& step) {

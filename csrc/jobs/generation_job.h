@@ -42,7 +42,7 @@ class GenerationJob final : public Job {
                 MediaPrompt withMedia = {}, Handoff handoff = {});
 
   void onLogits(size_t sequence, Logits logits, StepContext& step) override;
-  bool listWantedTokens(const Slice& slice, Tokens& tokens) const override;
+  bool addWanted(const Slice& slice, WantedRows& wanted) const override;
   void afterStep(StepContext& step) override;
   void onReturnedLogits(const std::string& ticket, Logits logits, Metrics& metrics) override;
   void cutShort(FinishReason reason) override;

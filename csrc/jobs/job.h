@@ -2,6 +2,7 @@
 
 #include "base/call.h"
 #include "generated/idl.h"
+#include "kernels/wanted_rows.h"
 #include "schedule/request.h"
 #include "schedule/sequence_memory.h"
 #include "speculation/speculator.h"
@@ -16,7 +17,7 @@ struct StepContext {
   DraftBudget drafting;
   Metrics& metrics;
   Clock::time_point started;
-  bool isNarrowed = false;          // the rows have only the logits that were wanted
+  bool isNarrowed = false;          // the rows may lack the likeliest tokens
   std::vector<Speculator*> asking;  // those that wait for the drafter's answer
 };
 
@@ -45,8 +46,8 @@ class Job : public Request {
   // Called with each wanted row of a step's logits, in order of position. `afterStep` follows.
   virtual void onLogits(size_t /*sequence*/, Logits /*logits*/, StepContext& /*step*/) {}
   virtual void afterStep(StepContext& /*step*/) {}
-  // Adds the only tokens whose logits this decode step needs. False if it may need any token's.
-  virtual bool listWantedTokens(const Slice& /*slice*/, Tokens& /*tokens*/) const { return false; }
+  // Adds the only logits that this decode step needs. False if it may need any token's.
+  virtual bool addWanted(const Slice& /*slice*/, WantedRows& /*wanted*/) const { return false; }
   // For a task. Returns how many tokens it computed.
   virtual size_t takeTurn(const Turn& /*turn*/) { return 0; }
   // Ends the job early: its time is up, or the KV cache can never hold it.

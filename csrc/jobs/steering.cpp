@@ -55,6 +55,27 @@ bool Steering::listNext(const StreamOutput& output, std::span<const Token> guess
   return true;
 }
 
+bool Steering::addFilters(const StreamOutput& output, std::span<const Token> guesses,
+                          WantedRows& wanted) const {
+  if (!banned().empty()) return false;
+  if (!grammar_) return true;
+  Grammar ahead = *grammar_;
+  for (size_t at = 0;; ahead.accept(guesses[at++])) {
+    if (ahead.isActive()) {
+      // The model's wish may replace the grammar.
+      if (answerGrammar_ || mayHold(output) || !ahead.listEndings(wanted.listed)) return false;
+      wanted.filters.emplace_back([ahead](Token each) {
+        try {
+          return ahead.allows(each);
+        } catch (const Error&) {
+          return false;  // its own job will find out
+        }
+      });
+    }
+    if (at == guesses.size() || !ahead.allows(guesses[at])) return true;
+  }
+}
+
 bool Steering::mayHold(const StreamOutput& output) const {
   return !held_.isEmpty() || held_.starts().endsLoops ||
          (!held_.starts().all.empty() && !output.hasToolCalls());

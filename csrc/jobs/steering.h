@@ -6,6 +6,7 @@
 #include "grammar/grammar_compiler.h"
 #include "jobs/held_tokens.h"
 #include "jobs/stream_output.h"
+#include "kernels/wanted_rows.h"
 
 namespace llamarunner {
 
@@ -30,6 +31,10 @@ class Steering {
   bool isInStructure(const StreamOutput& output) const;
   // Adds the tokens allowed next and after each guess. False if they cannot be listed.
   bool listNext(const StreamOutput& output, std::span<const Token> guesses, Tokens& tokens) const;
+  // Where they cannot, this says which tokens may count among the likeliest. False if that is
+  // unsure.
+  bool addFilters(const StreamOutput& output, std::span<const Token> guesses,
+                  WantedRows& wanted) const;
 
   // These three come in order for each token. `isLast` says that the reply has no room for more.
   Correction followWish(Logits logits, const StreamOutput& output, bool isLast);

@@ -16,54 +16,54 @@ class Multiplier {
   // is at its end, so that the whole block is needed at once.
   static constexpr size_t kLookaheadBytes = kStripPanels == 1 || kShape.endsWithScale ? 6144 : 4096;
   // Up to this many tokens, memory sets the pace.
-  static constexpr int kMostStreamed = std::min(4, Tile::kMostUndecoded);
+  static constexpr int kMostStreamed = std::min(2 * kStripPanels, Tile::kMostUndecoded);
+  static constexpr int kRuns = Lookahead::kRuns;
+  static constexpr size_t kWindowBytes = 64 << 10;
 
  public:
-  static size_t scratchBytes(const Product& product, int workers) {
-    Arena arena;
-    const ProductPlan plan(product, workers, arena);
-    arena.take<Inputs>(product.inputs * divideUp(product.matrix.columns, Tile::kColumns));
-    return arena.bytesNeeded();
+  static size_t inputBytes(const Product& product) {
+    return product.inputs * divideUp(product.matrix.columns, Tile::kColumns) * sizeof(Inputs);
   }
 
-  Multiplier(const Product& product, const Worker& worker)
+  explicit Multiplier(const Product& product)
       : product_(product),
-        worker_(worker),
         rowBytes_(product.matrix.rowBytes()),
         blocks_(divideUp(product.matrix.columns, kShape.columns)),
-        chunks_(divideUp(blocks_, kChunkBlocks)),
-        arena_(worker.scratch),
-        plan_(product, worker.count, arena_),
-        inputs_(arena_.take<Inputs>(product.inputs * chunks_)) {}
+        chunks_(divideUp(blocks_, kChunkBlocks)) {}
 
-  void run() const {
-    const int64_t strips = divideUp(product_.matrix.panelCount(), kStripPanels);
-    if (worker_.index == 0) plan_.assign(product_, strips, worker_.count);
-    prepareShare();
-    worker_.waitForAll();
-    const bool isNarrowed = *plan_.isNarrowed;
+  // `out` is by chunk, then by input.
+  void prepareInputs(const Worker& worker, std::byte* out) const {
+    const Range share = worker.shareOf(product_.inputs * chunks_);
+    for (int64_t at = share.first; at < share.end;) {
+      const int64_t input = at / chunks_;
+      const float* values = product_.input(input);
+      for (int64_t chunk = at % chunks_; chunk < chunks_ && at < share.end; ++chunk, ++at) {
+        prepare(values + (chunk * Tile::kColumns), chunk,
+                reinterpret_cast<Inputs*>(out)[(chunk * product_.inputs) + input]);
+      }
+    }
+  }
+
+  void multiply(const std::byte* inputs, const Assignment& work) const {
     BandView band;
-    for (int turn = 0; turn < worker_.count; ++turn) {
-      WorkShare& share = plan_.shares[(worker_.index + turn) % worker_.count];
-      while (const auto run = share.take(/*isOwner=*/turn == 0)) {
-        for (int64_t task = run->first; task < run->end; ++task) {
-          if (band.index != task / strips) open(task / strips, band);
-          const Strip strip = stripOf(band, task % strips, strips);
-          if (isNarrowed && !isWanted(strip)) continue;
-          const bool goesOn = !isNarrowed && (task + 1 < run->end || run->goesOn);
-          if (band.count > Tile::kMostUndecoded) {
-            multiplyStrip<true>(band, strip, goesOn);
-          } else {
-            multiplyStrip<false>(band, strip, goesOn);
-          }
-        }
+    band.count = std::ssize(work.outputs);
+    band.weights = work.weights;
+    band.outputs = work.outputs.data();
+    const auto outputsEach = static_cast<int32_t>(product_.outputs / product_.inputs);
+    for (int64_t at = 0; at < band.count; ++at)
+      band.inputs[at] = reinterpret_cast<const Inputs*>(inputs) + (band.outputs[at] / outputsEach);
+    for (int64_t index = work.strips.first; index < work.strips.end; ++index) {
+      const Strip strip = stripOf(band, index);
+      if (band.count > Tile::kMostUndecoded) {
+        multiplyStrip<true>(band, strip, fetchingFor(work, index, strip));
+      } else {
+        multiplyStrip<false>(band, strip, fetchingFor(work, index, strip));
       }
     }
   }
 
  private:
   struct BandView {
-    int64_t index = -1;
     int64_t count;
     const std::byte* weights;
     const int32_t* outputs;
@@ -75,12 +75,27 @@ class Multiplier {
     int64_t panelsApart;
   };
 
+  // What to prefetch while a strip is multiplied.
+  struct Fetching {
+    uintptr_t start;
+    uintptr_t end;      // of the first run
+    size_t chunkBytes;  // of each run
+    size_t toNextRun;
+  };
+
   // Memory delivers two sequential runs faster than one, so for a few tokens a strip of two panels
   // takes one from each half of the matrix. For more it takes neighbours, whose outputs lie
   // together.
-  static Strip stripOf(const BandView& band, int64_t index, int64_t strips) {
-    if (kStripPanels > 1 && band.count <= kMostStreamed) return {index, strips};
-    return {index * kStripPanels, 1};
+  Strip stripOf(const BandView& band, int64_t index) const {
+    const int64_t panelCount = product_.matrix.panelCount();
+    const int64_t first = index * kStripPanels;
+    if (const auto listed = product_.panels; !listed.empty()) {
+      const int64_t second = first + 1 < std::ssize(listed) ? listed[first + 1] : panelCount;
+      return {listed[first], second - listed[first]};
+    }
+    if (kStripPanels > 1 && band.count <= kMostStreamed)
+      return {index, divideUp(panelCount, kStripPanels)};
+    return {first, 1};
   }
 
   // A short strip repeats the matrix's last panel.
@@ -88,24 +103,51 @@ class Multiplier {
     return std::min(strip.firstPanel + (at * strip.panelsApart), product_.matrix.panelCount() - 1);
   }
 
-  bool isWanted(Strip strip) const {
-    static_assert(kStripPanels <= 2);
-    return plan_.isWanted[strip.firstPanel] || plan_.isWanted[panelOf(strip, kStripPanels - 1)];
+  Fetching fetchingFor(const Assignment& work, int64_t index, Strip strip) const {
+    const size_t panelBytes = kPanelRows * rowBytes_;
+    const auto addressOf = [&](int64_t panel) {
+      return reinterpret_cast<uintptr_t>(work.weights) + (panel * panelBytes);
+    };
+    const bool goesOn = index + 1 < work.expected.end;
+    if (const auto listed = product_.panels; !listed.empty()) {
+      if (!goesOn || kStripPanels > 1) return {};
+      return {addressOf(listed[index + 1]), UINTPTR_MAX, kChunkBytes};
+    }
+    const bool isStreamed = std::ssize(work.outputs) <= kMostStreamed;
+    // Two windows must fit in the second-level cache.
+    if (kStripPanels == 1 && isStreamed && panelBytes <= 2 * kWindowBytes)
+      return nextWindow(work, index);
+    // Either each panel continues a run of its own, or the strip is one run. Unless a run's chunks
+    // are used in the order that they lie in, the whole next strip is fetched.
+    const bool isRunEach = kStripPanels == 1 || (isStreamed && strip.panelsApart > 1);
+    const int64_t runPanels = isRunEach ? 1 : kStripPanels;
+    const size_t distance =
+        product_.isInterleaved && isRunEach ? kLookaheadBytes : runPanels * panelBytes;
+    return {addressOf(strip.firstPanel) + distance,
+            goesOn ? UINTPTR_MAX : addressOf(strip.firstPanel + runPanels), runPanels * kChunkBytes,
+            kStripPanels > 1 && isRunEach ? strip.panelsApart * panelBytes : 0};
+  }
+
+  // A strip of one panel is a single run. So while one window of panels is multiplied, the next is
+  // fetched as several runs side by side. After the last come the worker's next weights.
+  Fetching nextWindow(const Assignment& work, int64_t index) const {
+    const size_t panelBytes = kPanelRows * rowBytes_;
+    const size_t window = std::max<size_t>(1, (kWindowBytes + (panelBytes / 2)) / panelBytes);
+    std::span from(work.weights + (work.expected.first * panelBytes),
+                   work.expected.size() * panelBytes);
+    size_t ahead = index - work.expected.first + window;
+    if (std::cmp_greater_equal(ahead, work.expected.size())) {
+      ahead -= work.expected.size();
+      from = work.next;
+    }
+    if (ahead * panelBytes >= from.size()) return {};
+    from = from.subspan(ahead / window * window * panelBytes);
+    return {reinterpret_cast<uintptr_t>(from.data()) + (ahead % window * panelBytes / kRuns),
+            UINTPTR_MAX, kChunkBytes / kRuns, std::min(from.size(), window * panelBytes) / kRuns};
   }
 
   int64_t blocksIn(int64_t chunk) const {
     return std::min(kChunkBlocks, blocks_ - (chunk * kChunkBlocks));
-  }
-  Inputs* inputsOf(int64_t chunk) const { return inputs_ + (chunk * product_.inputs); }
-
-  void prepareShare() const {
-    const Range share = worker_.shareOf(product_.inputs * chunks_);
-    for (int64_t at = share.first; at < share.end;) {
-      const int64_t input = at / chunks_;
-      const float* values = product_.input(input);
-      for (int64_t chunk = at % chunks_; chunk < chunks_ && at < share.end; ++chunk, ++at)
-        prepare(values + (chunk * Tile::kColumns), chunk, inputsOf(chunk)[input]);
-    }
   }
 
   LLAMARUNNER_INLINE void prepare(const float* values, int64_t chunk, Inputs& out) const {
@@ -118,23 +160,9 @@ class Multiplier {
     Tile::prepare(values, blocksIn(chunk), out);
   }
 
-  void open(int64_t index, BandView& view) const {
-    const Band band = plan_.bands[index];
-    const Matrix& matrix = product_.matrix;
-    const size_t expertBytes =
-        product_.isInterleaved ? matrix.interleavedBytes() : matrix.rows * matrix.rowBytes();
-    view.index = index;
-    view.count = band.count;
-    view.weights = product_.weights + (band.expert * expertBytes);
-    view.outputs = plan_.order + band.first;
-    for (int64_t at = 0; at < band.count; ++at)
-      view.inputs[at] = inputs_ + (view.outputs[at] / (product_.outputs / product_.inputs));
-  }
-
   template <bool IsDecoded>
   __attribute__((noinline)) void multiplyStrip(const BandView& band, Strip strip,
-                                               bool goesOn) const {
-    const size_t panelBytes = kPanelRows * rowBytes_;
+                                               const Fetching& fetching) const {
     const std::byte* starts[kStripPanels];
     for (int at = 0; at < kStripPanels; ++at) {
       const int64_t panel = panelOf(strip, at);
@@ -146,16 +174,9 @@ class Multiplier {
     constexpr int kTokens =
         IsDecoded ? Tile::kDecodedTokens : std::min(Tile::kTokens, Tile::kMostUndecoded);
     const int64_t passes = divideUp(band.count, kTokens);
-    // Either each panel continues a run of its own, or the strip is one run. Unless a run's chunks
-    // are used in the order that they lie in, the whole next strip is fetched.
-    const bool isRunEach = kStripPanels == 1 || (!IsDecoded && strip.panelsApart > 1);
-    const int64_t runPanels = isRunEach ? 1 : kStripPanels;
-    const size_t distance =
-        product_.isInterleaved && isRunEach ? kLookaheadBytes : runPanels * panelBytes;
-    const size_t toSecondRun = isRunEach ? strip.panelsApart * panelBytes : 0;
     // Decoding counts as one more pass.
     const size_t bytesEachPart =
-        divideUp(runPanels * kChunkBytes, kChunkParts * (passes + (IsDecoded ? 1 : 0)));
+        divideUp(fetching.chunkBytes, kChunkParts * (passes + (IsDecoded ? 1 : 0)));
 
     alignas(kCacheLine) Tile tile;
     alignas(kCacheLine) std::byte interleaved[kStripPanels][kChunkBytes];
@@ -166,9 +187,9 @@ class Multiplier {
       LLAMARUNNER_UNROLL for (int at = 0; at < kStripPanels; ++at) {
         chunk.panels[at] = interleavedChunk(starts[at], index, interleaved[at]);
       }
-      const size_t offset = (index * runPanels * kChunkBytes) + distance;
-      Lookahead ahead{reinterpret_cast<uintptr_t>(starts[0]) + offset,
-                      goesOn || offset < runPanels * panelBytes ? bytesEachPart : 0, toSecondRun};
+      const uintptr_t address = fetching.start + (index * fetching.chunkBytes);
+      Lookahead ahead{address, address < fetching.end ? bytesEachPart : 0,
+                      IsDecoded ? 0 : fetching.toNextRun};
       const bool writes = IsDecoded && index + 1 == chunks_;
       const Operands operands{tile, chunk, band, index * product_.inputs, strip, writes};
       tile.decodeScales(chunk);
@@ -226,7 +247,7 @@ class Multiplier {
         inputs[at] = in.band.inputs[first + at] + in.inputOffset;
       }
       // This many tokens never prefetch a second run. Telling the compiler so frees a register.
-      if constexpr (Tokens > kMostStreamed) ahead.toSecondRun = 0;
+      if constexpr (IsDecoded || Tokens > kMostStreamed) ahead.toNextRun = 0;
       in.tile.template multiply<Tokens, IsDecoded>(in.chunk, inputs, sums + first, ahead);
       if (in.writes) write(sums, in.strip, in.band, {first, first + Tokens});
     }
@@ -268,13 +289,9 @@ class Multiplier {
   }
 
   const Product& product_;
-  const Worker& worker_;
   size_t rowBytes_;
   int64_t blocks_;
   int64_t chunks_;
-  Arena arena_;
-  ProductPlan plan_;
-  Inputs* inputs_;  // by chunk, then by input
 };
 
 }  // namespace llamarunner::LLAMARUNNER_VARIANT

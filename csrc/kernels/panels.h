@@ -12,12 +12,17 @@ namespace llamarunner {
 
 inline constexpr int64_t kPanelRows = 16;
 
+// Not one of ggml's: three bits a weight, and no scales. See sketch.h.
+inline constexpr ggml_type kSketchType = GGML_TYPE_COUNT;
+
 struct Matrix {
   ggml_type type;
   int64_t rows;
   int64_t columns;
 
-  size_t rowBytes() const { return ggml_row_size(type, columns); }
+  size_t rowBytes() const {
+    return type == kSketchType ? columns * 3 / 8 : ggml_row_size(type, columns);
+  }
   size_t panelBytes() const { return kPanelRows * rowBytes(); }
   int64_t panelCount() const { return divideUp(rows, kPanelRows); }
   size_t interleavedBytes() const { return panelCount() * panelBytes(); }
@@ -64,6 +69,7 @@ constexpr BlockShape blockShapeOf(ggml_type type) {
     case GGML_TYPE_IQ2_XXS: return {256, 66};
     case GGML_TYPE_IQ1_S: return {256, 50};
     case GGML_TYPE_IQ1_M: return {256, 56, true};
+    case kSketchType: return {256, 96};
     default: return {};
   }
 }

@@ -54,14 +54,24 @@ struct Chunk {
 // Prefetches weights a little at a time. Fetching all at once would stall until they came, and
 // memory would then idle while we multiply.
 struct Lookahead {
+  static constexpr int kRuns = kStripPanels == 1 ? 4 : 2;
+
   uintptr_t address;  // not a pointer, because it runs past the end of the weights
   size_t bytesEachPart;
-  size_t toSecondRun;  // 0 if there is only one
+  size_t toNextRun;  // 0 if there is only one
 
   LLAMARUNNER_INLINE void advance() {
+    if (kRuns == 4 && toNextRun != 0) {
+      // A part is only a line or two of each run, so rounding it up would fetch much twice.
+      uintptr_t line = GGML_PAD(address, kCacheLine);
+      for (address += bytesEachPart; line < address; line += kCacheLine) {
+        LLAMARUNNER_UNROLL for (int run = 0; run < kRuns; ++run) fetch(line + (run * toNextRun));
+      }
+      return;
+    }
     for (const uintptr_t end = address + bytesEachPart; address < end; address += kCacheLine) {
       fetch(address);
-      if (kStripPanels > 1 && toSecondRun != 0) fetch(address + toSecondRun);
+      if (kRuns == 2 && toNextRun != 0) fetch(address + toNextRun);
     }
   }
 

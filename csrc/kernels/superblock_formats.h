@@ -305,4 +305,25 @@ struct IQ4_XS : SignedWeights, Groups<32> {
   }
 };
 
+// Each half of a block has three runs of four words. Their bytes each hold two weights in their low
+// six bits. The top bits of the first two runs are two more, whose third bits are the last run's.
+struct SketchFormat : UnsignedWeights<7, 0>, Groups<32> {
+  using Tile = SuperblockTile<SketchFormat>;
+  static constexpr ggml_type kType = kSketchType;
+
+  template <class Writer>
+  LLAMARUNNER_INLINE static void decodeScales(Block /*block*/, Writer out) {
+    out.scale(splat(1));
+    LLAMARUNNER_UNROLL for (int group = 0; group < 8; ++group) out.groupScale(group, Words{} + 1);
+  }
+
+  LLAMARUNNER_INLINE static Words weights(Block block, int part, int64_t at) {
+    const int64_t first = (part / 8 * 12) + at;
+    const int field = part % 8;
+    if (field < 6) return bitsOf(block.word(first + (field / 2 * 4)), field % 2 * 3, 0x07);
+    return bitsOf(block.word(first + (field % 2 * 4)), 6, 0x03) |
+           bitsOf(block.word(first + 8), 4 + (field % 2), 0x04);
+  }
+};
+
 }  // namespace llamarunner::LLAMARUNNER_VARIANT

@@ -12,9 +12,12 @@ struct Variant {
   const char* name;
   // Writes all panels of a matrix that is in ggml's layout.
   void (*interleave)(const Matrix& matrix, const std::byte* rows, std::byte* panels);
-  size_t (*productScratchBytes)(const Product& product, int workers);
-  // An output depends on neither the batch nor the workers.
-  void (*computeProduct)(const Product& product, const Worker& worker);
+  int stripPanels;
+  // The parts of a product: see ProductGroup. An output depends on neither the batch nor the
+  // worker.
+  size_t (*inputBytes)(const Product& product);
+  void (*prepareInputs)(const Product& product, const Worker& worker, std::byte* inputs);
+  void (*multiply)(const Product& product, const std::byte* inputs, const Assignment& work);
   void (*computeAttention)(const Attention& attention, const Worker& worker);
   void (*computeConvolution)(const Convolution& convolution, const Worker& worker);
   void (*computeDeltaRule)(const DeltaRule& rule, const Worker& worker);

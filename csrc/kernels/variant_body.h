@@ -17,22 +17,26 @@ namespace llamarunner::LLAMARUNNER_VARIANT {
 
 template <class... Formats>
 struct Products {
-  static size_t scratchBytes(const Product& product, int workers) {
-    return ((product.matrix.type == Formats::kType
-                 ? Multiplier<Formats>::scratchBytes(product, workers)
-                 : 0) +
-            ...);
+  static size_t inputBytes(const Product& product) {
+    const ggml_type type = product.matrix.type;
+    return ((type == Formats::kType ? Multiplier<Formats>::inputBytes(product) : 0) + ...);
   }
 
-  static void compute(const Product& product, const Worker& worker) {
-    ((product.matrix.type == Formats::kType ? Multiplier<Formats>(product, worker).run() : void()),
+  static void prepareInputs(const Product& product, const Worker& worker, std::byte* inputs) {
+    const ggml_type type = product.matrix.type;
+    ((type == Formats::kType ? Multiplier<Formats>(product).prepareInputs(worker, inputs) : void()),
      ...);
+  }
+
+  static void multiply(const Product& product, const std::byte* inputs, const Assignment& work) {
+    const ggml_type type = product.matrix.type;
+    ((type == Formats::kType ? Multiplier<Formats>(product).multiply(inputs, work) : void()), ...);
   }
 };
 
-using AllProducts =
-    Products<F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1, Q4_0, IQ4_NL, MXFP4, NVFP4, Q6_K, Q5_K, Q4_K,
-             IQ4_XS, Q3_K, Q2_K, IQ3_S, IQ3_XXS, IQ2_S, IQ2_XS, IQ2_XXS, IQ1_S, IQ1_M>;
+using AllProducts = Products<F32, F16, BF16, Q8_0, Q5_1, Q5_0, Q4_1, Q4_0, IQ4_NL, MXFP4, NVFP4,
+                             Q6_K, Q5_K, Q4_K, IQ4_XS, Q3_K, Q2_K, IQ3_S, IQ3_XXS, IQ2_S, IQ2_XS,
+                             IQ2_XXS, IQ1_S, IQ1_M, SketchFormat>;
 
 inline void computeAttention(const Attention& attention, const Worker& worker) {
   Attender(attention, worker).run();
@@ -41,8 +45,10 @@ inline void computeAttention(const Attention& attention, const Worker& worker) {
 // NOLINTNEXTLINE(misc-definitions-in-headers): each variant has a namespace of its own
 const Variant kVariant{LLAMARUNNER_NAME_OF(LLAMARUNNER_VARIANT),
                        interleave,
-                       AllProducts::scratchBytes,
-                       AllProducts::compute,
+                       kStripPanels,
+                       AllProducts::inputBytes,
+                       AllProducts::prepareInputs,
+                       AllProducts::multiply,
                        computeAttention,
                        computeConvolution,
                        computeDeltaRule};

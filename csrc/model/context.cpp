@@ -41,6 +41,8 @@ Context::Context(const Model& model, const ContextSettings& settings)
     : file_(model.file()),
       threads_(newThreadPool(settings.params), ggml_threadpool_free),
       context_(createContext(model.get(), settings.params)),
+      steps_(get()),
+      head_(internals::outputMatrix(model.get()), internals::bytesEachToken(model.get())),
       batch_(llama_batch_ext_init(get())),
       memory_(llama_get_memory(get())),
       processType_(llama_model_has_encoder(model.get()) ? LLAMA_PROCESS_TYPE_ENCODE
@@ -93,15 +95,18 @@ void Context::addEmbedding(size_t slot, std::span<const float> values, const lla
   llama_batch_ext_set_pos(batch_.get(), row, position);
 }
 
-Context::Outcome Context::process(std::function<bool()> interrupt) {
+Context::Outcome Context::process(std::function<bool()> interrupt, const WantedRows& wanted) {
   file_.requireSameWeights();
   interrupt_ = std::move(interrupt);
   takeEngineError();
   int32_t code = 0;
   std::exception_ptr failure;
   try {
-    code = llama_process(get(), processType_, batch_.get());
-    if (code == 0) llama_synchronize(get());
+    const auto step = [&] {
+      code = llama_process(get(), processType_, batch_.get());
+      if (code == 0) llama_synchronize(get());
+    };
+    head_.narrowing(wanted, [&] { steps_.during(step); });
   } catch (const std::exception&) {
     failure = std::current_exception();
   }

@@ -3,6 +3,8 @@
 #include <functional>
 
 #include "model/context_settings.h"
+#include "ops/fused_steps.h"
+#include "ops/output_head.h"
 #include "schedule/sequence_memory.h"
 
 namespace llamarunner {
@@ -25,7 +27,8 @@ class Context final : public SequenceMemory {
   // `position` has a value for each of the model's axes: four with M-RoPE.
   void addEmbedding(size_t slot, std::span<const float> values, const llama_pos* position);
   // `interrupt` is polled between graph nodes. Throws on any other failure.
-  Outcome process(std::function<bool()> interrupt = nullptr);
+  Outcome process(std::function<bool()> interrupt = nullptr, const WantedRows& wanted = {});
+  OutputHead& head() { return head_; }
   Logits logits(int32_t row) const;
   void clear() { llama_memory_clear(memory_, false); }
   // Also zeroes the cells. Attention multiplies unused ones by zero, which does not hide a NaN.
@@ -51,6 +54,8 @@ class Context final : public SequenceMemory {
   // Declared before the context, which still touches it as it is freed.
   std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> threads_;
   llama_context_ptr context_;
+  FusedSteps steps_;
+  OutputHead head_;
   llama_batch_ext_ptr batch_;
   llama_memory_t memory_;
   std::function<bool()> interrupt_;

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "internals/context_internals.h"
 #include "model/embedding_contexts.h"
+#include "ops/output_head.h"
 
 namespace llamarunner {
 namespace {
@@ -73,7 +74,11 @@ class Estimator {
     const size_t undoStates = options.speculation ? state * params.n_seq_max : 0;
     const size_t logits = size_t{params.n_outputs_max} * sizeof(float);
     const size_t table = options.speculation && canGenerate(model) ? kFollowerTableBytes : 0;
-    needs.other = kFixedBytes + table + (kBytesPerCell * params.n_ctx) + undoStates +
+    const size_t sketch = plan.ownProducts
+                              ? OutputHead::sketchBytes(internals::outputMatrix(model),
+                                                        internals::bytesEachToken(model))
+                              : 0;
+    needs.other = kFixedBytes + table + sketch + (kBytesPerCell * params.n_ctx) + undoStates +
                   (header_.vocabularySize * (kBytesPerVocabularyToken + logits));
     return needs;
   }

@@ -21,6 +21,14 @@ const ggml_type_traits_cpu* ggml_get_type_traits_cpu(ggml_type type) {
   FORWARD(ggml_get_type_traits_cpu, __func__, type);
 }
 
+ggml_status ggml_graph_compute(ggml_cgraph* graph, ggml_cplan* plan) {
+  FORWARD(ggml_graph_compute, __func__, graph, plan);
+}
+
+ggml_cplan ggml_graph_plan(const ggml_cgraph* graph, int count, ggml_threadpool* threads) {
+  FORWARD(ggml_graph_plan, __func__, graph, count, threads);
+}
+
 ggml_threadpool* ggml_threadpool_new(ggml_threadpool_params* params) {
   FORWARD(ggml_threadpool_new, __func__, params);
 }

@@ -4,6 +4,7 @@
 //   ggml_backend_cpu_get_extra_buffer_types, and the two classes of traits.h
 //   ggml_barrier
 //   ggml_get_type_traits_cpu
+//   ggml_graph_compute, ggml_graph_plan
 //   ggml_threadpool_new, ggml_threadpool_free
 //
 // All of ggml.h and ggml-backend.h may be used as well.

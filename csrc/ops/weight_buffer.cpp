@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <deque>
@@ -19,6 +20,7 @@ namespace {
 constexpr size_t kAlignment = 64;
 
 thread_local const Interleaving* loading = nullptr;
+std::atomic<uint64_t> movedPanels = 0;
 
 // A tensor's `extra`.
 struct Panels {
@@ -141,7 +143,10 @@ void restoreEngineLayout(const ggml_tensor& tensor) {
   Panels& panels = *static_cast<Panels*>(tensor.extra);
   panels.moved.assign(start, start + allocationSize(nullptr, &tensor));
   panels.start = panels.moved.data();
+  ++movedPanels;
   getTensor(tensor.buffer, &tensor, tensor.data, 0, ggml_nbytes(&tensor));
 }
+
+uint64_t layoutChanges() { return movedPanels; }
 
 }  // namespace llamarunner

@@ -40,5 +40,7 @@ const std::byte* panelsOf(const ggml_tensor& tensor);
 // Makes the tensor's own memory readable by ggml's kernels, and moves its panels elsewhere. For the
 // few architectures that also use a matrix in another way. Does nothing to any other tensor.
 void restoreEngineLayout(const ggml_tensor& tensor);
+// How often that has moved panels, in this process.
+uint64_t layoutChanges();
 
 }  // namespace llamarunner

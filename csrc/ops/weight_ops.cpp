@@ -5,6 +5,7 @@
 
 #include "kernels/variant.h"
 #include "ops/cpu_backend.h"
+#include "ops/output_head.h"
 #include "ops/weight_buffer.h"
 
 namespace llamarunner {
@@ -32,40 +33,21 @@ char inPlace;
 // The `extra` of a weight in a dry run, which has no data.
 char unloaded;
 
-thread_local const ggml_tensor* narrowedWeight = nullptr;
-thread_local std::span<const int32_t> wantedRows;
-
 bool isOurs(const ggml_tensor& op) {
-  return (isProduct(op) && isMultipliedByUs(wholeOf(op.src[0]))) ||
-         (isLookup(op) && panelsOf(*op.src[0]));
+  return isOurProduct(op) || (isLookup(op) && panelsOf(*op.src[0]));
 }
 
-Product productOf(const ggml_tensor& op) {
-  const auto input = [&values = *op.src[1]](int64_t index) {
-    const int64_t plane = index / values.ne[1];
-    return rowOf<const float>(values, index % values.ne[1], plane % values.ne[2],
-                              plane / values.ne[2]);
-  };
-  const auto expertOf = [&op](int64_t output) {
-    // Unless they are routed, the planes of the input are divided evenly among the matrices.
-    if (!isRouted(op))
-      return static_cast<int32_t>(output / op.ne[1] % op.ne[2] * op.src[0]->ne[2] / op.ne[2]);
-    const ggml_tensor* ids = op.src[2];
-    return *reinterpret_cast<const int32_t*>(rowOf<char>(*ids, output / ids->ne[0]) +
-                                             (output % ids->ne[0] * ids->nb[0]));
-  };
-  const ggml_tensor& weight = *op.src[0];
-  const std::byte* panels = panelsOf(weight);
-  return {.matrix = matrixOf(weight),
-          .experts = weight.ne[2],
-          .weights = panels ? panels : static_cast<const std::byte*>(weight.data),
-          .isInterleaved = panels != nullptr,
-          .inputs = ggml_nrows(op.src[1]),
-          .outputs = ggml_nrows(&op),
-          .input = input,
-          .expertOf = expertOf,
-          .output = static_cast<float*>(op.data),
-          .wantedRows = &weight == narrowedWeight ? wantedRows : std::span<const int32_t>()};
+// For a product that is not in a stage. The first worker plans it, and tells the others where.
+void multiplyAlone(const ggml_tensor& op, const Worker& worker) {
+  thread_local std::unique_ptr<PartialProduct> planned;  // outlives a failure of that worker
+  PartialProduct*& shared = *Arena(worker.scratch).take<PartialProduct*>(1);
+  if (worker.index == 0) {
+    planned = OutputHead::plan(op, productOf(op));
+    shared = planned.get();
+  }
+  worker.waitForAll();
+  shared->compute(worker);
+  if (worker.index == 0) OutputHead::review(*planned);
 }
 
 size_t lookupScratchBytes(const Matrix& matrix) { return GGML_PAD(matrix.rowBytes(), kCacheLine); }
@@ -109,22 +91,18 @@ class WeightOps final : public ggml::cpu::extra_buffer_type, public ggml::cpu::t
     return nullptr;
   }
 
-  // One thread plans the whole graph before any computes, so layouts can safely change here.
+  // One thread plans the whole graph before any computes.
   bool work_size(int threads, const ggml_tensor* op, size_t& size) override {
-    for (ggml_tensor* const& operand : op->src) {
-      const bool readsPanels = &operand == op->src && isOurs(*op) && panelsOf(*operand);
-      if (operand && !readsPanels) restoreEngineLayout(wholeOf(operand));
-    }
+    settleLayouts(*op);
     if (!isOurs(*op)) return false;
-    size = isProduct(*op) ? chosenVariant()->productScratchBytes(productOf(*op), threads)
-                          : threads * lookupScratchBytes(matrixOf(*op->src[0]));
+    size = isProduct(*op) ? 2 * kCacheLine : threads * lookupScratchBytes(matrixOf(*op->src[0]));
     return true;
   }
 
   bool compute_forward(ggml_compute_params* params, ggml_tensor* op) override {
     if (!isOurs(*op)) return false;
     if (isProduct(*op)) {
-      chosenVariant()->computeProduct(productOf(*op), workerOf(*params));
+      multiplyAlone(*op, workerOf(*params));
     } else {
       lookUp(*params, *op);
     }
@@ -153,12 +131,45 @@ void markUnloaded(ggml_tensor& weight) {
     weight.extra = &unloaded;
 }
 
-NarrowedProduct::NarrowedProduct(const ggml_tensor* weight, std::span<const int32_t> rows) {
-  narrowedWeight = weight;
-  wantedRows = rows;
+bool isOurProduct(const ggml_tensor& op) {
+  return isProduct(op) && isMultipliedByUs(wholeOf(op.src[0]));
 }
 
-NarrowedProduct::~NarrowedProduct() { narrowedWeight = nullptr; }
+Product productOf(const ggml_tensor& op) {
+  const auto input = [&values = *op.src[1]](int64_t index) {
+    const int64_t plane = index / values.ne[1];
+    return rowOf<const float>(values, index % values.ne[1], plane % values.ne[2],
+                              plane / values.ne[2]);
+  };
+  const auto expertOf = [&op](int64_t output) {
+    // Unless they are routed, the planes of the input are divided evenly among the matrices.
+    if (!isRouted(op))
+      return static_cast<int32_t>(output / op.ne[1] % op.ne[2] * op.src[0]->ne[2] / op.ne[2]);
+    const ggml_tensor* ids = op.src[2];
+    return *reinterpret_cast<const int32_t*>(rowOf<char>(*ids, output / ids->ne[0]) +
+                                             (output % ids->ne[0] * ids->nb[0]));
+  };
+  const ggml_tensor& weight = *op.src[0];
+  const std::byte* panels = panelsOf(weight);
+  return {.matrix = matrixOf(weight),
+          .experts = weight.ne[2],
+          .weights = panels ? panels : static_cast<const std::byte*>(weight.data),
+          .isInterleaved = panels != nullptr,
+          .inputs = ggml_nrows(op.src[1]),
+          .outputs = ggml_nrows(&op),
+          .input = input,
+          .expertOf = expertOf,
+          .isRouted = isRouted(op),
+          .output = static_cast<float*>(op.data)};
+}
+
+void settleLayouts(const ggml_tensor& op) {
+  for (ggml_tensor* const& operand : op.src) {
+    if (!operand || !panelsOf(wholeOf(operand))) continue;
+    const bool readsPanels = &operand == op.src && isOurs(op) && panelsOf(*operand);
+    if (!readsPanels) restoreEngineLayout(wholeOf(operand));
+  }
+}
 
 bool isMultipliedByUs(const ggml_tensor& weight) {
   return weight.extra == &inPlace || panelsOf(weight);

@@ -4,7 +4,7 @@
 
 #include <ggml-backend.h>
 
-#include <span>
+#include "kernels/product.h"
 
 namespace llamarunner {
 
@@ -18,16 +18,12 @@ void multiplyInPlace(ggml_tensor& weight);
 // Lets the engine plan graphs with a weight that a dry run did not load.
 void markUnloaded(ggml_tensor& weight);
 
-// While it lives, this thread's graphs compute only these rows of the weight's products, or a few
-// more. ggml makes the calling thread its first worker, which is the one that plans a product.
-class NarrowedProduct {
- public:
-  NarrowedProduct(const ggml_tensor* weight, std::span<const int32_t> rows);
-  ~NarrowedProduct();
-  NarrowedProduct(const NarrowedProduct&) = delete;
-  NarrowedProduct& operator=(const NarrowedProduct&) = delete;
-};
-
 bool isMultipliedByUs(const ggml_tensor& weight);
+bool isOurProduct(const ggml_tensor& op);
+
+// Gives the weights that ggml's kernels will read in this operation their own layout back. Call it
+// for the whole graph before `productOf`, while no thread computes.
+void settleLayouts(const ggml_tensor& op);
+Product productOf(const ggml_tensor& op);
 
 }  // namespace llamarunner

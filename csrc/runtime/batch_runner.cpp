@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "media/prompt_media.h"
-#include "ops/weight_ops.h"
 #include "speculation/draft_head.h"
 
 namespace llamarunner {
@@ -91,14 +90,12 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
                    at >= slice.firstOutput || isChecked);
     }
   }
-  const Tokens wanted = wantedTokens(plan);
-  isNarrowed_ = !wanted.empty();
+  const WantedRows wanted = wantedRows(plan);
+  isNarrowed_ = wanted.best == 0 && !wanted.listed.empty();
   const Clock::time_point started = Clock::now();
-  const Context::Outcome outcome = [&] {
-    const NarrowedProduct narrowed(internals::outputMatrix(model_.get()), wanted);
-    return context_.process(interrupt);
-  }();
-  if (outcome == Context::Outcome::Done && !adapters.empty()) wipeIfOverflowed(plan, wanted);
+  const Context::Outcome outcome = context_.process(interrupt, wanted);
+  if (outcome == Context::Outcome::Done && !adapters.empty())
+    wipeIfOverflowed(plan, isNarrowed_ ? wanted.listed[0] : 0);
   if (outcome == Context::Outcome::Done && plan.slices.size() == 1 && !first.isPrefill &&
       !isNarrowed_ && llama_model_size(model_.get()) >= kSmallestTimedModel) {
     meter_.record(first.tokens.size(), milliseconds(Clock::now() - started));
@@ -113,13 +110,13 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
 }
 
 // An adapter's NaN must leave the shared cache before any other stream's step.
-void BatchRunner::wipeIfOverflowed(const Plan& plan, const Tokens& wanted) {
+void BatchRunner::wipeIfOverflowed(const Plan& plan, Token computed) {
   int32_t row = -1;
   for (const Slice& slice : plan.slices) {
     const Logits logits = context_.logits(row += static_cast<int32_t>(slice.tokens.size()));
     // The K types of weight round a NaN input to zero.
-    const bool isBlank = wanted.empty() && std::ranges::all_of(logits, std::logical_not());
-    if (!isBlank && !std::isnan(logits[wanted.empty() ? 0 : wanted[0]])) continue;
+    const bool isBlank = !isNarrowed_ && std::ranges::all_of(logits, std::logical_not());
+    if (!isBlank && !std::isnan(logits[computed])) continue;
     context_.wipe();
     throw modelError("the model computed NaN: an adapter is damaged, or its scale is too large");
   }
@@ -136,24 +133,23 @@ void BatchRunner::withDrafter(const std::function<void()>& work) {
   }
 }
 
-// Under a grammar, few tokens may be allowed, and the output matrix is a large part of a small
-// model. Empty if every token's logit is needed.
-Tokens BatchRunner::wantedTokens(const Plan& plan) const {
-  const ggml_tensor* matrix = internals::outputMatrix(model_.get());
-  if (!matrix || !isMultipliedByUs(*matrix)) return {};
-  Tokens tokens;
+// One list serves all rows of a step.
+WantedRows BatchRunner::wantedRows(const Plan& plan) {
+  if (!context_.head().canNarrow()) return {};
+  WantedRows wanted;
   try {
     for (const Slice& slice : plan.slices) {
       // The cache keeps the logits after a prompt, for any later request.
       if (slice.isPrefill ? slice.firstOutput < slice.end()
-                          : !jobOf(slice.request).listWantedTokens(slice, tokens)) {
+                          : !jobOf(slice.request).addWanted(slice, wanted)) {
         return {};
       }
     }
   } catch (const Error&) {
     return {};  // if the grammar is at fault, its own job will find out
   }
-  return tokens;
+  if (wanted.best > 0) wanted.best = std::max(wanted.best, FollowerTable::kFollowers);
+  return wanted;
 }
 
 DraftBudget BatchRunner::budgetFor(const Job& job, size_t streams) {

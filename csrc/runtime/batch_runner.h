@@ -42,9 +42,9 @@ class BatchRunner {
                Clock::time_point started);
 
  private:
-  void wipeIfOverflowed(const Plan& plan, const Tokens& wanted);
+  void wipeIfOverflowed(const Plan& plan, Token computed);
   void withDrafter(const std::function<void()>& work);
-  Tokens wantedTokens(const Plan& plan) const;
+  WantedRows wantedRows(const Plan& plan);
   bool isMostlyUnwanted(const Plan& plan) const;
   DraftBudget budgetFor(const Job& job, size_t streams);
   void tellHead(const Slice& slice, PrefixCache& cache);

@@ -58,6 +58,8 @@ void Executor::run() {
 void Executor::serve() {
   std::optional<std::chrono::milliseconds> patience;
   if (!jobs_.empty()) patience = mayHaveWork_ || encoding_ ? 0ms : kPollInterval;
+  const bool hasIdleWork = batches_ && batches_->context().head().isSketching();
+  if (hasIdleWork) patience = 0ms;
   for (const Handover& handover : links_.inbox.take(patience)) {
     if (!handover.call->isCancelled()) guarded(*handover.call, handover.work);
   }
@@ -69,7 +71,11 @@ void Executor::serve() {
     for (Request* request : scheduler_.running()) {
       if (request->status() == Status::Preprocessing) startPreprocessing(jobOf(request));
     }
-    if (!plan.isEmpty()) execute(plan);
+    if (!plan.isEmpty()) {
+      execute(plan);
+    } else if (hasIdleWork) {
+      batches_->context().head().sketchSome();
+    }
   } catch (const std::exception& error) {
     for (const auto& job : jobs_) job->fail(error);
   }

@@ -103,9 +103,8 @@ SamplerStack::SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConf
     for (const Token token : stages_[sparseHead_].sampler.biased) touch(token);
   }
   const auto rest = std::span(stages_).subspan(sparseHead_);
-  const auto next = std::ranges::find_if(rest, [](const Stage& stage) {
-    return !stage.sampler.keepsOrder || stage.sampler.shortlist;
-  });
+  const auto next = std::ranges::find_if(
+      rest, [](const Stage& stage) { return !stage.sampler.divisor || stage.sampler.shortlist; });
   if (next->sampler.shortlist <= kLongestShortlist) shortlist_ = next->sampler.shortlist;
   for (const Token token : prompt) accept(token);
 }
@@ -121,6 +120,30 @@ void SamplerStack::accept(Token token) {
     if (stage.sampler.accept) stage.sampler.accept(token);
   }
   if (sparseHead_ > 0) touch(token);
+}
+
+bool SamplerStack::addWanted(std::span<const Token> guesses, WantedRows& wanted) const {
+  for (const Stage& stage : std::span(stages_).first(sparseHead_)) {
+    if (stage.sampler.raisesHeard) return false;
+    wanted.listed.insert(wanted.listed.end(), stage.sampler.raised.begin(),
+                         stage.sampler.raised.end());
+  }
+  if (!touched_.empty()) {
+    wanted.filters.emplace_back([this, guesses](Token each) {
+      return !isTouched_[each] && std::ranges::count(guesses, each) == 0;
+    });
+  }
+  if (shortlist_) {
+    wanted.best = std::max(wanted.best, *shortlist_);
+    return true;
+  }
+  float scale = 1.001F;  // a little more, against rounding
+  auto stage = stages_.begin() + static_cast<ptrdiff_t>(sparseHead_);
+  for (; stage->sampler.divisor; ++stage) scale *= *stage->sampler.divisor;
+  if (!stage->sampler.reach) return false;
+  wanted.best = std::max(wanted.best, stage->sampler.fewest);
+  wanted.reach = std::max(wanted.reach, (*stage->sampler.reach + 0.001F) * scale);
+  return true;
 }
 
 Logits SamplerStack::applySparseHead(Logits logits) const {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "grammar/grammar.h"
+#include "kernels/wanted_rows.h"
 #include "sampling/proposal.h"
 #include "sampling/stage.h"
 
@@ -32,6 +33,9 @@ class SamplerStack {
   // never draws its guess at random, as its output must not depend on the guesses.
   std::optional<Imitation> imitate(Logits logits, const Grammar* grammar, bool mayDraw);
   void accept(Token token);
+  // Adds the logits that `sample` reads, now and after accepting each guess. False if it may read
+  // any.
+  bool addWanted(std::span<const Token> guesses, WantedRows& wanted) const;
   // Runs the plain way, and reports what each stage leaves.
   std::vector<StageTrace> trace(Logits logits, const Grammar* grammar);
 

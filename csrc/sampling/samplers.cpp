@@ -71,6 +71,7 @@ Sampler logitBias(const SamplerConfig& config, const Vocabulary& vocabulary,
       vocabulary.check(token, itemPath(path + ".logitBias", at) + ".token");
     }
     if (!biases.contains(token)) sampler.biased.push_back(token);
+    if (bias > 0) sampler.raised.push_back(token);
     biases[token] += std::isinf(bias) ? bias : std::clamp(bias, -kLargestLogit, kLargestLogit);
   }
   sampler.apply = [biases = std::move(biases)](llama_token_data_array& candidates) {
@@ -91,7 +92,7 @@ Sampler dry(const SamplerConfig& config, const Vocabulary& vocabulary, size_t nC
       llama_sampler_init_dry(vocabulary.get(), config.dryMultiplier, config.dryBase,
                              config.dryAllowedLength, window(config.dryPenaltyLastN, nCtx),
                              pointers.data(), pointers.size()),
-      {.isSparse = true});
+      {.isSparse = true, .raisesHeard = config.dryMultiplier < 0});
 }
 
 Sampler infill(const Vocabulary& vocabulary, const std::string& path) {
@@ -113,7 +114,7 @@ Sampler infill(const Vocabulary& vocabulary, const std::string& path) {
 }
 
 Sampler fixedTemperatureTraits(float temperature) {
-  return {.keepsOrder = true,
+  return {.divisor = temperature,
           .shortlist = temperature <= 0 ? std::optional<size_t>(1) : std::nullopt};
 }
 
@@ -133,7 +134,9 @@ std::optional<Sampler> makeSampler(const SamplerConfig& config, const Vocabulary
       return fromEngine(llama_sampler_init_penalties(size, window(config.penaltyLastN, nCtx),
                                                      config.penaltyRepeat, config.penaltyFreq,
                                                      config.penaltyPresent),
-                        {.isSparse = true});
+                        {.isSparse = true,
+                         .raisesHeard = config.penaltyRepeat < 1 || config.penaltyFreq < 0 ||
+                                        config.penaltyPresent < 0});
     case SamplerType::Dry:
       if (config.dryMultiplier == 0 || config.dryBase < 1 || config.dryPenaltyLastN == 0) break;
       return dry(config, vocabulary, nCtx);
@@ -157,7 +160,9 @@ std::optional<Sampler> makeSampler(const SamplerConfig& config, const Vocabulary
       return fromEngine(llama_sampler_init_top_p(config.topP, config.minKeep));
     case SamplerType::MinP:
       if (config.minP <= 0) break;
-      return fromEngine(llama_sampler_init_min_p(config.minP, config.minKeep));
+      return fromEngine(
+          llama_sampler_init_min_p(config.minP, config.minKeep),
+          {.reach = -std::log(config.minP), .fewest = std::max<size_t>(1, config.minKeep)});
     case SamplerType::Xtc:
       if (config.xtcProbability <= 0 || config.xtcThreshold > 0.5F) break;
       return fromEngine(llama_sampler_init_xtc(config.xtcProbability, config.xtcThreshold,

@@ -18,10 +18,16 @@ struct Sampler {
   // It changes only the logits of tokens that it has heard, or that are in `biased`.
   bool isSparse = false;
   Tokens biased;
-  // It scales all logits alike, so their order stays.
-  bool keepsOrder = false;
+  // Those whose logits it may raise: these, or any that it has heard.
+  Tokens raised;
+  bool raisesHeard = false;
+  // It divides all logits by this, so their order stays.
+  std::optional<float> divisor;
   // It does no more than keep this many of the likeliest.
   std::optional<size_t> shortlist;
+  // It does no more than keep those within `reach` of the likeliest, and at least `fewest`.
+  std::optional<float> reach;
+  size_t fewest = 1;
   // It takes logarithms of probabilities, so it must not see one that rounds to zero.
   bool needsNonzeroProbabilities = false;
 };

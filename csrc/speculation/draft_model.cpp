@@ -11,6 +11,8 @@ constexpr size_t kShortestWindow = 256;
 constexpr size_t kLongestWindow = 1536;
 // Catching up holds up every stream, so it is done a little at a time.
 constexpr size_t kTokensPerCall = 128;
+// Guesses come from this many of the likeliest tokens. Leaving out others cannot change a reply.
+constexpr size_t kGuessedFrom = 40;
 // A cap on a call's estimated cost. Above it, the draft model that the user loaded would go unused.
 constexpr double kDearestCall = 0.35;
 
@@ -131,7 +133,9 @@ void DraftModel::guess(std::span<DraftRequest* const> requests) {
     const bool reachesEnd = &tokens.back() == &request->history.back();
     rows.push_back(add(request->slot, tokens, reachesEnd));
   }
-  if (context_.process() != Context::Outcome::Done) {
+  WantedRows wanted;
+  if (std::ranges::none_of(requests, &DraftRequest::hasGrammar)) wanted.best = kGuessedFrom;
+  if (context_.process(nullptr, wanted) != Context::Outcome::Done) {
     for (size_t slot = 0; slot < starts_.size(); ++slot) cache_.rewind(slot, 0);
     return;
   }

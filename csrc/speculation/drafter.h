@@ -12,6 +12,7 @@ struct DraftRequest {
   size_t sampled = 0;   // how many tokens of `history` are not guesses
   size_t position = 0;  // of the last sampled token, in the KV cache
   size_t limit = 0;     // the most guesses that are of use
+  bool hasGrammar = false;
 
   Logits logits;  // from a draft model: those after `history`, until its next call
   Tokens chain;   // from a head

@@ -15,6 +15,7 @@ namespace llamarunner {
 class FollowerTable {
  public:
   static constexpr size_t kLongestContext = 5;
+  static constexpr size_t kFollowers = 7;  // that it reads from a row of logits
 
   struct Prediction {
     Token token;
@@ -39,8 +40,6 @@ class FollowerTable {
   View of(const CacheScope& scope);
 
  private:
-  static constexpr size_t kFollowers = 7;
-
   struct Follower {
     Token token;
     float probability;  // the mean over the times that the context was seen

@@ -220,6 +220,7 @@ bool Speculator::propose(DraftRequest request, const Grammar* grammar, const Dra
   draft_ = &draft;
   grammar_.reset();
   if (grammar && grammar->isActive() && request_.limit > 0) grammar_.emplace(*grammar);
+  request_.hasGrammar = grammar_.has_value();
   guesses_.clear();
   outlook_ = {};
   committed_ = observed_ = 0;

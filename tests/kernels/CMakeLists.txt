@@ -13,10 +13,9 @@ if(NOT TARGET ggml-cpu)
 endif()
 
 set(csrc "${CMAKE_CURRENT_SOURCE_DIR}/../../csrc")
-file(GLOB others CONFIGURE_DEPENDS *.cpp "${csrc}/ops/weight_*.cpp" "${csrc}/ops/*_op*.cpp")
-list(APPEND others "${csrc}/os/memory.cpp" "${csrc}/kernels/panels.cpp" "${csrc}/kernels/product.cpp"
-     "${csrc}/kernels/attention.cpp" "${csrc}/kernels/cell_order.cpp" "${csrc}/internals/codebooks.cpp")
-list(REMOVE_DUPLICATES others)
+file(GLOB others CONFIGURE_DEPENDS *.cpp "${csrc}/kernels/*.cpp" "${csrc}/ops/*.cpp")
+list(FILTER others EXCLUDE REGEX "/(variant[^/]*|cpu_backend|fused_steps|kernel_registry)\\.cpp$")
+list(APPEND others "${csrc}/os/memory.cpp" "${csrc}/internals/codebooks.cpp")
 set(sanitizers -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 function(add_agreement name variant)

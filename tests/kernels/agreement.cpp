@@ -1,5 +1,5 @@
 // Runs seeded random graphs with our kernels, and on ggml's reference path.
-// Usage: agreement products|attention|recurrence|scaling TYPE SEEDS
+// Usage: agreement products|attention|recurrence|scaling|sketch|stages TYPE SEEDS
 #include <string>
 
 #include "graphs.h"
@@ -28,6 +28,8 @@ int main(int count, char** arguments) {
       if (words[1] == "attention") checkAttention(type);
       if (words[1] == "recurrence") checkRecurrence();
       if (words[1] == "scaling") checkScaling();
+      if (words[1] == "sketch") checkSketch(type);
+      if (words[1] == "stages") checkStages(type);
     }
   }
   std::printf("%u agreed\n", seed);

@@ -54,7 +54,8 @@ ggml_tensor* tensorOf(ggml_context* context, Array& data, ggml_type type, int64_
 
 // Whatever our kernels do not take goes ggml's reference path.
 inline Floats computeGraph(const std::function<void(ggml_context*, ggml_cgraph*)>& build,
-                           int64_t threads) {
+                           int64_t threads,
+                           const std::function<ggml_cgraph*(ggml_cgraph&)>& rewrite = nullptr) {
   const ggml_context_ptr context(
       ggml_init({ggml_graph_overhead() + (64 * ggml_tensor_overhead()), nullptr, true}));
   ggml_cgraph* graph = ggml_new_graph(context.get());
@@ -67,6 +68,7 @@ inline Floats computeGraph(const std::function<void(ggml_context*, ggml_cgraph*)
                      ? static_cast<char*>(node->view_src->data) + node->view_offs
                      : static_cast<void*>(results.emplace_back(ggml_nelements(node), NAN).data());
   }
+  if (rewrite) graph = rewrite(*graph);
   ggml_cplan plan = ggml_graph_plan(graph, static_cast<int>(threads), nullptr);
   Bytes scratch(plan.work_size, 0xFF);
   plan.work_data = scratch.data();
@@ -86,3 +88,5 @@ void checkProducts(ggml_type type, ggml_backend_buffer_type_t ourType);
 void checkAttention(ggml_type cacheType);
 void checkRecurrence();
 void checkScaling();
+void checkSketch(ggml_type type);
+void checkStages(ggml_type type);

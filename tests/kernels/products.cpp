@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "graphs.h"
+#include "ops/output_head.h"
 #include "ops/weight_buffer.h"
 #include "ops/weight_ops.h"
 
@@ -153,12 +154,18 @@ struct Case {
   }
 
   void checkNarrowed(const Build& product, const Floats& whole) const {
-    const std::array wanted{static_cast<int32_t>(between(0, matrix.rows - 1))};
-    const NarrowedProduct narrowed(&ours.tensor(), wanted);
-    const Floats result = ours.compute(product, threads);
+    WantedRows wanted;
+    for (int64_t left = between(1, 3); left > 0; --left)
+      wanted.listed.push_back(static_cast<int32_t>(between(0, matrix.rows - 1)));
+    Floats result;
+    OutputHead(&ours.tensor(), 0).narrowing(wanted, [&] {
+      result = ours.compute(product, threads);
+    });
     for (int64_t at = 0; at < std::ssize(whole); ++at) {
-      require(result[at] == whole[at] || (result[at] == -INFINITY && at % matrix.rows != wanted[0]),
-              "narrowing changed a row");
+      const bool isWanted = std::ranges::any_of(wanted.listed, [&](int32_t row) {
+        return row / kPanelRows == at % matrix.rows / kPanelRows;
+      });
+      require(result[at] == (isWanted ? whole[at] : -INFINITY), "narrowing changed a row");
     }
   }
 

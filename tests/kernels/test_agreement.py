@@ -27,6 +27,8 @@ KERNELS = [
     *(("attention", kind) for kind in CACHES.split()),
     ("recurrence", "f32"),
     ("scaling", "f32"),
+    *(("sketch", kind) for kind in ("f16", "q8_0", "q6_K")),
+    *(("stages", kind) for kind in ("f16", "q4_K")),
 ]
 
 

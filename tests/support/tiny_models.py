@@ -61,7 +61,9 @@ class _Model:
         self.writer.add_feed_forward_length(feed_forward)
         self.writer.add_head_count(heads)
 
-    def vocabulary(self, kind="bpe", add_bos=False, chat_template=CHATML, control=(), user=()):
+    def vocabulary(
+        self, kind="bpe", add_bos=False, chat_template=CHATML, control=(), user=(), words=()
+    ):
         types = gguf.TokenType
         entries = [(text, types.CONTROL, False) for text in CONTROL_TOKENS]
         if kind == "bpe":
@@ -84,6 +86,7 @@ class _Model:
             raise ValueError(f"tokenizer must be 'bpe' or 'spm', not {kind!r}")
         entries += [(text, types.CONTROL, False) for text in control]
         entries += [(text, types.USER_DEFINED, False) for text in user]
+        entries += [(text, types.NORMAL, True) for text in words]  # only the model writes these
 
         tokens, token_types, self.printable = zip(*entries, strict=True)
         self.writer.add_token_list(tokens)
