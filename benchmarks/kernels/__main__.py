@@ -1,6 +1,9 @@
 """Tokens a second, against each peer at its best settings: by batch size, or at depth."""
 
 import argparse
+import contextlib
+import io
+import logging
 import random
 import statistics
 from collections.abc import Callable, Iterator
@@ -10,23 +13,25 @@ from benchmarks.figures import ratio, table
 from benchmarks.models import EXPERTS, HYBRID, LARGE, MEDIUM, label, model_file
 from benchmarks.peers import engine_program, fork_bench
 from llamarunner import sync
+from llamarunner._host.cpus import default_thread_count
 
 from . import ceilings
-from .contestants import LlamaBench, Ours, Speeds, ik, upstream
+from .contestants import LlamaBench, Ours, Setup, Speeds, ik, upstream
 
 Contestant = Ours | LlamaBench
+Columns = dict[str, str]
 
 
-def _peers(model: Path, options: argparse.Namespace) -> Iterator[LlamaBench]:
+def _peers(setup: Setup, options: argparse.Namespace) -> Iterator[LlamaBench]:
     for repack in options.repack:
-        yield upstream(engine_program("llama-bench"), model, options.cache, repack)
+        yield upstream(engine_program("llama-bench"), setup, repack)
         if program := fork_bench():
-            yield ik(program, model, options.cache, repack)
+            yield ik(program, setup, repack)
 
 
 def _race(
     ours: Ours, peers: list[LlamaBench], run: Callable[[Contestant], Speeds], rounds: int
-) -> Iterator[tuple[float, dict[str, str]]]:
+) -> Iterator[tuple[float, Columns]]:
     """For each speed that `run` gives: our median, and its ratio to each peer's best setting."""
     results: dict[Contestant, list[Speeds]] = {each: [] for each in (ours, *peers)}
     for _ in range(rounds):
@@ -43,51 +48,85 @@ def _race(
         yield statistics.median(own), ratios
 
 
-def _rows(
-    name: str, options: argparse.Namespace, ceiling: ceilings.Work
-) -> Iterator[dict[str, str]]:
-    model, depth = model_file(name), options.depth
-    work = ceilings.each_token(model)
+def _measure(setup: Setup, options: argparse.Namespace) -> Iterator[tuple[int, float, Columns]]:
+    """For each size of batch: that size, our speed, and the columns that compare it."""
+    depth = options.depth
 
     def run(each: Contestant) -> Speeds:
         return each.at_depth(depth) if depth else each.by_batch(options.batches)
 
-    caches = {"kCacheDtype": options.cache, "vCacheDtype": options.cache}
-    with sync.load(model, {"context": caches}) as runner:
-        results = list(_race(Ours(runner), list(_peers(model, options)), run, options.rounds))
-        context = runner.info().context
-    bytes_read = work.bytes_read + context.kvCacheBytes * depth / context.nCtxTotal
+    context = {"kCacheDtype": setup.cache, "vCacheDtype": setup.cache}
+    context |= {"nThreads": setup.threads, "nThreadsBatch": setup.threads}
+    with sync.load(setup.model, {"nGpuLayers": setup.gpu_layers, "context": context}) as runner:
+        ours = Ours(runner)
+        with _engine_log() as log:
+            ours.warm_up()
+        results = list(_race(ours, list(_peers(setup, options)), run, options.rounds))
+        cache = runner.info().context
+    work = ceilings.each_token(setup.model, is_sketched="has been sketched" in log.getvalue())
+    bytes_read = work.bytes_read + cache.kvCacheBytes * depth / cache.nCtxTotal
+    ceiling = ceilings.each_second(setup.threads)
     for batch, (speed, ratios) in zip(
         [depth, 1] if depth else options.batches, results, strict=True
     ):
-        bandwidth = speed * bytes_read / ceiling.bytes_read
-        peak = speed * work.multiply_adds / ceiling.multiply_adds
-        yield {
-            "Model": label(name),
-            "Tokens at once": f"{batch:,}",
-            "Ours, tokens/s": f"{speed:,.0f}",
-            **ratios,
-            "Of the ceiling": f"{bandwidth:.0%} of bandwidth"
-            if batch == 1
-            else f"{peak:.0%} of peak",
-        }
+        share = f"{speed * work.multiply_adds / ceiling.multiply_adds:.0%} of peak"
+        if batch == 1:
+            share = f"{speed * bytes_read / ceiling.bytes_read:.0%} of bandwidth"
+        yield batch, speed, ratios | {"Of the ceiling": "" if setup.gpu_layers else share}
+
+
+@contextlib.contextmanager
+def _engine_log() -> Iterator[io.StringIO]:
+    logger, text = logging.getLogger("llamarunner.engine"), io.StringIO()
+    handler = logging.StreamHandler(text)
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    yield text
+    logger.removeHandler(handler)
+    logger.setLevel(logging.NOTSET)
+
+
+def _setups(model: Path, options: argparse.Namespace) -> dict[str, Setup]:
+    setups = {f"{n} threads": Setup(model, options.cache, n, 0) for n in options.threads}
+    with sync.load(model, {"dryRun": True}) as runner:
+        if gpus := runner.info().gpus:
+            setups[gpus[0].name] = Setup(model, options.cache, max(options.threads), -1)
+    return setups
+
+
+def _rows(name: str, options: argparse.Namespace) -> Iterator[Columns]:
+    setups = _setups(model_file(name), options)
+    for device, setup in setups.items():
+        for batch, speed, columns in _measure(setup, options):
+            yield {
+                "Model": label(name),
+                **({"On": device} if len(setups) > 1 else {}),
+                "Tokens at once": f"{batch:,}",
+                "Ours, tokens/s": f"{speed:,.0f}",
+                **columns,
+            }
 
 
 def main() -> None:
+    most = default_thread_count()
+    doublings = [2**power for power in range(1, (most - 1).bit_length())]
+    models = [MEDIUM, LARGE, EXPERTS, HYBRID, "hybrid:IQ4_XS"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=[MEDIUM, LARGE, EXPERTS, HYBRID])
-    parser.add_argument("--batches", nargs="+", type=int, default=[1, 8, 128])
+    parser.add_argument("--models", nargs="+", default=models)
+    parser.add_argument("--batches", nargs="+", type=int, default=[1, 8, 256])
+    parser.add_argument("--threads", nargs="+", type=int, default=[*doublings, most])
     parser.add_argument("--depth", type=int, default=0, help="read so many tokens, and then decode")
     parser.add_argument("--cache", default="f16", help="the type of the KV cache")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--repack", nargs="+", type=int, default=[0, 1], help="the peers' setting")
     options = parser.parse_args()
 
-    ceiling = ceilings.each_second()
-    rows = [row for name in options.models for row in _rows(name, options, ceiling)]
-    print(table(list(rows[0]), [list(row.values()) for row in rows]))
-    print(f"\nThe bandwidth was {ceiling.bytes_read / 1e9:.0f} GB/s,", end=" ")
-    print(f"and the peak {ceiling.multiply_adds / 1e9:,.0f} billion multiply-adds a second.")
+    rows = [row for name in options.models for row in _rows(name, options)]
+    print(table(list(rows[0]), [list(row.values()) for row in rows]), end="\n\n")
+    for threads in options.threads:
+        bandwidth, peak = (each / 1e9 for each in ceilings.each_second(threads))
+        print(f"With {threads} threads, the bandwidth was {bandwidth:.0f} GB/s,", end=" ")
+        print(f"and the peak {peak:,.0f} billion multiply-adds a second.")
 
 
 main()

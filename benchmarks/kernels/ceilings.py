@@ -1,5 +1,6 @@
 """What the CPU can do at most, and how much of it a token needs."""
 
+import functools
 import os
 import subprocess
 import tempfile
@@ -8,24 +9,23 @@ from typing import NamedTuple
 
 import gguf
 
-from llamarunner._host.cpus import default_thread_count
-
 
 class Work(NamedTuple):
     bytes_read: float
     multiply_adds: float
 
 
-def each_second() -> Work:
+@functools.cache
+def each_second(threads: int) -> Work:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "ceilings")
         compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-O2", "-march=native", "-pthread"]
         subprocess.run([*compiler, Path(__file__).with_suffix(".cpp"), "-o", program], check=True)
-        printed = subprocess.check_output([program, str(default_thread_count())])
+        printed = subprocess.check_output([program, str(threads)])
     return Work(*map(float, printed.split()))
 
 
-def each_token(model: Path) -> Work:
+def each_token(model: Path, *, is_sketched: bool) -> Work:
     """The bytes of weights that one token reads alone, and its products within a large batch."""
     reader = gguf.GGUFReader(model)
     experts = {
@@ -34,8 +34,9 @@ def each_token(model: Path) -> Work:
         if ".expert_" in key
     }
     tensors = {tensor.name: tensor for tensor in reader.tensors}
-    # Only a batch's last token goes through the output layer.
-    size, products = tensors.get("output.weight", tensors["token_embd.weight"]).n_bytes, 0.0
+    output = tensors.get("output.weight", tensors["token_embd.weight"])
+    size = output.n_elements * 3 / 8 if is_sketched else output.n_bytes
+    products = 0.0  # only a batch's last token goes through the output layer
     for name, tensor in tensors.items():
         if name.startswith("blk."):
             share = experts["expert_used_count"] / experts["expert_count"] if "_exps" in name else 1

@@ -9,11 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from llamarunner import sync
-from llamarunner._host.cpus import default_thread_count
 
 DECODED = 32
 
 Speeds = list[float]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all programs have in common."""
+
+    model: Path
+    cache: str
+    threads: int
+    gpu_layers: int
 
 
 def _tokens(count: int) -> list[int]:
@@ -22,62 +31,78 @@ def _tokens(count: int) -> list[int]:
 
 def _repeats(batch: int) -> int:
     """The first warms up: it is never the higher median."""
-    return max(2, min(16, 64 // batch))
+    return 3 if batch == 1 else max(2, 64 // batch)
 
 
 @dataclass(frozen=True)
 class Ours:
-    """With the trip through Python, which llama-bench leaves out."""
+    """With sampling and the trip through Python, which llama-bench leaves out."""
 
     runner: sync.LlamaRunner
     name: str = "llamarunner"
 
-    def by_batch(self, batches: list[int]) -> Speeds:
-        def speed(prompt: list[int]) -> float:
-            started = time.perf_counter()
-            self.runner.evaluate({"prompt": prompt, "cachePrompt": False})
-            return len(prompt) / (time.perf_counter() - started)
+    def warm_up(self) -> None:
+        """Generates some text, and waits while the runner sketches its output matrix."""
+        self._generate("Once upon a time", 2 * DECODED)
+        while True:
+            before = time.process_time()
+            time.sleep(0.2)
+            if time.process_time() - before < 0.05:
+                return
 
-        return [
-            statistics.median_high(speed(_tokens(batch)) for _ in range(_repeats(batch)))
-            for batch in batches
-        ]
+    def _generate(self, prompt: str | list[int], count: int = DECODED) -> Speeds:
+        samplers = [{"type": "top-k", "topK": 40}, {"type": "dist"}]
+        options = {"maxGeneratedTokens": count + 1, "stopOnEndOfGenerationTokens": False}
+        options |= {"prompt": prompt, "speculation": False, "cachePrompt": False}
+        *_, last = self.runner.createGenerationStream(options | {"samplers": samplers})
+        return [1000 * len(prompt) / last.timings.promptMs, 1000 * count / last.timings.generationMs]
+
+    def _speed(self, batch: int) -> float:
+        prompt = _tokens(batch)
+        if batch == 1:
+            return self._generate(prompt)[1]
+        started = time.perf_counter()
+        self.runner.evaluate({"prompt": prompt, "cachePrompt": False})
+        return batch / (time.perf_counter() - started)
+
+    def by_batch(self, batches: list[int]) -> Speeds:
+        return [statistics.median_high(self._speed(n) for _ in range(_repeats(n))) for n in batches]
 
     def at_depth(self, depth: int) -> Speeds:
-        options = {"maxGeneratedTokens": DECODED + 1, "stopOnEndOfGenerationTokens": False}
-        options |= {"prompt": _tokens(depth), "speculation": False, "cachePrompt": False}
-        *_, last = self.runner.createGenerationStream(options)
-        return [1000 * depth / last.timings.promptMs, 1000 * DECODED / last.timings.generationMs]
+        return self._generate(_tokens(depth))
 
 
 @dataclass(frozen=True)
 class LlamaBench:
     name: str
     program: Path
-    model: Path
+    setup: Setup
     flags: str
     decoding: str  # the flags that decode at a depth, which differ in the fork
 
     def _run(self, flags: str) -> Speeds:
-        words = f"{self.flags} {flags} -fa 1 -t {default_thread_count()} -o json".split()
-        command = [self.program, "-m", self.model, *words]
+        setup = self.setup
+        layers = 999 if setup.gpu_layers < 0 else setup.gpu_layers
+        common = f"-fa 1 -t {setup.threads} -ngl {layers} -ctk {setup.cache} -ctv {setup.cache}"
+        words = f"{self.flags} {flags} {common} -o json".split()
+        command = [self.program, "-m", setup.model, *words]
         output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
         results = json.loads(output[output.index(b"[\n") : output.rindex(b"]") + 1])
         return [statistics.median_high(result["samples_ts"]) for result in results]
 
     def by_batch(self, batches: list[int]) -> Speeds:
-        return [self._run(f"-p {n} -n 0 -r {_repeats(n)}")[0] for n in batches]
+        sizes = {n: f"-p 0 -n {DECODED}" if n == 1 else f"-p {n} -n 0" for n in batches}
+        return [self._run(f"{flags} -r {_repeats(n)}")[0] for n, flags in sizes.items()]
 
     def at_depth(self, depth: int) -> Speeds:
         decoding = self.decoding.format(depth=depth, tokens=DECODED)
         return self._run(f"-r 1 -p {depth} -n 0") + self._run(f"-r 1 -p 0 {decoding}")
 
 
-def upstream(program: Path, model: Path, cache: str, repack: int) -> LlamaBench:
-    flags = f"--repack {repack} --no-warmup -ctk {cache} -ctv {cache}"
-    return LlamaBench("llama.cpp", program, model, flags, "-n {tokens} -d {depth}")
+def upstream(program: Path, setup: Setup, repack: int) -> LlamaBench:
+    flags = f"--repack {repack} --no-warmup"
+    return LlamaBench("llama.cpp", program, setup, flags, "-n {tokens} -d {depth}")
 
 
-def ik(program: Path, model: Path, cache: str, repack: int) -> LlamaBench:
-    flags = f"-rtr {repack} -ctk {cache} -ctv {cache}"
-    return LlamaBench("ik_llama.cpp", program, model, flags, "-n 0 -gp {depth},{tokens}")
+def ik(program: Path, setup: Setup, repack: int) -> LlamaBench:
+    return LlamaBench("ik_llama.cpp", program, setup, f"-rtr {repack}", "-n 0 -gp {depth},{tokens}")

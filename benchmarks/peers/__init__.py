@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -31,7 +32,8 @@ def engine_program(name: str) -> Path:
         settings = ("-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}")
         # By the names that built llamarunner, or ccache takes them for other compilers.
         compilers = {key: os.getenv(key, sysconfig.get_config_var(key)) for key in ("CC", "CXX")}
-        _run(cmake, "-S", _HERE, "-B", folder, *settings, **compilers)
+        back_ends = shlex.split(os.getenv("CMAKE_ARGS", ""))
+        _run(cmake, "-S", _HERE, "-B", folder, *settings, *back_ends, **compilers)
         _run(cmake, "--build", folder, "--target", name)
     return program
 
