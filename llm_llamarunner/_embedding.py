@@ -8,7 +8,7 @@ from llamarunner._loop.blocking import block_on
 from ._registry import Entry
 
 
-def embed(runner: LlamaRunner, entry: Entry, texts: list[str | bytes]) -> list[list[float]]:
+def embed(runner: LlamaRunner, entry: Entry, texts: list[str]) -> list[list[float]]:
     if not texts:
         return []
     options: Any = {"inputs": texts, "pooling": entry.pooling, "truncate": entry.truncate}

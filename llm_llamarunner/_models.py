@@ -4,7 +4,7 @@ import asyncio
 import importlib
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
 import llm
 from llm.models import EmbeddingModel
@@ -77,11 +77,12 @@ class LlamaRunnerEmbedding(EmbeddingModel):
         self._entry = entry
 
     def embed_batch(
-        self, items: Iterable[str | bytes], *, key: str | None = None
+        self, items: Iterable[str | bytes | llm.Attachment], *, key: str | None = None
     ) -> Iterator[list[float]]:
         from ._embedding import embed
         from ._runners import loading_of
 
         with reporting_errors():
             runner = loading_of(self.model_id, self._entry, {}).result().runner
-            return iter(embed(runner, self._entry, list(items)))
+            # llm refuses bytes and attachments for a model that does not declare them.
+            return iter(embed(runner, self._entry, cast("list[str]", list(items))))
