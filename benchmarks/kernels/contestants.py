@@ -55,7 +55,10 @@ class Ours:
         options = {"maxGeneratedTokens": count + 1, "stopOnEndOfGenerationTokens": False}
         options |= {"prompt": prompt, "speculation": False, "cachePrompt": False}
         *_, last = self.runner.createGenerationStream(options | {"samplers": samplers})
-        return [1000 * len(prompt) / last.timings.promptMs, 1000 * count / last.timings.generationMs]
+        return [
+            1000 * len(prompt) / last.timings.promptMs,
+            1000 * count / last.timings.generationMs,
+        ]
 
     def _speed(self, batch: int) -> float:
         prompt = _tokens(batch)
