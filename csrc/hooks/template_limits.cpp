@@ -19,6 +19,7 @@
 
 #include "base/cancellation.h"
 #include "base/error.h"
+#include "base/scoped.h"
 #include "hooks/hooks.h"
 
 namespace llamarunner {
@@ -170,21 +171,6 @@ struct Meter {
 };
 
 thread_local Meter* meter = nullptr;
-
-// Sets a variable until the end of the block.
-template <class Type>
-class Scoped {
- public:
-  Scoped(Type& variable, Type value)
-      : variable_(variable), before_(std::exchange(variable, value)) {}
-  ~Scoped() { variable_ = before_; }
-  Scoped(const Scoped&) = delete;
-  Scoped& operator=(const Scoped&) = delete;
-
- private:
-  Type& variable_;
-  Type before_;
-};
 
 // Replaces the engine's keyword argument, which hashes its value to any depth.
 struct KeywordArgument final : jinja::value_kwarg_t {

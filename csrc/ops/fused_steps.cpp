@@ -3,6 +3,7 @@
 #include <ggml-backend-impl.h>
 #include <llama-context.h>
 
+#include "base/scoped.h"
 #include "internals/model_internals.h"
 #include "ops/stage_plan.h"
 #include "ops/weight_buffer.h"
@@ -30,8 +31,7 @@ FusedSteps::FusedSteps(llama_context* context)
 FusedSteps::~FusedSteps() = default;
 
 void FusedSteps::during(const std::function<void()>& work) {
-  const std::shared_ptr<FusedSteps> restore(std::exchange(currentSteps, this),
-                                            [](FusedSteps* before) { currentSteps = before; });
+  const Scoped<FusedSteps*> current(currentSteps, this);
   work();
 }
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/scoped.h"
 #include "hooks/hooks.h"
 #include "ops/cpu_backend.h"
 #include "ops/weight_buffer.h"
@@ -63,8 +64,7 @@ OutputHead::OutputHead(const ggml_tensor* matrix, size_t bytesEachToken) : matri
 bool OutputHead::canNarrow() const { return matrix_ && isMultipliedByUs(*matrix_); }
 
 void OutputHead::narrowing(const WantedRows& wanted, const std::function<void()>& work) {
-  const std::shared_ptr<OutputHead> restore(std::exchange(currentHead, this),
-                                            [](OutputHead* before) { currentHead = before; });
+  const Scoped<OutputHead*> current(currentHead, this);
   wanted_ = &wanted;
   hasObserved_ = false;
   work();

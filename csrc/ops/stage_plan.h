@@ -9,6 +9,7 @@
 #include <ggml-impl.h>
 
 #include <deque>
+#include <memory>
 
 #include "kernels/product_group.h"
 #include "ops/cpu_backend.h"
