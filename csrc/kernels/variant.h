@@ -13,7 +13,6 @@ struct Variant {
   // Writes all panels of a matrix that is in ggml's layout.
   void (*interleave)(const Matrix& matrix, const std::byte* rows, std::byte* panels);
   int stripPanels;
-  size_t passTokens;  // the most that one pass over quantized weights multiplies
   // The parts of a product: see ProductGroup. An output depends on neither the batch nor the
   // worker.
   size_t (*inputBytes)(const Product& product);

@@ -46,7 +46,6 @@ inline void computeAttention(const Attention& attention, const Worker& worker) {
 const Variant kVariant{LLAMARUNNER_NAME_OF(LLAMARUNNER_VARIANT),
                        interleave,
                        kStripPanels,
-                       Q8_0::Tile::kTokens,
                        AllProducts::inputBytes,
                        AllProducts::prepareInputs,
                        AllProducts::multiply,

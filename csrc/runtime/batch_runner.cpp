@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/log.h"
-#include "kernels/variant.h"
 #include "media/prompt_media.h"
 #include "speculation/draft_head.h"
 
@@ -17,8 +16,7 @@ constexpr uint64_t kSmallestTimedModel = 16 << 20;
 // costs relatively more as the weights shrink.
 StepCost assumedCostOf(const Model& model) {
   if (!model.gpus().empty()) return {.eachToken = 0.1};
-  if (model.mostlyUsesOwnKernels())
-    return {.eachToken = 0.2, .overlapsMemory = true, .passTokens = chosenVariant()->passTokens};
+  if (model.mostlyUsesOwnKernels()) return {.eachToken = 0.2, .overlapsMemory = true};
   const double bitsPerWeight = 8 * static_cast<double>(llama_model_size(model.get())) /
                                static_cast<double>(llama_model_n_params(model.get()));
   return {.eachToken = std::clamp(2.2 / bitsPerWeight, 0.2, 0.6)};

@@ -18,6 +18,9 @@ constexpr double kSurest = 0.99;
 // A drafter that is not paying its way is tried again this often, as if it were this good.
 constexpr size_t kRetryPeriod = 16;
 constexpr double kHopefulChance = 0.8;
+// This many streams fill our kernels' passes over the weights: one with AVX-512, or two with AVX2.
+// Below it guesses still pay with AVX2, because a pass that is not full has room for them.
+constexpr size_t kFullBatch = 8;
 // How many steps of the drafter's saving are set against its cost of catching up.
 constexpr double kStepsAhead = 8;
 // Saving or restoring a recurrent state, in one-token steps.
@@ -29,7 +32,8 @@ double stepCost(const DraftBudget& budget, size_t guesses) {
   double share =
       budget.cost.of(budget.streams * (1 + guesses)) / static_cast<double>(budget.streams);
   // In a full batch few streams guess, so one stream's draft may cost a whole extra pass.
-  if (guesses > 0 && budget.streams >= budget.cost.passTokens) share += budget.cost.eachToken;
+  if (guesses > 0 && budget.cost.overlapsMemory && budget.streams >= kFullBatch)
+    share += budget.cost.eachToken;
   if (!budget.replays || guesses == 0) return share;
   // Recurrent layers take equally many tokens of each stream, so the draft needs a pass of its own.
   return share + kStateCopy + (budget.streams > 1 ? 1 : 0);

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstddef>
-#include <cstdint>
 
 namespace llamarunner {
 
@@ -14,8 +13,6 @@ struct StepCost {
   bool overlapsMemory;
   // The engine builds its graph anew whenever a step's size changes.
   double reshaping = 0.04;
-  // From this many streams on, our kernels' first pass over the weights has no room for a guess.
-  size_t passTokens = SIZE_MAX;
 
   double of(size_t tokens) const {
     if (overlapsMemory) {
