@@ -14,11 +14,13 @@ struct Convolution {
   const ggml_tensor& weights;  // taps, channels
   const ggml_tensor& past;     // taps less one, channels, streams
   const ggml_tensor& inputs;   // tokens, channels, streams: a transposed view
+  const float* oldStates = static_cast<const float*>(past.data);
+  float* newStates = nullptr;  // for the next batch's `past`, if not null. May be the same memory
 
   bool isSupported() const {
     return weights.type == GGML_TYPE_F32 && past.type == GGML_TYPE_F32 &&
            inputs.type == GGML_TYPE_F32 && weights.ne[0] <= kMostTaps &&
-           past.ne[0] + 1 == weights.ne[0] && past.nb[0] == sizeof(float) &&
+           past.ne[0] + 1 == weights.ne[0] && ggml_is_contiguous(&past) &&
            inputs.nb[1] == sizeof(float) && out.ne[0] % kChannelMultiple == 0;
   }
 };
@@ -31,8 +33,7 @@ struct DeltaRule {
   static constexpr int64_t kHeadMultiple = 32;
 
   const ggml_tensor& out;
-  const float* oldStates = static_cast<const float*>(out.src[5]->data);
-  float* newStates = nullptr;  // may be the same memory
+  const float* oldStates = static_cast<const float*>(out.src[5]->data);  // may be `newStates`
   const ggml_tensor& queries = *out.src[0];
   const ggml_tensor& keys = *out.src[1];
   const ggml_tensor& values = *out.src[2];
@@ -42,6 +43,7 @@ struct DeltaRule {
   int64_t heads = values.ne[1];
   int64_t tokens = values.ne[2];
   int64_t streams = values.ne[3];
+  float* newStates = out.data ? static_cast<float*>(out.data) + outputCount() : nullptr;
 
   // The number of output floats. In `out`, the new states follow them.
   int64_t outputCount() const { return size * heads * tokens * streams; }

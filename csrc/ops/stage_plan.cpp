@@ -26,7 +26,6 @@ bool isSmall(const ggml_tensor& node) {
     case GGML_OP_SUM_ROWS:
     case GGML_OP_TOP_K: return ggml_nelements(node.src[0]) <= kFewValues;
     case GGML_OP_GET_ROWS:
-    case GGML_OP_CPY:
       // A stream's recurrent state hardly ever has to be copied. See recurrent_ops.cpp.
       if (node.op_params[kIsOurs] != 0 && ggml_nrows(&node) == 1) return true;
       [[fallthrough]];
@@ -35,6 +34,7 @@ bool isSmall(const ggml_tensor& node) {
     case GGML_OP_ARGSORT:
     case GGML_OP_CLAMP:
     case GGML_OP_CONT:
+    case GGML_OP_CPY:
     case GGML_OP_DIV:
     case GGML_OP_DUP:
     case GGML_OP_GLU:

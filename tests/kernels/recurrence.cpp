@@ -14,13 +14,15 @@ void checkRecurrence() {
   const int64_t stateSize = size * size * heads;
   std::vector<int32_t> ids(streams);
   std::iota(ids.begin(), ids.end(), firstCell);
+  // The engine gathers the states of idle streams that must move along with the others.
+  if (seed % 5 == 0) ids.push_back(between(0, 4));
   if (seed % 3 == 0) std::ranges::generate(ids, [] { return between(0, 4); });
   Floats weights = noise(taps * channels);
   Floats inputs = noise(channels * tokens * streams);
   Floats decays = noise(heads * tokens * streams);
   Floats rates = noise(decays.size());
   for (float& each : decays) each = -std::abs(each) / 4;
-  const std::array before = {noise((taps - 1) * channels * streams), noise(stateSize * 5)};
+  const std::array before = {noise((taps - 1) * channels * 5), noise(stateSize * 5)};
 
   // Moves the caches on by `count` tokens from `first`. Only one stream can be cut up so.
   const auto step = [&](std::array<Floats, 2>& caches, bool isOurs, int64_t first, int64_t count) {
@@ -30,39 +32,53 @@ void checkRecurrence() {
         tensor->data = &data[first * data.size() / tokens];
         return tensor;
       };
-      ggml_tensor* past = tensorOf(context, caches[0], GGML_TYPE_F32, taps - 1, channels, streams);
+      const auto gather = [&](ggml_tensor* cache) {
+        ggml_tensor* all =
+            ggml_get_rows(context, cache, tensorOf(context, ids, GGML_TYPE_I32, ids.size()));
+        return ggml_view_2d(context, all, cache->ne[0], streams, all->nb[1], 0);
+      };
+      const auto store = [&](ggml_tensor* states, ggml_tensor* cache) {
+        ggml_tensor* cells =
+            ggml_view_1d(context, cache, cache->ne[0] * streams, firstCell * cache->nb[1]);
+        ggml_tensor* copy = ggml_cpy(context, states, cells);
+        ggml_build_forward_expand(graph, copy);
+        return copy;
+      };
+      ggml_tensor* pasts = tensorOf(context, caches[0], GGML_TYPE_F32, (taps - 1) * channels, 5);
+      ggml_tensor* past = ggml_reshape_3d(context, gather(pasts), taps - 1, channels, streams);
       ggml_tensor* cache = tensorOf(context, caches[1], GGML_TYPE_F32, stateSize, 5);
-      ggml_tensor* joined =
-          ggml_concat(context, ggml_cont(context, past),
-                      ggml_transpose(context, from(inputs, channels, count, streams, 1)), 0);
+      ggml_tensor* joined = ggml_concat(
+          context, past, ggml_transpose(context, from(inputs, channels, count, streams, 1)), 0);
       ggml_tensor* tail = ggml_view_3d(context, joined, taps - 1, channels, streams, joined->nb[1],
                                        joined->nb[2], count * sizeof(float));
-      ggml_build_forward_expand(graph, ggml_cpy(context, tail, past));
+      ggml_tensor* storedPast = store(tail, pasts);
       ggml_tensor* mixed =
           ggml_ssm_conv(context, joined, tensorOf(context, weights, GGML_TYPE_F32, taps, channels));
       const auto part = [&](int64_t firstHead, int64_t headCount) {
         return ggml_view_4d(context, mixed, size, headCount, count, streams, size * sizeof(float),
                             mixed->nb[1], mixed->nb[2], firstHead * size * sizeof(float));
       };
-      ggml_tensor* states =
-          ggml_get_rows(context, cache, tensorOf(context, ids, GGML_TYPE_I32, streams));
+      ggml_tensor* states = gather(cache);
       ggml_tensor* result = ggml_gated_delta_net(
           context, part(0, keyHeads), ggml_l2_norm(context, part(keyHeads, keyHeads), 1e-6F),
           part(2 * keyHeads, heads), from(decays, 1, heads, count, streams),
           ggml_sigmoid(context, from(rates, 1, heads, count, streams)),
           ggml_reshape_4d(context, states, size, size, heads, streams), 1);
       const int64_t outputs = size * heads * count * streams;
-      ggml_build_forward_expand(
-          graph,
-          ggml_cpy(context,
-                   ggml_view_1d(context, result, stateSize * streams, outputs * sizeof(float)),
-                   ggml_view_1d(context, cache, stateSize * streams, firstCell * cache->nb[1])));
+      ggml_tensor* storedStates =
+          store(ggml_view_1d(context, result, stateSize * streams, outputs * sizeof(float)), cache);
       ggml_build_forward_expand(graph,
                                 ggml_cont(context, ggml_view_1d(context, result, outputs, 0)));
       if (!isOurs) return;
       llamarunner::hooks::claimRecurrentOps(*graph);
-      for (const ggml_tensor* node : {joined, mixed, states, result})
+      for (const ggml_tensor* node : {mixed, result})
         require(node->op_params[llamarunner::kIsOurs] != 0, "a node was left to the engine");
+      for (const ggml_tensor* node : {joined, storedPast, storedStates})
+        require((node->flags & GGML_TENSOR_FLAG_COMPUTE) == 0, "a copy is still made");
+      for (const ggml_tensor* node : {past->view_src, states->view_src}) {
+        require((node->op_params[llamarunner::kIsOurs] != 0) == (std::ssize(ids) == streams),
+                "a gathering was wrongly claimed or left");
+      }
     };
     return computeGraph(build, between(1, 5));
   };
