@@ -8,6 +8,7 @@ import random
 import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.figures import ratio, table
 from benchmarks.models import EXPERTS, HYBRID, LARGE, MEDIUM, label, model_file
@@ -48,8 +49,22 @@ def _race(
         yield statistics.median(own), ratios
 
 
-def _measure(setup: Setup, options: argparse.Namespace) -> Iterator[tuple[int, float, Columns]]:
-    """For each size of batch: that size, our speed, and the columns that compare it."""
+class Result(NamedTuple):
+    setup: Setup
+    batch: int
+    speed: float
+    ratios: Columns
+    work: ceilings.Work  # for each token
+
+    def share_of(self, ceiling: ceilings.Work) -> str:
+        if self.setup.gpu_layers:
+            return ""
+        if self.batch == 1:
+            return f"{self.speed * self.work.bytes_read / ceiling.bytes_read:.0%} of bandwidth"
+        return f"{self.speed * self.work.multiply_adds / ceiling.multiply_adds:.0%} of peak"
+
+
+def _measure(setup: Setup, options: argparse.Namespace) -> Iterator[Result]:
     depth = options.depth
 
     def run(each: Contestant) -> Speeds:
@@ -64,15 +79,10 @@ def _measure(setup: Setup, options: argparse.Namespace) -> Iterator[tuple[int, f
         results = list(_race(ours, list(_peers(setup, options)), run, options.rounds))
         cache = runner.info().context
     work = ceilings.each_token(setup.model, is_sketched="has been sketched" in log.getvalue())
-    bytes_read = work.bytes_read + cache.kvCacheBytes * depth / cache.nCtxTotal
-    ceiling = ceilings.each_second(setup.threads)
-    for batch, (speed, ratios) in zip(
-        [depth, 1] if depth else options.batches, results, strict=True
-    ):
-        share = f"{speed * work.multiply_adds / ceiling.multiply_adds:.0%} of peak"
-        if batch == 1:
-            share = f"{speed * bytes_read / ceiling.bytes_read:.0%} of bandwidth"
-        yield batch, speed, ratios | {"Of the ceiling": "" if setup.gpu_layers else share}
+    work = work._replace(bytes_read=work.bytes_read + cache.kvCacheBytes * depth / cache.nCtxTotal)
+    batches = [depth, 1] if depth else options.batches
+    for batch, (speed, ratios) in zip(batches, results, strict=True):
+        yield Result(setup, batch, speed, ratios, work)
 
 
 @contextlib.contextmanager
@@ -94,17 +104,11 @@ def _setups(model: Path, options: argparse.Namespace) -> dict[str, Setup]:
     return setups
 
 
-def _rows(name: str, options: argparse.Namespace) -> Iterator[Columns]:
+def _results(name: str, options: argparse.Namespace) -> Iterator[tuple[Columns, Result]]:
     setups = _setups(model_file(name), options)
     for device, setup in setups.items():
-        for batch, speed, columns in _measure(setup, options):
-            yield {
-                "Model": label(name),
-                **({"On": device} if len(setups) > 1 else {}),
-                "Tokens at once": f"{batch:,}",
-                "Ours, tokens/s": f"{speed:,.0f}",
-                **columns,
-            }
+        labels = {"Model": label(name)} | ({"On": device} if len(setups) > 1 else {})
+        yield from ((labels, result) for result in _measure(setup, options))
 
 
 def main() -> None:
@@ -121,10 +125,22 @@ def main() -> None:
     parser.add_argument("--repack", nargs="+", type=int, default=[0, 1], help="the peers' setting")
     options = parser.parse_args()
 
-    rows = [row for name in options.models for row in _rows(name, options)]
+    results, tries = [], {threads: [] for threads in options.threads}
+    for name in options.models:
+        results += _results(name, options)
+        for threads, found in tries.items():
+            found.append(ceilings.each_second(threads))
+    best = {threads: ceilings.best_of(found) for threads, found in tries.items()}
+    rows = [
+        labels
+        | {"Tokens at once": f"{result.batch:,}", "Ours, tokens/s": f"{result.speed:,.0f}"}
+        | result.ratios
+        | {"Of the ceiling": result.share_of(best[result.setup.threads])}
+        for labels, result in results
+    ]
     print(table(list(rows[0]), [list(row.values()) for row in rows]), end="\n\n")
-    for threads in options.threads:
-        bandwidth, peak = (each / 1e9 for each in ceilings.each_second(threads))
+    for threads, ceiling in best.items():
+        bandwidth, peak = (each / 1e9 for each in ceiling)
         print(f"With {threads} threads, the bandwidth was {bandwidth:.0f} GB/s,", end=" ")
         print(f"and the peak {peak:,.0f} billion multiply-adds a second.")
 

@@ -1,9 +1,9 @@
 """What the CPU can do at most, and how much of it a token needs."""
 
-import functools
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +15,18 @@ class Work(NamedTuple):
     multiply_adds: float
 
 
-@functools.cache
 def each_second(threads: int) -> Work:
+    """The best of some seconds of tries, because other users of the memory come and go."""
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "ceilings")
         compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-O2", "-march=native", "-pthread"]
         subprocess.run([*compiler, Path(__file__).with_suffix(".cpp"), "-o", program], check=True)
-        printed = subprocess.check_output([program, str(threads)])
-    return Work(*map(float, printed.split()))
+        printed = [subprocess.check_output([program, str(threads)]) for _ in range(5)]
+    return best_of(Work(*map(float, each.split())) for each in printed)
+
+
+def best_of(tries: Iterable[Work]) -> Work:
+    return Work(*map(max, zip(*tries, strict=True)))
 
 
 def each_token(model: Path, *, is_sketched: bool) -> Work:
