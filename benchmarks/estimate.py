@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.figures import table
+from benchmarks.kernels.contestants import Ours
 from benchmarks.memory import peak_mebibytes, resident_mebibytes
 from benchmarks.models import HYBRID, SMALL, label, model_file
 from llamarunner import sync
@@ -22,6 +23,7 @@ def _fill(model: Path, tokens: int) -> tuple[float, float]:
     ) as runner:
         info = runner.info()
         streams = info.context.nSeqMax
+        Ours(runner).warm_up()  # which builds the sketch
         # One long prompt uses the whole cache, and then the short ones use every slot.
         for count, length in ((1, tokens - 32), (streams, 8)):
             prompts = [
