@@ -4,11 +4,12 @@ import base64
 import subprocess
 import sys
 
-import pybind11
 import pytest
 
 from tests.support import tiny_models, tiny_projectors
 from tests.support.programs import ROOT, configured, program
+
+pybind11 = pytest.importorskip("pybind11")  # a wheel is tested without the build tools
 
 
 @pytest.mark.heavy
