@@ -19,6 +19,7 @@ DEFAULT = {
     "ask-each": "ask_each",
     "kernels": "kernels",
     "long-context": f"kernels --depth 2048 --repack 1 --models {MEDIUM}",
+    "samplers": "samplers",
     "embeddings": "encoder",
     "speculation": "speculation",
     "responsiveness": "responsiveness",

@@ -130,9 +130,8 @@ bool Grammar::fits(Token token, std::string_view piece) const {
   if (rules_->scopes.empty()) return after(token, piece, false).state != kDead;
   if (piece.size() <= kLongestQuickPiece && after(token, piece, false).state == kDead) return false;
   // Following the readings is slow, and most tokens only add letters to a string that is new.
-  const GrammarAutomaton::Outlook& outlook = automaton_->outlook(position_.state);
-  const bool isOpenText = outlook.isInText && outlook.ascii.count() > kAscii / 2;
-  if (isOpenText && piece.size() <= kLongestQuickPiece && position_.unfinished.empty() &&
+  if (isOpenText(automaton_->outlook(position_.state)) && piece.size() <= kLongestQuickPiece &&
+      position_.unfinished.empty() &&
       piece.find_first_of("\"',:=<>]}\\\n") == std::string_view::npos &&
       !position_.readings.couldRepeatWith(piece)) {
     return true;
@@ -150,6 +149,7 @@ void Grammar::renew() {
   Stacks stacks =
       rules_->scopes.empty() ? automaton_->stacksOf(position_.state) : position_.readings.stacks();
   automaton_->keepOnly(stacks);
+  masks_->clear();
   position_.readings.renumber(stacks);
   position_.state = automaton_->stateOfReady(std::move(stacks));
 }
@@ -170,6 +170,32 @@ bool Grammar::allows(Token token) const {
   // `<|im_start|>` must not pass as text inside a string.
   return !vocabulary_.isControl(token) || spec_->controlTokens.contains(token) ||
          automaton_->isNamed(token);
+}
+
+TokenSet Grammar::allowedTokens() const {
+  TokenSet allowed(vocabulary_.size());
+  const auto check = [&](std::span<const Token> tokens) {
+    for (const Token token : tokens) allows(token) ? allowed.insert(token) : allowed.erase(token);
+  };
+  // No token of the trie can finish a character.
+  if (!position_.unfinished.empty()) return check(vocabulary_.trie().irregular), allowed;
+  const TokenMask& mask = masks_->in(position_.state, *automaton_, vocabulary_);
+  allowed = mask.taken;
+  check(mask.undecided);
+  if (rules_->scopes.empty() || !position_.readings.couldRepeatWith("")) return allowed;
+  for (int byte = 0; byte <= UINT8_MAX; ++byte) {
+    const auto first = static_cast<char>(byte);
+    if (position_.readings.couldRepeatWith({&first, 1})) check(startingWith(first));
+  }
+  return allowed;
+}
+
+std::span<const Token> Grammar::startingWith(char byte) const {
+  const auto firstOf = [this](Token token) {
+    return static_cast<uint8_t>(vocabulary_.piece(token)[0]);
+  };
+  return std::ranges::equal_range(vocabulary_.sortedByPiece(), static_cast<uint8_t>(byte), {},
+                                  firstOf);
 }
 
 TokenFilter Grammar::quickFilter() const {
@@ -226,10 +252,7 @@ bool Grammar::isInNumber() const {
 
 bool Grammar::listEndings(Tokens& tokens) const {
   if (automaton_->outlook(position_.state).isInText) {
-    const auto firstOf = [this](Token token) {
-      return static_cast<uint8_t>(vocabulary_.piece(token)[0]);
-    };
-    const auto quotes = std::ranges::equal_range(vocabulary_.sortedByPiece(), '"', {}, firstOf);
+    const auto quotes = startingWith('"');
     tokens.insert(tokens.end(), quotes.begin(), quotes.end());
   }
   return !isInNumber();
@@ -239,8 +262,7 @@ TokenFilter Grammar::endingFilter(Token wish) const {
   const auto firstOf = [this](Token token) { return vocabulary_.piece(token)[0]; };
   if (isInNumber() && !isDigit(firstOf(wish)))
     return [firstOf](Token token) { return !isDigit(firstOf(token)); };
-  const GrammarAutomaton::Outlook& next = automaton_->outlook(position_.state);
-  if (next.isInText && next.ascii.count() > kAscii / 2 && firstOf(wish) == '"')
+  if (isOpenText(automaton_->outlook(position_.state)) && firstOf(wish) == '"')
     return [firstOf](Token token) { return firstOf(token) == '"'; };
   return nullptr;
 }

@@ -3,7 +3,7 @@
 #include "grammar/readings.h"
 #include "grammar/reasoning.h"
 #include "grammar/syntax.h"
-#include "model/vocabulary.h"
+#include "grammar/token_masks.h"
 
 namespace llamarunner {
 
@@ -42,6 +42,8 @@ class Grammar {
   // Only an end-of-generation token can follow.
   bool isFinished() const;
   bool allows(Token token) const;
+  // The same for the whole vocabulary at once. The grammar must be active.
+  TokenSet allowedTokens() const;
   // Refuses, by their first byte, most of the tokens that `allows` would.
   TokenFilter quickFilter() const;
   // Adds a superset of the allowed tokens. Returns false if there are too many to list.
@@ -73,6 +75,7 @@ class Grammar {
   Position after(Token token, std::string_view piece, bool isExact) const;
   void advance(Token token, std::string_view piece);
   bool fits(Token token, std::string_view piece) const;
+  std::span<const Token> startingWith(char byte) const;
   bool listFrom(GrammarAutomaton::State state, std::span<const Token> sorted, size_t depth,
                 Tokens& tokens) const;
   void renew();
@@ -84,6 +87,7 @@ class Grammar {
   std::shared_ptr<const GrammarSpec> spec_;
   std::shared_ptr<const GrammarRules> rules_;
   std::shared_ptr<GrammarAutomaton> automaton_;
+  std::shared_ptr<TokenMasks> masks_ = std::make_shared<TokenMasks>();
   Position position_;
   bool isActive_;
   std::vector<TriggerPattern> triggerPatterns_;

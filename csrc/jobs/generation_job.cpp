@@ -35,6 +35,8 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       report_(options_, handoff.declined ? handoff.declined->totals : StreamTotals()),
       droppedMessages_(chat.droppedMessages) {
   if (options_.sharesLogits) exchange_.emplace();
+  // Now, rather than in a step.
+  if (steering_.grammar() && samplers_.readsAllTokens()) vocabulary.trie();
   vocabulary.check(options_.stopTokens, "stopTokens");
   usesCache = options_.cachePrompt;
   media = std::move(withMedia.media);
@@ -103,7 +105,9 @@ void GenerationJob::afterStep(StepContext& step) {
   if (!report_.totals.started) report_.totals.started = step.started;
   auto& [positive, negative] = guidanceLogits_;
   if (options_.guidance && !positive.empty() && !negative.empty()) {
-    generate(positive, guide(positive, negative, options_.guidance->scale), step);
+    const std::vector<float> guided = guide(positive, negative, options_.guidance->scale);
+    generate(positive, guided, step);
+    catchUp();
     guidanceLogits_ = {};
   }
   if (isFinished()) return;
@@ -125,6 +129,7 @@ void GenerationJob::onReturnedLogits(const std::string& ticket, Logits logits, M
   if (logits.size() != vocabulary_.size())
     throw optionError("logits_processor", "must return a logit for each token");
   sample(exchange_->takeBack(), logits, metrics);
+  catchUp();
   draftCheck_ = {};  // no step is under way, so there are no later rows to pass over
 }
 
@@ -137,24 +142,30 @@ Token GenerationJob::choose(Logits modelLogits, Logits sampledLogits) {
     sampledLogits = allowed;
   }
   samplers_.takeLikeliest(options_.greedyStructure && steering_.isInStructure(output_));
-  const std::optional<Token> given = steering_.forcedToken();
-  const llama_token_data forced{given.value_or(0), 0, 1};
-  const Draw draw = given ? Draw{*given, std::span(&forced, 1)}
-                          : samplers_.sample(sampledLogits, steering_.grammar(),
-                                             speculator_ ? speculator_->proposal() : nullptr);
+  Candidates forced;
+  if (const std::optional<Token> given = steering_.forcedToken()) forced.assignChosen(*given);
+  const Candidates& draw = forced.size() > 0
+                               ? forced
+                               : samplers_.sample(sampledLogits, steering_.grammar(),
+                                                  speculator_ ? speculator_->proposal() : nullptr);
   if (report_.timings.samplingMs)
     *report_.timings.samplingMs += milliseconds(Clock::now() - before);
   if (const auto rivals = options_.topLogprobs) {
     report_.unsentLogprobs.push_back(
-        options_.postSamplingLogprobs ? scoreDraw(vocabulary_, draw, *rivals)
-                                      : scoreChoice(vocabulary_, modelLogits, draw.token, *rivals));
+        options_.postSamplingLogprobs
+            ? scoreDraw(vocabulary_, draw, *rivals)
+            : scoreChoice(vocabulary_, modelLogits, draw.chosen(), *rivals));
   }
-  return draw.token;
+  return draw.chosen();
 }
 
 void GenerationJob::sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics) {
   if (correct(steering_.followWish(sampledLogits, output_, isAtLastToken()))) return;
-  const Token token = choose(modelLogits, sampledLogits);
+  deferred = {[=, this] { return choose(modelLogits, sampledLogits); },
+              [this, &metrics](Token token) { take(token, metrics); }};
+}
+
+void GenerationJob::take(Token token, Metrics& metrics) {
   if (correct(steering_.mend(token, output_, isAtLastToken()))) return;
   if (speculator_) speculator_->observe(token);
   draftCheck_.check(sequences[0].draft, token, report_.timings, metrics);

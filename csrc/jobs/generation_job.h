@@ -53,6 +53,7 @@ class GenerationJob final : public Job {
   void generate(Logits modelLogits, Logits sampledLogits, StepContext& step);
   void sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics);
   Token choose(Logits modelLogits, Logits sampledLogits);
+  void take(Token token, Metrics& metrics);
   bool isAtLastToken() const;
   bool correct(const Correction& correction);
   std::optional<FinishReason> addToken(Token token);

@@ -27,8 +27,15 @@ struct Turn {
   std::function<bool()> interrupt;
 };
 
+// Choosing a token may read a whole row of logits, so a step's jobs do that side by side.
+struct DeferredChoice {
+  std::function<Token()> choose;    // on any thread
+  std::function<void(Token)> then;  // on the engine thread
+};
+
 // A call that needs compute: the scheduler's request, and what to do with the results. It is built
-// on a preparation thread, and from then on only the engine thread touches it.
+// on a preparation thread, and from then on only the engine thread, or one that it
+// waits for, touches it.
 class Job : public Request {
  public:
   Job(CallPtr call, const std::vector<AdapterUse>& lora) : call_(std::move(call)) {
@@ -60,10 +67,17 @@ class Job : public Request {
   // Sets `isAheadOfReader`.
   virtual void checkReader() {}
 
+  // Does at once what `deferred` holds.
+  void catchUp() {
+    if (const auto rest = std::exchange(deferred, std::nullopt)) rest->then(rest->choose());
+  }
+
   void fail(const std::exception& error) { end(failureReply(error)); }
 
   // Replies wait here until the step's metrics are out, so a caller never sees older ones.
   std::vector<Reply> outbox;
+  // What `onLogits` has left undone. The next row waits for it.
+  std::optional<DeferredChoice> deferred;
   // Set by `finishElsewhere`.
   std::function<void(Call&)> lastWork;
   // What the first sequence's negative tokens stand for. Null if it has none.

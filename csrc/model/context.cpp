@@ -8,6 +8,7 @@
 #include "base/large_buffer.h"
 #include "base/log.h"
 #include "internals/context_internals.h"
+#include "ops/tasks.h"
 
 namespace llamarunner {
 namespace {
@@ -120,6 +121,10 @@ Context::Outcome Context::process(std::function<bool()> interrupt, const WantedR
   if (code == 2) return Outcome::Interrupted;
   throw engineError("the engine failed with code " + std::to_string(code) + ": " +
                     takeEngineError());
+}
+
+void Context::runOnThreads(size_t count, const std::function<void(size_t)>& task) const {
+  runTasks(threads_.get(), llama_n_threads(get()), count, task);
 }
 
 Logits Context::logits(int32_t row) const {

@@ -28,6 +28,8 @@ class Context final : public SequenceMemory {
   void addEmbedding(size_t slot, std::span<const float> values, const llama_pos* position);
   // `interrupt` is polled between graph nodes. Throws on any other failure.
   Outcome process(std::function<bool()> interrupt = nullptr, const WantedRows& wanted = {});
+  // Shares tasks among the compute threads, and waits for them. They must not throw.
+  void runOnThreads(size_t count, const std::function<void(size_t)>& task) const;
   OutputHead& head() { return head_; }
   Logits logits(int32_t row) const;
   void clear() { llama_memory_clear(memory_, false); }

@@ -106,6 +106,11 @@ const Tokens& Vocabulary::sortedByPiece() const {
   return sorted_;
 }
 
+const PieceTrie& Vocabulary::trie() const {
+  std::call_once(hasTrie_, [&] { trie_.emplace(*this); });
+  return *trie_;  // NOLINT(bugprone-unchecked-optional-access)
+}
+
 bool Vocabulary::isControl(Token token) const {
   return (llama_vocab_get_attr(vocab_, token) & kControl) != 0;
 }

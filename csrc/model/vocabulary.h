@@ -13,6 +13,7 @@
 #include "base/content_cache.h"
 #include "base/types.h"
 #include "generated/idl.h"
+#include "model/piece_trie.h"
 #include "model/word_piece.h"
 
 namespace llamarunner {
@@ -55,8 +56,9 @@ class Vocabulary {
   bool isControl(Token token) const;
   // The token's bytes, a control token's text included.
   const std::string& piece(Token token) const { return pieces_[token]; }
-  // Every token, in the order of its bytes. The first call takes a while.
+  // Every token, in the order of its bytes. The first call of each takes a while.
   const Tokens& sortedByPiece() const;
+  const PieceTrie& trie() const;
   const Tokens& generationEnds() const { return generationEnds_; }
 
   // These throw an OptionError at `path`.
@@ -96,6 +98,8 @@ class Vocabulary {
   Tokens generationEnds_;
   mutable std::once_flag isSorted_;
   mutable Tokens sorted_;
+  mutable std::once_flag hasTrie_;
+  mutable std::optional<PieceTrie> trie_;
   std::unordered_map<std::string_view, Token> markers_;
   std::set<size_t, std::greater<>> markerLengths_;
   std::bitset<256> markerFirstBytes_;

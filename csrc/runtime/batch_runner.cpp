@@ -193,27 +193,51 @@ bool BatchRunner::isMostlyUnwanted(const Plan& plan) const {
   return unwanted > wanted;
 }
 
+void BatchRunner::deliverRow(Rows& rows, PrefixCache& cache, StepContext& step) {
+  const Slice& slice = *rows.slice;
+  const size_t at = rows.next++;
+  const auto row = rows.firstInBatch + static_cast<int32_t>(at - slice.begin);
+  const Logits logits = slice.recalled ? Logits(*slice.recalled) : context_.logits(row);
+  if (rows.endsPrompt && rows.next == slice.end()) cache.remember(slice.slot, logits);
+  jobOf(slice.request).onLogits(slice.sequence, logits, step);
+}
+
+void BatchRunner::chooseTogether(const std::vector<Job*>& jobs) {
+  Tokens chosen(jobs.size());
+  context_.runOnThreads(jobs.size(), [&](size_t at) {
+    runFor(*jobs[at], [&] { chosen[at] = jobs[at]->deferred->choose(); });
+  });
+  for (size_t at = 0; at < jobs.size(); ++at) {
+    const auto choice = std::exchange(jobs[at]->deferred, std::nullopt);
+    runFor(*jobs[at], [&] { choice->then(chosen[at]); });
+  }
+}
+
 void BatchRunner::deliver(const Plan& plan, PrefixCache& cache, size_t streams, Metrics& metrics,
                           Clock::time_point started) {
   StepContext step{context_, {}, metrics, started, isNarrowed_};
+  std::vector<Rows> unread;
   int32_t firstRow = 0;
   for (const Slice& slice : plan.slices) {
-    Job& job = jobOf(slice.request);
-    const Sequence& sequence = job.sequences[slice.sequence];
-    step.drafting = budgetFor(job, streams);
+    const Sequence& sequence = slice.request->sequences[slice.sequence];
     const bool endsPrompt = !sequence.isGenerating && slice.end() == sequence.tokens.size();
     if (endsPrompt && slice.sequence == 0)
       metrics.cachedTokens += static_cast<int64_t>(sequence.reused.value_or(0));
-    for (size_t at = std::max(slice.firstOutput, slice.recalled ? 0 : slice.begin);
-         at < slice.end(); ++at) {
-      runFor(job, [&] {
-        const auto row = firstRow + static_cast<int32_t>(at - slice.begin);
-        const Logits logits = slice.recalled ? Logits(*slice.recalled) : context_.logits(row);
-        if (endsPrompt && at + 1 == slice.end()) cache.remember(slice.slot, logits);
-        job.onLogits(slice.sequence, logits, step);
-      });
-    }
+    unread.push_back({&slice, std::max(slice.firstOutput, slice.recalled ? 0 : slice.begin),
+                      firstRow, endsPrompt});
     firstRow += static_cast<int32_t>(slice.tokens.size());
+  }
+  // A round gives each job its rows up to the first from which it has to choose a token.
+  for (std::vector<Job*> choosing;; choosing.clear()) {
+    for (Rows& rows : unread) {
+      Job& job = jobOf(rows.slice->request);
+      step.drafting = budgetFor(job, streams);
+      while (rows.next < rows.slice->end() && !job.isFinished() && !job.deferred)
+        runFor(job, [&] { deliverRow(rows, cache, step); });
+      if (job.deferred) choosing.push_back(&job);
+    }
+    if (choosing.empty()) break;
+    chooseTogether(choosing);
   }
   // After all rows are read, because a job may have two sequences.
   for (const Slice& slice : plan.slices) {

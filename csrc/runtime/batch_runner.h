@@ -42,6 +42,16 @@ class BatchRunner {
                Clock::time_point started);
 
  private:
+  // A slice's rows of logits.
+  struct Rows {
+    const Slice* slice;
+    size_t next;  // the position of the first that its job has not had
+    int32_t firstInBatch;
+    bool endsPrompt;
+  };
+
+  void deliverRow(Rows& rows, PrefixCache& cache, StepContext& step);
+  void chooseTogether(const std::vector<Job*>& jobs);
   void wipeIfOverflowed(const Plan& plan, Token computed);
   void withDrafter(const std::function<void()>& work);
   WantedRows wantedRows(const Plan& plan);

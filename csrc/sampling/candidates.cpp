@@ -1,114 +1,104 @@
 #include "sampling/candidates.h"
 
 #include <cmath>
-#include <limits>
+#include <numeric>
 
-#include "base/error.h"
+#include "sampling/row_math.h"
 
 namespace llamarunner {
+namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-constexpr Token kBlock = 64;
-
-// Without an early exit, so that the compiler compares a vector at a time.
-static bool isBlockBelow(Logits from, float threshold) {
-  if (from.size() < kBlock) return false;
-  int above = 0;
-  for (Token at = 0; at < kBlock; ++at) above |= from[at] > threshold ? 1 : 0;
-  return above == 0;
+// Moves the candidates whose key is at least `lowest` to the front, except for those of `skipped`.
+// Mostly few or nearly all are kept, so it looks at a run's keys together first.
+template <class IsSkipped>
+void keepKeysFrom(Candidates& candidates, std::span<const float> keys, float lowest,
+                  const IsSkipped& isSkipped) {
+  constexpr size_t kRun = 32;
+  Token* const ids = candidates.ids.data();
+  float* const logits = candidates.logits.data();
+  size_t kept = 0;
+  for (size_t first = 0; first < keys.size(); first += kRun) {
+    const size_t end = std::min(first + kRun, keys.size());
+    if (end - first == kRun) {
+      int reached = 0;
+      for (size_t at = 0; at < kRun; ++at) reached |= keys[first + at] >= lowest ? 1 : 0;
+      if (reached == 0) continue;
+    }
+    for (size_t at = first; at < end; ++at) {
+      const float key = keys[at];
+      if (key == lowest && isSkipped(at)) continue;
+      ids[kept] = ids[at];
+      logits[kept] = logits[at];
+      kept += key >= lowest ? 1 : 0;
+    }
+  }
+  candidates.ids.resize(kept);
+  candidates.logits.resize(kept);
 }
 
-void selectLikeliest(Logits logits, size_t count, const TokenFilter& filter, Candidates& result) {
-  result.clear();
-  if (count == 0) return;
-  const auto cut = [&] {
-    std::nth_element(result.begin(), result.begin() + static_cast<ptrdiff_t>(count - 1),
-                     result.end(), isLikelier);
-    result.resize(count);
+}  // namespace
+
+void Candidates::assign(Logits row) {
+  logits.assign(row.begin(), row.end());
+  ids.resize(row.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  if (areAllFinite(row)) return;
+  keepFrom(std::numeric_limits<float>::lowest());
+  if (!areAllFinite(logits)) keepIf([&](size_t at) { return std::isfinite(logits[at]); });
+}
+
+void Candidates::assign(const Shortlist& list) {
+  ids.clear();
+  logits.clear();
+  for (const auto& each : list) {
+    ids.push_back(each.id);
+    logits.push_back(each.logit);
+  }
+}
+
+void Candidates::assignChosen(Token token) {
+  assign(Shortlist{{token, 0, 0}});
+  weigh();
+  selected = 0;
+}
+
+float Candidates::largest() const { return extremesOf(logits).second; }
+
+float Candidates::weigh() {
+  const float top = largest();
+  weights.resize(size());
+  exponentiate(logits, top, weights.data());
+  total = sumOf(weights);
+  return top;
+}
+
+Shortlist Candidates::likeliestIndices(size_t count) const {
+  Shortlist list;
+  selectLikeliest(logits, count, nullptr, list);
+  return list;
+}
+
+void Candidates::keepFrom(float lowestLogit) {
+  keepKeysFrom(*this, logits, lowestLogit, [](size_t /*at*/) { return false; });
+}
+
+void Candidates::keepThrough(Cutoff cutoff, std::span<const float> keys) {
+  keepKeysFrom(*this, keys, cutoff.key, [&](size_t at) { return at > cutoff.index; });
+}
+
+void Candidates::keepLikeliest(size_t count) {
+  if (count < size()) keepThrough(findCutoff(logits, count), logits);
+}
+
+TokenLogprobs scoreDraw(const Vocabulary& vocabulary, const Candidates& drawn, size_t rivals) {
+  const auto score = [&](size_t index) {
+    return scoredToken(vocabulary, drawn.ids[index], std::log(drawn.probability(index)));
   };
-  // After the first few hundred tokens, nearly all fail the one comparison with the threshold.
-  float threshold = -kInfinity;
-  for (Token token = 0; token < std::ssize(logits); ++token) {
-    if (token % kBlock == 0 && isBlockBelow(logits.subspan(token), threshold)) {
-      token += kBlock - 1;
-      continue;
-    }
-    const float logit = logits[token];
-    if (!(logit > threshold) || logit == kInfinity || (filter && !filter(token))) continue;
-    result.push_back({token, logit, 0});
-    if (result.size() == 2 * count) {
-      cut();
-      threshold = result.back().logit;
-    }
-  }
-  if (result.size() > count) cut();
-  std::sort(result.begin(), result.end(), isLikelier);
-}
-
-void selectAll(Logits logits, const TokenFilter& filter, Candidates& result) {
-  result.clear();
-  for (Token token = 0; token < std::ssize(logits); ++token) {
-    if (std::isfinite(logits[token]) && (!filter || filter(token))) {
-      result.push_back({token, logits[token], 0});
-    }
-  }
-}
-
-void setProbabilities(Candidates& likeliestFirst) {
-  float total = 0;
-  for (auto& each : likeliestFirst) {
-    each.p = std::exp(each.logit - likeliestFirst[0].logit);
-    total += each.p;
-  }
-  for (auto& each : likeliestFirst) each.p /= total;
-}
-
-double logSumExp(Logits logits) {
-  const float largest = *std::max_element(logits.begin(), logits.end());
-  double sum = 0;
-  for (const float logit : logits) sum += std::exp(logit - largest);
-  if (!std::isfinite(sum)) throw modelError("the model computed NaN; its weights are damaged");
-  return largest + std::log(sum);
-}
-
-ScoredToken scoredToken(const Vocabulary& vocabulary, Token token, double logprob) {
-  // JSON has no infinity.
-  ScoredToken scored{token, vocabulary.piece(token), {}, std::max(logprob, -1e30)};
-  for (const char byte : scored.piece) scored.utf8.push_back(static_cast<uint8_t>(byte));
-  return scored;
-}
-
-TokenLogprobs scoreChoice(const Vocabulary& vocabulary, Logits logits, Token chosen,
-                          size_t rivals) {
-  const double total = logSumExp(logits);
-  TokenLogprobs scores{scoredToken(vocabulary, chosen, logits[chosen] - total), {}};
-  Candidates likeliest;
-  selectLikeliest(logits, rivals, nullptr, likeliest);
-  for (const auto& rival : likeliest) {
-    scores.top.push_back(scoredToken(vocabulary, rival.id, rival.logit - total));
+  TokenLogprobs scores{score(drawn.selected), {}};
+  for (const auto& rival : drawn.likeliestIndices(rivals)) {
+    if (drawn.weights[rival.id] > 0) scores.top.push_back(score(rival.id));
   }
   return scores;
-}
-
-TokenLogprobs scoreDraw(const Vocabulary& vocabulary, const Draw& draw, size_t rivals) {
-  const auto chosen = std::ranges::find(draw.candidates, draw.token, &llama_token_data::id);
-  TokenLogprobs scores{scoredToken(vocabulary, draw.token, std::log(chosen->p)), {}};
-  Candidates likeliest(std::min(rivals, draw.candidates.size()));
-  std::ranges::partial_sort_copy(draw.candidates, likeliest, isLikelier);
-  for (const auto& rival : likeliest) {
-    if (rival.p > 0) scores.top.push_back(scoredToken(vocabulary, rival.id, std::log(rival.p)));
-  }
-  return scores;
-}
-
-std::vector<float> guide(Logits logits, Logits negative, float scale) {
-  const auto offset = static_cast<float>(logSumExp(logits) - logSumExp(negative));
-  std::vector<float> guided(logits.size());
-  for (size_t token = 0; token < guided.size(); ++token) {
-    guided[token] = logits[token] + ((scale - 1) * (logits[token] - negative[token] - offset));
-  }
-  return guided;
 }
 
 }  // namespace llamarunner

@@ -1,45 +1,57 @@
-// Reading rows of logits, without building an entry for every token where that can be avoided.
+// The tokens that a stack can still choose. A vocabulary may have 250,000, so each field is an
+// array of its own, which vector code can read, and nothing sorts them.
 #pragma once
 
-#include <llama.h>
-
-#include "model/vocabulary.h"
+#include "sampling/cutoff.h"
+#include "sampling/logits.h"
 
 namespace llamarunner {
 
-using Candidates = std::vector<llama_token_data>;
+struct Candidates {
+  Tokens ids;
+  std::vector<float> logits;  // all finite
+  // Set by `weigh`: each probability times `total`. The likeliest weighs 1.
+  std::vector<float> weights;
+  double total = 0;
+  size_t selected = 0;  // set by a selector
 
-// A chosen token, and the candidates that it was drawn from, with their probabilities.
-struct Draw {
-  Token token;
-  std::span<const llama_token_data> candidates;
+  size_t size() const { return ids.size(); }
+  double probability(size_t index) const { return weights[index] / total; }
+  Token chosen() const { return ids[selected]; }
+
+  // Takes every finite logit, in the vocabulary's order.
+  void assign(Logits row);
+  void assign(const Shortlist& list);
+  // Takes one token, as chosen with certainty.
+  void assignChosen(Token token);
+
+  float largest() const;
+  // Returns the largest logit.
+  float weigh();
+  // The first `count` by likelihood, with their indices in place of ids.
+  Shortlist likeliestIndices(size_t count) const;
+
+  // `isKept` gets each index in turn, and may read the arrays there.
+  template <class IsKept>
+  void keepIf(const IsKept& isKept) {
+    Token* const id = ids.data();
+    float* const logit = logits.data();
+    size_t kept = 0;
+    for (size_t at = 0, count = size(); at < count; ++at) {
+      const bool keeps = isKept(at);  // not a branch, which would often be guessed wrong
+      id[kept] = id[at];
+      logit[kept] = logit[at];
+      kept += keeps ? 1 : 0;
+    }
+    ids.resize(kept);
+    logits.resize(kept);
+  }
+  void keepFrom(float lowestLogit);
+  void keepThrough(Cutoff cutoff, std::span<const float> keys);
+  void keepLikeliest(size_t count);
 };
 
-inline std::span<llama_token_data> allOf(const llama_token_data_array& candidates) {
-  return {candidates.data, candidates.size};
-}
-
-inline bool isLikelier(const llama_token_data& a, const llama_token_data& b) {
-  return a.logit > b.logit || (a.logit == b.logit && a.id < b.id);
-}
-
-// The `count` largest finite logits that pass `filter`, largest first.
-void selectLikeliest(Logits logits, size_t count, const TokenFilter& filter, Candidates& result);
-// Every finite logit that passes `filter`, in the vocabulary's order.
-void selectAll(Logits logits, const TokenFilter& filter, Candidates& result);
-
-// Sets each `p`, as if there were no other tokens.
-void setProbabilities(Candidates& likeliestFirst);
-
-// Subtracted from a logit, this gives its log-probability.
-double logSumExp(Logits logits);
-
-ScoredToken scoredToken(const Vocabulary& vocabulary, Token token, double logprob);
-TokenLogprobs scoreChoice(const Vocabulary& vocabulary, Logits logits, Token chosen, size_t rivals);
 // Leaves out the rivals that had no chance.
-TokenLogprobs scoreDraw(const Vocabulary& vocabulary, const Draw& draw, size_t rivals);
-
-// Classifier-free guidance: moves `logits` away from `negative`.
-std::vector<float> guide(Logits logits, Logits negative, float scale);
+TokenLogprobs scoreDraw(const Vocabulary& vocabulary, const Candidates& drawn, size_t rivals);
 
 }  // namespace llamarunner

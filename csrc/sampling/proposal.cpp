@@ -1,40 +1,32 @@
 #include "sampling/proposal.h"
 
-#include <utility>
+#include "sampling/row_math.h"
+#include "sampling/selectors.h"
 
 namespace llamarunner {
 
-Token verify(const Proposal& proposal, const Draw& own, std::mt19937& random) {
-  // By token, and all zero between calls.
-  thread_local std::vector<float> drafted;
-  for (const auto& each : proposal.drawnFrom) {
-    if (std::cmp_less_equal(drafted.size(), each.id)) drafted.resize(each.id + 1);
-    drafted[each.id] = each.p;
-  }
-  const auto q = [&](Token token) {
-    return std::cmp_less(token, drafted.size()) ? drafted[token] : 0.0F;
-  };
-  const auto excess = [&](const llama_token_data& each) {
-    return std::max(0.0F, each.p - q(each.id));
-  };
+void verify(const Proposal& proposal, Candidates& own, std::mt19937& random) {
+  const Candidates& drawn = proposal.drawn;
   std::uniform_real_distribution<double> uniform;
-  const auto guessed = std::ranges::find(own.candidates, proposal.token, &llama_token_data::id);
-  Token chosen = own.token;  // if rounding leaves no excess
-  if (guessed != own.candidates.end() && uniform(random) * q(proposal.token) < guessed->p) {
-    chosen = proposal.token;
-  } else {
-    double left = 0;
-    for (const auto& each : own.candidates) left += excess(each);
-    left *= uniform(random);
-    for (const auto& each : own.candidates) {
-      if (excess(each) == 0) continue;
-      chosen = each.id;
-      left -= excess(each);
-      if (left < 0) break;
-    }
+  const size_t guessed = std::ranges::find(own.ids, drawn.chosen()) - own.ids.begin();
+  if (guessed < own.size() &&
+      uniform(random) * drawn.probability(drawn.selected) < own.probability(guessed)) {
+    own.selected = guessed;
+    return;
   }
-  for (const auto& each : proposal.drawnFrom) drafted[each.id] = 0;
-  return chosen;
+  // By token, in the units of `own.weights`, and all zero between calls.
+  thread_local std::vector<float> drafted;
+  drafted.resize(std::max<size_t>({drafted.size(), std::ranges::max(drawn.ids) + size_t{1},
+                                   std::ranges::max(own.ids) + size_t{1}}));
+  const auto scale = static_cast<float>(own.total / drawn.total);
+  for (size_t at = 0; at < drawn.size(); ++at) drafted[drawn.ids[at]] = drawn.weights[at] * scale;
+  thread_local std::vector<float> excess;
+  excess.resize(own.size());
+  for (size_t at = 0; at < own.size(); ++at)
+    excess[at] = std::max(0.0F, own.weights[at] - drafted[own.ids[at]]);
+  for (const Token token : drawn.ids) drafted[token] = 0;
+  // Rounding may leave no excess.
+  own.selected = drawIndex(excess, sumOf(excess), random).value_or(own.selected);
 }
 
 }  // namespace llamarunner

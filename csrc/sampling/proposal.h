@@ -12,11 +12,10 @@
 namespace llamarunner {
 
 struct Proposal {
-  Token token;
-  Candidates drawnFrom;
+  Candidates drawn;
 };
 
-// The token to take in place of `own.token`.
-Token verify(const Proposal& proposal, const Draw& own, std::mt19937& random);
+// Changes which of its candidates `own` has selected.
+void verify(const Proposal& proposal, Candidates& own, std::mt19937& random);
 
 }  // namespace llamarunner

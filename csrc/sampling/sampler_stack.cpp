@@ -9,8 +9,10 @@
 namespace llamarunner {
 namespace {
 
-// Past this, selecting from the logits is no faster than sorting candidates.
+// Past this, selecting from the logits is no faster than cutting all candidates.
 constexpr size_t kLongestShortlist = 2048;
+// A grammar is asked token by token if the logits leave less than one in this many.
+constexpr size_t kFewOfVocabulary = 16;
 constexpr size_t kTracedTokens = 20;
 // So many of the likeliest tokens hold nearly all of the probability. A grammar may allow few.
 constexpr size_t kRivals = 16;
@@ -34,16 +36,20 @@ SamplerConfig suppression(const Vocabulary& vocabulary) {
   return config;
 }
 
-void removeForbidden(const Grammar& grammar, Candidates& candidates) {
+void removeForbidden(const Grammar& grammar, Shortlist& candidates) {
   std::erase_if(candidates, [&](const llama_token_data& each) { return !grammar.allows(each.id); });
 }
 
 void gatherAll(Logits logits, const Grammar* grammar, Candidates& candidates) {
-  selectAll(logits, grammar ? grammar->quickFilter() : nullptr, candidates);
-  if (grammar) removeForbidden(*grammar, candidates);
+  candidates.assign(logits);
+  if (!grammar || !grammar->isActive()) return;
+  if (candidates.size() < logits.size() / kFewOfVocabulary)
+    return candidates.keepIf([&](size_t at) { return grammar->allows(candidates.ids[at]); });
+  const TokenSet allowed = grammar->allowedTokens();
+  candidates.keepIf([&](size_t at) { return allowed.contains(candidates.ids[at]); });
 }
 
-void gatherLikeliest(Logits logits, size_t count, const Grammar* grammar, Candidates& candidates) {
+void gatherLikeliest(Logits logits, size_t count, const Grammar* grammar, Shortlist& candidates) {
   selectLikeliest(logits, count, nullptr, candidates);
   if (!grammar) return;
   removeForbidden(*grammar, candidates);
@@ -60,7 +66,7 @@ void gatherLikeliest(Logits logits, size_t count, const Grammar* grammar, Candid
 
 // After `7` a model may want a line feed that the layout refuses. The likeliest token that is left
 // may then be `0`, again and again, so the value ends where the model wanted it to.
-void gatherBest(Logits logits, const Grammar* grammar, Candidates& candidates) {
+void gatherBest(Logits logits, const Grammar* grammar, Shortlist& candidates) {
   selectLikeliest(logits, 1, nullptr, candidates);
   if (!grammar || candidates.empty() || grammar->allows(candidates[0].id)) return;
   if (const TokenFilter ends = grammar->endingFilter(candidates[0].id)) {
@@ -75,7 +81,7 @@ void gatherBest(Logits logits, const Grammar* grammar, Candidates& candidates) {
 }
 
 void requireCandidates(const Candidates& candidates, Logits modelLogits, const Grammar* grammar) {
-  if (!candidates.empty()) return;
+  if (candidates.size() > 0) return;
   logSumExp(modelLogits);  // blames the model, if it is at fault
   throw grammar ? optionError(grammar->path(), "allows no token that is not banned")
                 : optionError("samplers", "every token is banned");
@@ -85,7 +91,7 @@ void requireCandidates(const Candidates& candidates, Logits modelLogits, const G
 
 SamplerStack::SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConfig> configs,
                            size_t nCtx, const Tokens& prompt)
-    : vocabulary_(vocabulary) {
+    : vocabulary_(vocabulary), isTouched_(vocabulary.size()) {
   if (configs.empty()) configs.emplace_back(configOf(SamplerType::TopK)).topK = 1;
   configs.insert(configs.begin(), suppression(vocabulary));
   configs.push_back(configOf(SamplerType::Dist));
@@ -99,8 +105,10 @@ SamplerStack::SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConf
     }
   }
 
-  for (; stages_[sparseHead_].sampler.isSparse; ++sparseHead_) {
-    for (const Token token : stages_[sparseHead_].sampler.biased) touch(token);
+  while (stages_[sparseHead_].sampler.isSparse()) ++sparseHead_;
+  for (const Stage& stage : stages_) {
+    hasSparseStage_ |= stage.sampler.isSparse();
+    for (const Token token : stage.sampler.biased) touch(token);
   }
   const auto rest = std::span(stages_).subspan(sparseHead_);
   const auto next = std::ranges::find_if(
@@ -110,16 +118,15 @@ SamplerStack::SamplerStack(const Vocabulary& vocabulary, std::vector<SamplerConf
 }
 
 void SamplerStack::touch(Token token) {
-  isTouched_.resize(vocabulary_.size());
-  if (!isTouched_[token]) touched_.push_back(token);
-  isTouched_[token] = true;
+  if (!isTouched_.contains(token)) touched_.push_back(token);
+  isTouched_.insert(token);
 }
 
 void SamplerStack::accept(Token token) {
   for (const Stage& stage : stages_) {
     if (stage.sampler.accept) stage.sampler.accept(token);
   }
-  if (sparseHead_ > 0) touch(token);
+  if (hasSparseStage_) touch(token);
 }
 
 bool SamplerStack::addWanted(std::span<const Token> guesses, WantedRows& wanted) const {
@@ -128,9 +135,9 @@ bool SamplerStack::addWanted(std::span<const Token> guesses, WantedRows& wanted)
     wanted.listed.insert(wanted.listed.end(), stage.sampler.raised.begin(),
                          stage.sampler.raised.end());
   }
-  if (!touched_.empty()) {
+  if (sparseHead_ > 0) {
     wanted.filters.emplace_back([this, guesses](Token each) {
-      return !isTouched_[each] && std::ranges::count(guesses, each) == 0;
+      return !isTouched_.contains(each) && std::ranges::count(guesses, each) == 0;
     });
   }
   if (shortlist_) {
@@ -150,49 +157,50 @@ Logits SamplerStack::applySparseHead(Logits logits) const {
   if (sparseHead_ == 0) return logits;
   thread_local std::vector<float> adjusted;
   adjusted.assign(logits.begin(), logits.end());
-  Candidates few;
+  Shortlist few;
   for (const Token token : touched_) {
     if (std::isfinite(logits[token])) few.push_back({token, logits[token], 0});
     adjusted[token] = -INFINITY;
   }
-  llama_token_data_array array{few.data(), few.size(), -1, false};
-  for (size_t at = 0; at < sparseHead_ && array.size > 0; ++at) stages_[at].apply(array);
-  for (const auto& each : std::span(array.data, array.size)) adjusted[each.id] = each.logit;
+  for (const Stage& stage : std::span(stages_).first(sparseHead_)) stage.adjust(few);
+  for (const auto& each : few) adjusted[each.id] = each.logit;
   return adjusted;
 }
 
-void SamplerStack::applyStage(const Stage& stage, llama_token_data_array& candidates) const {
-  stage.apply(candidates);
-  if (candidates.size == 0) {
+void SamplerStack::applyStage(const Stage& stage, Candidates& candidates) const {
+  stage.apply(candidates, isTouched_);
+  if (candidates.size() == 0) {
     throw optionError(itemPath("samplers", stage.index), "bans every token that was left");
   }
 }
 
-Draw SamplerStack::sample(Logits logits, const Grammar* grammar, const Proposal* proposal) {
+const Candidates& SamplerStack::sample(Logits logits, const Grammar* grammar,
+                                       const Proposal* proposal) {
   if (grammar && !grammar->isActive()) grammar = nullptr;
   thread_local Candidates candidates;
+  thread_local Shortlist few;
   const Logits adjusted = applySparseHead(logits);
-  const auto likeliest = [&]() -> Draw {
-    gatherBest(adjusted, grammar, candidates);
+  const auto likeliest = [&]() -> const Candidates& {
+    gatherBest(adjusted, grammar, few);
+    candidates.assign(few);
     requireCandidates(candidates, logits, grammar);
-    candidates[0].p = 1;
-    return {candidates[0].id, candidates};
+    candidates.assignChosen(few[0].id);
+    return candidates;
   };
   if (takesLikeliest_) return likeliest();
   if (shortlist_) {
-    gatherLikeliest(adjusted, *shortlist_, grammar, candidates);
+    gatherLikeliest(adjusted, *shortlist_, grammar, few);
+    candidates.assign(few);
   } else {
     gatherAll(adjusted, grammar, candidates);
   }
   requireCandidates(candidates, logits, grammar);
 
-  llama_token_data_array array{candidates.data(), candidates.size(), -1, shortlist_.has_value()};
-  for (size_t at = sparseHead_; at < stages_.size(); ++at) applyStage(stages_[at], array);
-  Token chosen = array.data[array.selected].id;
-  if (proposal && random_) chosen = verify(*proposal, {chosen, allOf(array)}, *random_);
+  for (const Stage& stage : std::span(stages_).subspan(sparseHead_)) applyStage(stage, candidates);
+  if (proposal && random_) verify(*proposal, candidates, *random_);
   // Infill can put in an end token of its own.
-  if (!vocabulary_.endsGeneration(chosen) || !grammar || grammar->allows(chosen))
-    return {chosen, allOf(array)};
+  const Token chosen = candidates.chosen();
+  if (!vocabulary_.endsGeneration(chosen) || !grammar || grammar->allows(chosen)) return candidates;
   return likeliest();
 }
 
@@ -205,7 +213,7 @@ std::optional<Imitation> SamplerStack::imitate(Logits logits, const Grammar* gra
     logits = padded;
   }
   if (!mayDraw || !drawsPlainly_ || takesLikeliest_) {
-    thread_local Candidates likeliest;
+    thread_local Shortlist likeliest;
     gatherLikeliest(applySparseHead(logits), grammar ? kRivalsInGrammar : kRivals, grammar,
                     likeliest);
     if (likeliest.empty()) return std::nullopt;
@@ -218,10 +226,8 @@ std::optional<Imitation> SamplerStack::imitate(Logits logits, const Grammar* gra
     random_.emplace(seed);
   }
   try {
-    const Draw draw = sample(logits, grammar);
-    const auto drawn = std::ranges::find(draw.candidates, draw.token, &llama_token_data::id);
-    return Imitation{draw.token, drawn->p,
-                     Proposal{draw.token, {draw.candidates.begin(), draw.candidates.end()}}};
+    const Candidates& drawn = sample(logits, grammar);
+    return Imitation{drawn.chosen(), drawn.probability(drawn.selected), Proposal{drawn}};
   } catch (const Error&) {
     return std::nullopt;  // the guesses have led to a dead end, where the stream may never come
   }
@@ -231,25 +237,18 @@ std::vector<StageTrace> SamplerStack::trace(Logits logits, const Grammar* gramma
   Candidates candidates;
   gatherAll(logits, grammar, candidates);
   requireCandidates(candidates, logits, grammar);
-  llama_token_data_array array{candidates.data(), candidates.size(), -1, false};
 
   std::vector<StageTrace> traces;
   const auto report = [&](int index) {
-    Candidates sorted(array.data, array.data + array.size);
-    std::sort(sorted.begin(), sorted.end(), isLikelier);
-    std::vector<float> values(sorted.size());
-    std::transform(sorted.begin(), sorted.end(), values.begin(),
-                   [](auto each) { return each.logit; });
-    const double total = logSumExp(values);
+    const double total = logSumExp(candidates.logits);
     StageTrace& trace =
-        traces.emplace_back(StageTrace{index, static_cast<int32_t>(sorted.size()), {}});
-    for (const auto& each : std::span(sorted).first(std::min(kTracedTokens, sorted.size()))) {
-      trace.top.push_back(scoredToken(vocabulary_, each.id, each.logit - total));
-    }
+        traces.emplace_back(StageTrace{index, static_cast<int32_t>(candidates.size()), {}});
+    for (const auto& each : candidates.likeliestIndices(kTracedTokens))
+      trace.top.push_back(scoredToken(vocabulary_, candidates.ids[each.id], each.logit - total));
   };
   if (stages_[0].index >= 0) report(-1);
   for (const Stage& stage : stages_) {
-    applyStage(stage, array);
+    applyStage(stage, candidates);
     report(stage.index);
   }
   return traces;

@@ -27,8 +27,11 @@ class SamplerStack {
 
   // While this is on, only the leading biases and penalties apply, and the likeliest token wins.
   void takeLikeliest(bool isOn) { takesLikeliest_ = isOn; }
-  // The draw's candidates last until this thread's next call.
-  Draw sample(Logits logits, const Grammar* grammar, const Proposal* proposal = nullptr);
+  // Whether a grammar will be asked about the whole vocabulary.
+  bool readsAllTokens() const { return !shortlist_; }
+  // The candidates that the token was drawn from. They last until this thread's next call.
+  const Candidates& sample(Logits logits, const Grammar* grammar,
+                           const Proposal* proposal = nullptr);
   // Picks a guess from a draft model's logits, or nothing if no token is left. A seeded stream
   // never draws its guess at random, as its output must not depend on the guesses.
   std::optional<Imitation> imitate(Logits logits, const Grammar* grammar, bool mayDraw);
@@ -42,7 +45,7 @@ class SamplerStack {
  private:
   void touch(Token token);
   Logits applySparseHead(Logits logits) const;
-  void applyStage(const Stage& stage, llama_token_data_array& candidates) const;
+  void applyStage(const Stage& stage, Candidates& candidates) const;
 
   const Vocabulary& vocabulary_;
   std::vector<Stage> stages_;  // the last selects
@@ -51,8 +54,9 @@ class SamplerStack {
   std::optional<std::mt19937> random_;
   size_t sparseHead_ = 0;
   std::optional<size_t> shortlist_;
-  Tokens touched_;  // the tokens that the leading biases and penalties may change
-  std::vector<bool> isTouched_;
+  bool hasSparseStage_ = false;
+  Tokens touched_;  // the tokens that biases and penalties may change
+  TokenSet isTouched_;
 };
 
 }  // namespace llamarunner

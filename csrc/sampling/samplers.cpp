@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "os/system.h"
+#include "sampling/filters.h"
+#include "sampling/selectors.h"
 
 namespace llamarunner {
 namespace {
@@ -12,8 +14,7 @@ namespace {
 uint32_t seedOf(const SamplerConfig& config) {
   uint32_t seed = config.seed.value_or(0);
   if (!config.seed) fillRandom(&seed, sizeof seed);
-  // To the engine, the largest seed means "random".
-  return seed == LLAMA_DEFAULT_SEED ? seed / 3 : seed;
+  return seed;
 }
 
 // To the engine, -1 means "off". The window sizes a buffer, so it is capped too.
@@ -21,49 +22,28 @@ int32_t window(int32_t lastN, size_t nCtx) {
   return static_cast<int32_t>(lastN < 0 ? nCtx : std::min<size_t>(lastN, nCtx));
 }
 
-// Wraps one of llama.cpp's samplers, and takes ownership of it.
-Sampler fromEngine(llama_sampler* made, Sampler traits = {}) {
+// Wraps one of llama.cpp's samplers as a sparse one, and takes ownership of it.
+Sampler fromEngine(llama_sampler* made, bool raisesHeard) {
   const std::shared_ptr<llama_sampler> engine(made, llama_sampler_free);
-  traits.apply = [engine](auto& candidates) { llama_sampler_apply(engine.get(), &candidates); };
-  traits.accept = [engine](Token token) { llama_sampler_accept(engine.get(), token); };
-  return traits;
-}
-
-void keepLikeliest(llama_token_data_array& candidates, size_t count) {
-  const auto all = allOf(candidates);
-  candidates.size = std::min(count, all.size());
-  if (!candidates.sorted) {
-    std::partial_sort(all.begin(), all.begin() + std::ssize(allOf(candidates)), all.end(),
-                      isLikelier);
-  }
-  candidates.sorted = true;
-}
-
-// Cuts the tail, where the curve of sorted probabilities has flattened out.
-void applyTailFree(llama_token_data_array& candidates, float z, size_t minKeep) {
-  if (candidates.size <= 2) return;
-  keepLikeliest(candidates, candidates.size);
-  const auto weight = [&](size_t at) {
-    return std::exp(static_cast<double>(candidates.data[at].logit) - candidates.data[0].logit);
+  const auto adjust = [engine](Shortlist& few) {
+    llama_token_data_array array{few.data(), few.size(), -1, false};
+    llama_sampler_apply(engine.get(), &array);
+    few.resize(array.size);
   };
-  std::vector<double> curvature(candidates.size - 2);
-  double total = 0;
-  for (size_t at = 0; at < curvature.size(); ++at) {
-    total += curvature[at] = std::abs(weight(at) - (2 * weight(at + 1)) + weight(at + 2));
-  }
-  double reached = 0;
-  for (size_t at = 0; at < curvature.size(); ++at) {
-    reached += curvature[at];
-    if (reached > z * total && at >= std::max<size_t>(minKeep, 1)) {
-      candidates.size = at;
-      return;
-    }
-  }
+  return {.adjust = adjust,
+          .accept = [engine](Token token) { llama_sampler_accept(engine.get(), token); },
+          .raisesHeard = raisesHeard};
+}
+
+// A sampler that calls `filter` with the candidates and then `settings`.
+template <class Filter, class... Settings>
+Sampler filterWith(Filter filter, Settings... settings) {
+  return {[=](Candidates& candidates) { filter(candidates, settings...); }};
 }
 
 Sampler logitBias(const SamplerConfig& config, const Vocabulary& vocabulary,
                   const std::string& path) {
-  Sampler sampler{.isSparse = true};
+  Sampler sampler;
   std::unordered_map<Token, float> biases;
   for (size_t at = 0; at < config.logitBias.size(); ++at) {
     const auto [token, bias] = config.logitBias[at];
@@ -74,12 +54,11 @@ Sampler logitBias(const SamplerConfig& config, const Vocabulary& vocabulary,
     if (bias > 0) sampler.raised.push_back(token);
     biases[token] += std::isinf(bias) ? bias : std::clamp(bias, -kLargestLogit, kLargestLogit);
   }
-  sampler.apply = [biases = std::move(biases)](llama_token_data_array& candidates) {
-    for (auto& candidate : allOf(candidates)) {
-      if (const auto found = biases.find(candidate.id); found != biases.end())
-        candidate.logit += found->second;
+  sampler.adjust = [biases = std::move(biases)](Shortlist& few) {
+    for (auto& each : few) {
+      if (const auto found = biases.find(each.id); found != biases.end())
+        each.logit += found->second;
     }
-    candidates.sorted = false;
   };
   return sampler;
 }
@@ -92,30 +71,59 @@ Sampler dry(const SamplerConfig& config, const Vocabulary& vocabulary, size_t nC
       llama_sampler_init_dry(vocabulary.get(), config.dryMultiplier, config.dryBase,
                              config.dryAllowedLength, window(config.dryPenaltyLastN, nCtx),
                              pointers.data(), pointers.size()),
-      {.isSparse = true, .raisesHeard = config.dryMultiplier < 0});
+      config.dryMultiplier < 0);
 }
 
 Sampler infill(const Vocabulary& vocabulary, const std::string& path) {
   if (llama_vocab_eos(vocabulary.get()) == LLAMA_TOKEN_NULL) {
     throw optionError(path, "infill needs a model with an end-of-text token");
   }
-  Sampler sampler = fromEngine(llama_sampler_init_infill(vocabulary.get()));
-  sampler.apply = [merge = sampler.apply](llama_token_data_array& candidates) {
+  const auto merge = fromEngine(llama_sampler_init_infill(vocabulary.get()), false).adjust;
+  return {[merge](Candidates& candidates) {
     constexpr size_t kMostCandidates = 256;  // it compares every pair
-    keepLikeliest(candidates, kMostCandidates);
-    merge(candidates);
+    Shortlist few = candidates.likeliestIndices(kMostCandidates);
+    for (auto& each : few) each.id = candidates.ids[each.id];
+    const llama_token_data likeliest = few[0];
+    merge(few);
     // It merges probabilities and leaves the logits, which are all that later stages read.
-    for (auto& candidate : allOf(candidates)) {
-      candidate.logit = candidates.size == 1 ? 0 : std::log(candidate.p);
-    }
-    candidates.sorted = false;
-  };
+    for (auto& each : few) each.logit = few.size() == 1 ? 0 : std::log(each.p);
+    std::erase_if(few, [](const auto& each) { return !std::isfinite(each.logit); });
+    candidates.assign(few.empty() ? Shortlist{likeliest} : few);
+  }};
+}
+
+Sampler topK(size_t count) {
+  return {.apply = [count](Candidates& candidates) { candidates.keepLikeliest(count); },
+          .shortlist = count};
+}
+
+Sampler minP(const SamplerConfig& config) {
+  Sampler sampler = filterWith(applyMinP, config.minP, config.minKeep);
+  sampler.reach = -std::log(config.minP);
+  sampler.fewest = std::max<size_t>(1, config.minKeep);
   return sampler;
 }
 
-Sampler fixedTemperatureTraits(float temperature) {
-  return {.divisor = temperature,
-          .shortlist = temperature <= 0 ? std::optional<size_t>(1) : std::nullopt};
+Sampler xtc(const SamplerConfig& config) {
+  return {[random = std::mt19937(seedOf(config)), chance = config.xtcProbability,
+           threshold = config.xtcThreshold,
+           minKeep = config.minKeep](Candidates& candidates) mutable {
+    if (candidates.size() > 1 && std::uniform_real_distribution<float>()(random) <= chance)
+      excludeTopChoices(candidates, threshold, minKeep);
+  }};
+}
+
+Sampler temperature(float value) {
+  Sampler sampler = filterWith(applyTemperature, value);
+  sampler.divisor = value;
+  if (value <= 0) sampler.shortlist = 1;
+  return sampler;
+}
+
+Sampler adaptiveP(const SamplerConfig& config) {
+  const auto state = std::make_shared<AdaptiveP>(config, seedOf(config));
+  return {.apply = [state](Candidates& candidates) { state->apply(candidates); },
+          .accept = [state](Token token) { state->accept(token); }};
 }
 
 }  // namespace
@@ -131,61 +139,50 @@ std::optional<Sampler> makeSampler(const SamplerConfig& config, const Vocabulary
     case SamplerType::Penalties:
       if (config.penaltyLastN == 0) break;
       if (config.penaltyRepeat == 1 && config.penaltyFreq == 0 && config.penaltyPresent == 0) break;
-      return fromEngine(llama_sampler_init_penalties(size, window(config.penaltyLastN, nCtx),
-                                                     config.penaltyRepeat, config.penaltyFreq,
-                                                     config.penaltyPresent),
-                        {.isSparse = true,
-                         .raisesHeard = config.penaltyRepeat < 1 || config.penaltyFreq < 0 ||
-                                        config.penaltyPresent < 0});
+      return fromEngine(
+          llama_sampler_init_penalties(size, window(config.penaltyLastN, nCtx),
+                                       config.penaltyRepeat, config.penaltyFreq,
+                                       config.penaltyPresent),
+          config.penaltyRepeat < 1 || config.penaltyFreq < 0 || config.penaltyPresent < 0);
     case SamplerType::Dry:
       if (config.dryMultiplier == 0 || config.dryBase < 1 || config.dryPenaltyLastN == 0) break;
       return dry(config, vocabulary, nCtx);
     case SamplerType::TopNSigma:
       if (config.topNSigma <= 0) break;
-      return fromEngine(llama_sampler_init_top_n_sigma(config.topNSigma));
+      return filterWith(applyTopNSigma, config.topNSigma);
     case SamplerType::TopK:
       if (config.topK <= 0) break;
-      return fromEngine(llama_sampler_init_top_k(config.topK), {.shortlist = config.topK});
+      return topK(config.topK);
     case SamplerType::TailFree:
       if (config.tfsZ >= 1) break;
-      return Sampler{[z = config.tfsZ, minKeep = config.minKeep](auto& candidates) {
-        applyTailFree(candidates, z, minKeep);
-      }};
+      return filterWith(applyTailFree, config.tfsZ, config.minKeep);
     case SamplerType::Typical:
       if (config.typP >= 1) break;
-      return fromEngine(llama_sampler_init_typical(config.typP, config.minKeep),
-                        {.needsNonzeroProbabilities = true});
+      return filterWith(applyTypical, config.typP, config.minKeep);
     case SamplerType::TopP:
       if (config.topP >= 1) break;
-      return fromEngine(llama_sampler_init_top_p(config.topP, config.minKeep));
+      return filterWith(applyTopP, config.topP, config.minKeep);
     case SamplerType::MinP:
       if (config.minP <= 0) break;
-      return fromEngine(
-          llama_sampler_init_min_p(config.minP, config.minKeep),
-          {.reach = -std::log(config.minP), .fewest = std::max<size_t>(1, config.minKeep)});
+      return minP(config);
     case SamplerType::Xtc:
       if (config.xtcProbability <= 0 || config.xtcThreshold > 0.5F) break;
-      return fromEngine(llama_sampler_init_xtc(config.xtcProbability, config.xtcThreshold,
-                                               config.minKeep, seedOf(config)));
-    case SamplerType::Temperature:
-      return fromEngine(llama_sampler_init_temp(config.temp), fixedTemperatureTraits(config.temp));
+      return xtc(config);
+    case SamplerType::Temperature: return temperature(config.temp);
     case SamplerType::TemperatureExt:
-      return fromEngine(
-          llama_sampler_init_temp_ext(config.temp, config.dynatempRange, config.dynatempExponent),
-          config.dynatempRange <= 0 ? fixedTemperatureTraits(config.temp) : Sampler());
+      if (config.dynatempRange <= 0) return temperature(config.temp);
+      return filterWith(applyDynamicTemperature, std::max(0.0F, config.temp - config.dynatempRange),
+                        config.temp + config.dynatempRange, config.dynatempExponent);
     case SamplerType::Infill: return infill(vocabulary, path);
     case SamplerType::Mirostat:
       if (config.mirostat == 0) break;
-      return fromEngine(config.mirostat == 1
-                            ? llama_sampler_init_mirostat(size, seedOf(config), config.mirostatTau,
-                                                          config.mirostatEta, 100)
-                            : llama_sampler_init_mirostat_v2(seedOf(config), config.mirostatTau,
-                                                             config.mirostatEta),
-                        {.needsNonzeroProbabilities = true});
-    case SamplerType::AdaptiveP:
-      return fromEngine(llama_sampler_init_adaptive_p(config.adaptiveTarget, config.adaptiveDecay,
-                                                      seedOf(config)));
-    case SamplerType::Dist: return fromEngine(llama_sampler_init_dist(seedOf(config)));
+      return Sampler{[state = Mirostat(config, vocabulary.size(), seedOf(config))](
+                         Candidates& candidates) mutable { state.apply(candidates); }};
+    case SamplerType::AdaptiveP: return adaptiveP(config);
+    case SamplerType::Dist:
+      return Sampler{[random = std::mt19937(seedOf(config))](Candidates& candidates) mutable {
+        drawFrom(candidates, random);
+      }};
   }
   return std::nullopt;
 }

@@ -10,13 +10,14 @@ namespace llamarunner {
 
 // One sampler with its settings, and its traits. A trait allows a shortcut, so it must always hold.
 struct Sampler {
-  // Gets at least one candidate, all finite. It must clear `sorted` if it changes their order.
-  std::function<void(llama_token_data_array&)> apply;
+  // Gets at least one candidate, all finite, and leaves them so.
+  std::function<void(Candidates&)> apply;
+  // A *sparse* sampler has this instead. It changes only the logits of tokens that it has heard, or
+  // that are in `biased`, so it gets only those.
+  std::function<void(Shortlist&)> adjust;
   // Hears every token of the prompt and the output. Optional.
   std::function<void(Token)> accept;
 
-  // It changes only the logits of tokens that it has heard, or that are in `biased`.
-  bool isSparse = false;
   Tokens biased;
   // Those whose logits it may raise: these, or any that it has heard.
   Tokens raised;
@@ -28,8 +29,8 @@ struct Sampler {
   // It does no more than keep those within `reach` of the likeliest, and at least `fewest`.
   std::optional<float> reach;
   size_t fewest = 1;
-  // It takes logarithms of probabilities, so it must not see one that rounds to zero.
-  bool needsNonzeroProbabilities = false;
+
+  bool isSparse() const { return adjust != nullptr; }
 };
 
 // Far enough below the largest float that later stages can still add and subtract.

@@ -3,44 +3,34 @@
 #include <cmath>
 
 namespace llamarunner {
-namespace {
 
-// Further than this below the best logit, a probability rounds to zero, and its logarithm is NaN.
-constexpr float kNegligible = 60;
-
-template <class Predicate>
-void dropIf(llama_token_data_array& candidates, const Predicate& predicate) {
-  const auto all = allOf(candidates);
-  candidates.size = std::remove_if(all.begin(), all.end(), predicate) - all.begin();
+void Stage::adjust(Shortlist& few) const {
+  if (few.empty()) return;
+  std::vector<bool> wasBanned(few.size());
+  for (size_t at = 0; at < few.size(); ++at) wasBanned[at] = few[at].logit == -INFINITY;
+  sampler.adjust(few);
+  // Only a bias bans; an overflowing penalty is merely very large.
+  const float lowest = sampler.biased.empty() ? -kLargestLogit : -INFINITY;
+  for (size_t at = 0; at < few.size(); ++at) {
+    float& logit = few[at].logit;
+    logit = std::isnan(logit) ? lowest : std::clamp(logit, lowest, kLargestLogit);
+    if (wasBanned[at]) logit = -INFINITY;
+  }
 }
 
-}  // namespace
-
-void Stage::apply(llama_token_data_array& candidates) const {
-  const auto before = allOf(candidates);
-  const llama_token_data best = *std::min_element(before.begin(), before.end(), isLikelier);
-  if (sampler.needsNonzeroProbabilities) {
-    dropIf(candidates, [&](const auto& each) { return each.logit < best.logit - kNegligible; });
+void Stage::apply(Candidates& candidates, const TokenSet& mayChange) const {
+  if (!sampler.isSparse()) return sampler.apply(candidates);
+  Shortlist few;
+  std::vector<size_t> places;
+  for (size_t at = 0; at < candidates.size(); ++at) {
+    if (!mayChange.contains(candidates.ids[at])) continue;
+    few.push_back({candidates.ids[at], candidates.logits[at], 0});
+    places.push_back(at);
   }
-  sampler.apply(candidates);
-  if (selects) return;
-
-  if (sampler.isSparse) {
-    // Only a bias bans; an overflowing penalty is merely very large.
-    const float lowest = sampler.biased.empty() ? -kLargestLogit : -INFINITY;
-    for (auto& each : allOf(candidates)) {
-      each.logit = std::isnan(each.logit) ? lowest : std::clamp(each.logit, lowest, kLargestLogit);
-    }
-  }
-  const auto after = allOf(candidates);
-  const bool overflowed = std::any_of(after.begin(), after.end(),
-                                      [](const auto& each) { return !(each.logit < INFINITY); });
-  dropIf(candidates, [](const auto& each) { return !std::isfinite(each.logit); });
-  // Both happen as a temperature nears zero, where the likeliest token is the limit.
-  if (overflowed || (candidates.size == 0 && !sampler.isSparse)) {
-    candidates = {before.data(), 1, -1, true};
-    before[0] = best;
-  }
+  adjust(few);
+  for (size_t at = 0; at < few.size(); ++at) candidates.logits[places[at]] = few[at].logit;
+  if (std::ranges::count(few, -INFINITY, &llama_token_data::logit) > 0)
+    candidates.keepFrom(std::numeric_limits<float>::lowest());
 }
 
 }  // namespace llamarunner

@@ -48,7 +48,7 @@ FollowerTable::View FollowerTable::of(const CacheScope& scope) {
 }
 
 void FollowerTable::View::learn(std::span<const Token> context, Logits logits) const {
-  thread_local Candidates likeliest;
+  thread_local Shortlist likeliest;
   selectLikeliest(logits, kFollowers, nullptr, likeliest);
   setProbabilities(likeliest);
   std::array<Follower, kFollowers> followers{};
@@ -72,7 +72,7 @@ void FollowerTable::View::learn(std::span<const Token> context, Logits logits) c
 std::optional<FollowerTable::Prediction> FollowerTable::View::predict(
     std::span<const Token> context, const TokenFilter& isAllowed) const {
   if (table_->entries_.empty()) return std::nullopt;
-  thread_local Candidates scores;
+  thread_local Shortlist scores;
   scores.clear();
   for (size_t order = 0; order < kLengths.size() && kLengths.at(order) <= context.size(); ++order) {
     const auto [index, tag] = placeOf(context, order, scopeHash_);

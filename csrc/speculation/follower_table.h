@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/cache_scope.h"
-#include "sampling/candidates.h"
+#include "sampling/logits.h"
 
 namespace llamarunner {
 

@@ -152,6 +152,7 @@ def write_llama(
     n_ctx_train=512,
     extra_control_tokens=(),
     extra_user_tokens=(),
+    words=(),
     tokenizer="bpe",
     split_count=1,
     poison=False,
@@ -177,7 +178,9 @@ def write_llama(
         model.writer.add_key_value(
             f"general.sampling.{name}", value, gguf.GGUFValueType.get_type(value)
         )
-    model.vocabulary(tokenizer, add_bos, chat_template, extra_control_tokens, extra_user_tokens)
+    model.vocabulary(
+        tokenizer, add_bos, chat_template, extra_control_tokens, extra_user_tokens, words
+    )
     for layer in range(_LAYERS):
         down = model.gated_layer(f"blk.{layer}", width, head_dim)
     if poison:
