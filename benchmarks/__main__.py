@@ -20,6 +20,8 @@ DEFAULT = {
     "kernels": "kernels",
     "long-context": f"kernels --depth 2048 --repack 1 --models {MEDIUM}",
     "samplers": "samplers",
+    "adapters": "adapters",
+    "features": "features",
     "embeddings": "encoder",
     "speculation": "speculation",
     "responsiveness": "responsiveness",

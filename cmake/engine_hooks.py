@@ -80,6 +80,15 @@ HOOKS = {
             "ggml_flash_attn_ext_add_sinks(cur, sinks);",
             f"if (cparams.cb_eval_user_data) hooks::claimAttention(*cur, {_IS_ALONE});",
         ),
+        # Streams with different adapters share a batch.
+        Hook(
+            "prec_policy.apply(res); if (w_s) { res = ggml_mul(ctx0, res, w_s); }",
+            "if (!loras->empty()) res = hooks::addAdapters(ctx0, *w, cur, res);",
+        ),
+        Hook(
+            "llm_graph_result::set_inputs(const llama_ubatch * ubatch) {",
+            "hooks::startBatch(*ubatch);",
+        ),
         # Sums must have the same order every time: of a batch's own tokens, and of adapters.
         Hook(
             "llm_graph_input_attn_no_cache::set_input(const llama_ubatch * ubatch) {",
@@ -117,7 +126,14 @@ HOOKS = {
             True,
         )
     ],
-    "src/llama-context.cpp": [Hook("llama_context::graph_max_nodes() const {", _LOCK_ADAPTERS)],
+    "src/llama-context.cpp": [
+        Hook("llama_context::graph_max_nodes() const {", _LOCK_ADAPTERS),
+        # Room for the nodes of hooks::addAdapters.
+        Hook(
+            "res += lora->get_n_nodes(); }",
+            "if (!model.loras.empty()) res += 2 * model.n_tensors();",
+        ),
+    ],
     # A draft head must hear which rows were right even when the guesses were not its own.
     "common/speculative.cpp": [
         Hook(

@@ -38,6 +38,8 @@ partial dictionary LlamaModelOptions {
   boolean dryRun = false;
   /** The most tokens that one picture may take; a larger picture is scaled down. 0 uses the projector's own limit, or `nUbatch` if that is lower and the model must read a picture in a single step. */
   [Max=65536] unsigned long imageMaxTokens = 0;
+  /** Hash the model's file while it loads, as saved states will soon be needed. */
+  [Private] boolean hashesFile = false;
 };
 
 /** What the C++ core is given to load a model. A size of 0 means that it is unknown. */
@@ -399,6 +401,28 @@ dictionary LlamaChatStreamOptions : LlamaFormatChatOptions {
 [Private] dictionary LlamaTokenPiecesParams {
   /** The ids of the tokens whose bytes are wanted. */
   [Min=0] required sequence<long> tokens;
+};
+
+/** What the prompt cache needs to know of a stream: see csrc/runtime/prefix_exchange.h. */
+[Private, Result] dictionary LlamaPromptPlan {
+  /** The prompt. Empty if it cannot be cached on disk. */
+  required sequence<long> tokens;
+  /** How many of its tokens are cached in memory. */
+  required long cachedTokens;
+  /** All that the bytes of its state depend on, apart from the tokens. */
+  required UTF8String layout;
+  /** Whether a state also serves prompts that part from it before its end. */
+  required boolean resumesAnywhere;
+  /** Where its messages start, of those at which other prompts are likely to part from it. */
+  required sequence<long> turnStarts;
+};
+
+/** Parameters of `awaitPrefix`. */
+[Private] dictionary LlamaAwaitPrefixParams {
+  /** How many of the next stream's tokens the state is to cover. */
+  required unsigned long length;
+  /** A larger state is not wanted. */
+  required long long mostBytes;
 };
 
 /** Options of `saveState`, which reads a prompt and returns the model's cached state for it. */

@@ -12,6 +12,7 @@ from typing_extensions import Self
 from . import types
 from ._asking.blocking import Asking, Chat, PendingReply
 from ._backends import stream as _stream
+from ._backends.choice import Folder
 from ._backends.logits import LogitsProcessor
 from ._backends.source import ModelSource
 from ._errors import ToolError
@@ -126,8 +127,20 @@ class LlamaRunner(Asking):
     interrupts, and leaves the runner usable.
     """
 
-    def __init__(self, *, sandbox: Sandbox = False, memory_limit_mib: int | None = None) -> None:
-        self._runner = _runner.LlamaRunner(sandbox=sandbox, memory_limit_mib=memory_limit_mib)
+    def __init__(
+        self,
+        *,
+        sandbox: Sandbox = False,
+        memory_limit_mib: int | None = None,
+        prompt_cache: Folder | None = None,
+        prompt_cache_mib: int | None = None,
+    ) -> None:
+        self._runner = _runner.LlamaRunner(
+            sandbox=sandbox,
+            memory_limit_mib=memory_limit_mib,
+            prompt_cache=prompt_cache,
+            prompt_cache_mib=prompt_cache_mib,
+        )
 
     @classmethod
     def _from(cls, start: Callable[[], Awaitable[_runner.LlamaRunner]]) -> Self:
@@ -202,6 +215,8 @@ def load(
     adapters: Sequence[ModelSource] = (),
     sandbox: Sandbox = False,
     memory_limit_mib: int | None = None,
+    prompt_cache: Folder | None = None,
+    prompt_cache_mib: int | None = None,
 ) -> LlamaRunner:
     """As `llamarunner.load`: find a model, and load it with the fastest safe settings."""
     return LlamaRunner._from(
@@ -213,5 +228,7 @@ def load(
             adapters=adapters,
             sandbox=sandbox,
             memory_limit_mib=memory_limit_mib,
+            prompt_cache=prompt_cache,
+            prompt_cache_mib=prompt_cache_mib,
         )
     )

@@ -1208,6 +1208,33 @@ class LlamaFormattedChat(Record, kw_only=True):
         return self.literalSpans
 
 
+class LlamaPromptPlan(Record, kw_only=True):
+    """What the prompt cache needs to know of a stream: see csrc/runtime/prefix_exchange.h."""
+
+    tokens: list[int]
+    """The prompt. Empty if it cannot be cached on disk."""
+    cachedTokens: int
+    """How many of its tokens are cached in memory."""
+    layout: str
+    """All that the bytes of its state depend on, apart from the tokens."""
+    resumesAnywhere: bool
+    """Whether a state also serves prompts that part from it before its end."""
+    turnStarts: list[int]
+    """Where its messages start, of those at which other prompts are likely to part from it."""
+
+    @property
+    def cached_tokens(self) -> int:
+        return self.cachedTokens
+
+    @property
+    def resumes_anywhere(self) -> bool:
+        return self.resumesAnywhere
+
+    @property
+    def turn_starts(self) -> list[int]:
+        return self.turnStarts
+
+
 class LlamaPromptOptions(TypedDict, total=False):
     """Options of `saveState`, which reads a prompt and returns the model's cached state for
     it."""

@@ -41,7 +41,7 @@ class Waits(NamedTuple):
     call_s: float
     loop_ms: float
     health_ms: float
-    gap_steps: float
+    gap_ms: float
 
 
 @asynccontextmanager
@@ -110,8 +110,7 @@ async def _measure(
     ticker.cancel()
     stream.cancel()
     gaps = [after - before for before, after in itertools.pairwise(arrivals)]
-    step = statistics.median(gaps[:alone])
-    return Waits(call_s, max(lags) * 1000, await health * 1000, max(gaps[alone:]) / step)
+    return Waits(call_s, max(lags) * 1000, await health * 1000, max(gaps[alone:]) * 1000)
 
 
 def _cell(values: tuple[float, ...]) -> str:
@@ -144,7 +143,7 @@ async def main(model: str, rounds: int, only: list[str] | None) -> None:
                     seconds, *waits = zip(*results, strict=True)
                     took = f"{statistics.median(seconds):.2f}"
                     rows.append([label, f"{size:,}", took, *map(_cell, waits)])
-    header = ["Call", "Size", "Takes, s", "Loop lag, ms", "`/health`, ms", "Token gap, steps"]
+    header = ["Call", "Size", "Takes, s", "Loop lag, ms", "`/health`, ms", "Token gap, ms"]
     print(table(header, rows))
 
 

@@ -175,6 +175,7 @@ template <> void read(const Json& json, ModelOptions& value) {
   readKey(json, "fitMemoryMiB", value.fitMemoryMiB);
   readKey(json, "dryRun", value.dryRun);
   readKey(json, "imageMaxTokens", value.imageMaxTokens);
+  readKey(json, "hashesFile", value.hashesFile);
 }
 
 template <> void read(const Json& json, LogitBias& value) {
@@ -284,6 +285,7 @@ template <> void read(const Json& json, LoadParams& value) {
   readKey(json, "fitMemoryMiB", value.fitMemoryMiB);
   readKey(json, "dryRun", value.dryRun);
   readKey(json, "imageMaxTokens", value.imageMaxTokens);
+  readKey(json, "hashesFile", value.hashesFile);
   readKey(json, "unset", value.unset);
   readKey(json, "freeBytes", value.freeBytes);
   readKey(json, "limitBytes", value.limitBytes);
@@ -350,6 +352,21 @@ template <> void read(const Json& json, DetokenizeParams& value) {
 
 template <> void read(const Json& json, TokenPiecesParams& value) {
   readKey(json, "tokens", value.tokens);
+}
+
+template <> Json write(const PromptPlan& value) {
+  Json json = Json::object();
+  writeKey(json, "tokens", value.tokens);
+  writeKey(json, "cachedTokens", value.cachedTokens);
+  writeKey(json, "layout", value.layout);
+  writeKey(json, "resumesAnywhere", value.resumesAnywhere);
+  writeKey(json, "turnStarts", value.turnStarts);
+  return json;
+}
+
+template <> void read(const Json& json, AwaitPrefixParams& value) {
+  readKey(json, "length", value.length);
+  readKey(json, "mostBytes", value.mostBytes);
 }
 
 template <> void read(const Json& json, PromptOptions& value) {
@@ -562,6 +579,7 @@ template <> Json write(const Metrics& value) {
 
 }  // namespace codec
 
+template AwaitPrefixParams fromJson<AwaitPrefixParams>(std::string_view);
 template ChatOptions fromJson<ChatOptions>(std::string_view);
 template ChatStreamOptions fromJson<ChatStreamOptions>(std::string_view);
 template DetokenizeParams fromJson<DetokenizeParams>(std::string_view);
@@ -581,6 +599,7 @@ template std::string toJson(const Info&);
 template std::string toJson(const LoadedState&);
 template std::string toJson(const MachineInfo&);
 template std::string toJson(const Metrics&);
+template std::string toJson(const PromptPlan&);
 template std::string toJson(const Rankings&);
 template std::string toJson(const std::string&);
 template std::string toJson(const std::vector<StageTrace>&);

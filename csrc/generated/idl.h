@@ -175,6 +175,7 @@ struct ModelOptions {
   uint32_t fitMemoryMiB{0};
   bool dryRun{false};
   uint32_t imageMaxTokens{0};
+  bool hashesFile{false};
 };
 
 struct LogitBias {
@@ -300,6 +301,19 @@ struct DetokenizeParams : DeTokenizationOptions {
 
 struct TokenPiecesParams {
   std::vector<int32_t> tokens{};
+};
+
+struct PromptPlan {
+  std::vector<int32_t> tokens{};
+  int32_t cachedTokens{};
+  std::string layout{};
+  bool resumesAnywhere{};
+  std::vector<int32_t> turnStarts{};
+};
+
+struct AwaitPrefixParams {
+  uint32_t length{};
+  int64_t mostBytes{};
 };
 
 struct PromptOptions {

@@ -55,6 +55,12 @@ inline void clearLazily(ggml_backend_buffer_t buffer) {
   zeroLazily(ggml_backend_buffer_get_base(buffer), ggml_backend_buffer_get_size(buffer));
 }
 
+// Gives the product with what each token's own adapters add to it. See ops/adapter_mix.h.
+ggml_tensor* addAdapters(ggml_context* context, const ggml_tensor& weight, ggml_tensor* input,
+                         ggml_tensor* product);
+// Tells that code which tokens the graph is about to compute.
+void startBatch(const llama_ubatch& batch);
+
 // Marks a flash attention for our kernel. See attention_op.cpp.
 void claimAttention(ggml_tensor& op, bool isOnCpu);
 // Each goes with the filling of a mask, and tells that kernel in which order to add up its columns.

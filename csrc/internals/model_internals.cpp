@@ -22,6 +22,25 @@ std::vector<ggml_tensor*> weights(const llama_adapter_lora* adapter) {
   return tensors;
 }
 
+void takePlainPairs(llama_adapter_lora* adapter, std::mutex& guard, const TakePair& take) {
+  const auto isPlain = [](const ggml_tensor* matrix) {
+    return ggml_is_matrix(matrix) && !ggml_is_empty(matrix) &&
+           (matrix->type == GGML_TYPE_F32 || ggml_get_type_traits(matrix->type)->to_float);
+  };
+  decltype(adapter->ab_map) rest;
+  for (const auto& [name, pair] : adapter->ab_map) {
+    if (isPlain(pair.a) && isPlain(pair.b) && !name.ends_with("token_embd.weight") &&
+        ggml_is_matrix(adapter->model->get_tensor(name.c_str()))) {
+      take(name, *pair.a, *pair.b, pair.get_scale(adapter->alpha, 1));
+    } else {
+      rest.emplace(name, pair);
+    }
+  }
+  if (rest.empty()) adapter->bufs.clear();
+  const std::scoped_lock lock(guard);
+  adapter->ab_map = std::move(rest);
+}
+
 std::map<ggml_backend_buffer_type_t, size_t> weightBytes(const llama_model* model) {
   return model->memory_breakdown();
 }

@@ -3,7 +3,9 @@
 
 #include <llama.h>
 
+#include <functional>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,11 @@ namespace llamarunner::internals {
 std::map<std::string, std::string> metadata(const llama_model* model);
 std::vector<ggml_tensor*> weights(const llama_model* model);
 std::vector<ggml_tensor*> weights(const llama_adapter_lora* adapter);
+// Removes from the adapter each pair of matrices that adds to a plain product, after showing it to
+// `take`. Those for the token embedding and for experts stay.
+using TakePair = std::function<void(const std::string& weight, const ggml_tensor& down,
+                                    const ggml_tensor& up, float factor)>;
+void takePlainPairs(llama_adapter_lora* adapter, std::mutex& guard, const TakePair& take);
 // The matrix whose rows give the tokens' logits. Null if there is no such thing.
 const ggml_tensor* outputMatrix(const llama_model* model);
 // The bytes of weights that one token's step reads.

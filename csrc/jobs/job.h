@@ -33,6 +33,13 @@ struct DeferredChoice {
   std::function<void(Token)> then;  // on the engine thread
 };
 
+// A call that waits for the state after some of a job's tokens. Dropping it answers it with none.
+struct WantedPrefix {
+  size_t length;
+  size_t mostBytes;
+  CallPtr call;
+};
+
 // A call that needs compute: the scheduler's request, and what to do with the results. It is built
 // on a preparation thread, and from then on only the engine thread, or one that it
 // waits for, touches it.
@@ -82,6 +89,11 @@ class Job : public Request {
   std::function<void(Call&)> lastWork;
   // What the first sequence's negative tokens stand for. Null if it has none.
   std::shared_ptr<PromptMedia> media;
+  // For the prompt cache on disk: the prefixes to save, and what to add to make each a state file.
+  std::vector<WantedPrefix> wantedPrefixes;
+  std::function<Bytes(Tokens, Bytes)> encodePrefix;
+  // Keeps the state that it started from, for streams that come with it, until its prompt is read.
+  std::shared_ptr<const Snapshot> stagedSeed;
   bool isPreprocessing = false;
   bool speculates = false;
   // Counts the call among the streams, for as long as it lives.

@@ -10,6 +10,8 @@ namespace {
 constexpr double kCellRecordBytes = 64;
 constexpr size_t kHeaderBytes = 16384;
 
+}  // namespace
+
 uint64_t cacheLayout(const Model& model, const llama_context_params& params) {
   const std::optional<uint64_t> weights = model.file().contentHash();
   if (!weights) return 0;
@@ -20,8 +22,6 @@ uint64_t cacheLayout(const Model& model, const llama_context_params& params) {
   }
   return hashBytes(Bytes(facts.begin(), facts.end()));
 }
-
-}  // namespace
 
 StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& settings,
                    bool canRewind, const PromptOptions& options)

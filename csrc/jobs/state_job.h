@@ -6,6 +6,9 @@
 
 namespace llamarunner {
 
+// See StateFile. The first call reads the model's whole file.
+uint64_t cacheLayout(const Model& model, const llama_context_params& params);
+
 // Gets a prompt into a slot, from the cache, from a saved state or by computing it. Then it
 // either saves the slot, or leaves it for later streams to find.
 class StateJob final : public Job {

@@ -60,8 +60,8 @@ void joinSharers(const Attention& attention, int workers, Run& run) {
 }  // namespace
 
 bool Attention::isSupported() const {
-  return queries.type == GGML_TYPE_F32 && isReadable(keys) && isReadable(values) && mask &&
-         mask->ne[2] == 1 && keys.ne[2] == values.ne[2] && keys.ne[3] == values.ne[3];
+  return queries.type == GGML_TYPE_F32 && isReadable(keys) && isReadable(values) &&
+         (!mask || mask->ne[2] == 1) && keys.ne[2] == values.ne[2] && keys.ne[3] == values.ne[3];
 }
 
 int64_t Attention::copiesFor(int64_t queryHeads) {
@@ -126,9 +126,9 @@ std::span<const Part> AttentionScratch::findParts(const Attention& attention,
     const Stretch& stretch = run.stretches[index];
     Part& part = parts[index] = {&stretch, overlapOf(run.tokens, stretch.tokens), stretch.tiles,
                                  biasedTiles + (index * mostTiles(attention))};
-    std::fill_n(isSeen, width, 0);
+    std::fill_n(isSeen, width, attention.mask ? 0 : 1);
     std::fill_n(isBiased, width, 0);
-    for (int64_t token = part.tokens.first; token < part.tokens.end; ++token) {
+    for (int64_t token = part.tokens.first; attention.mask && token < part.tokens.end; ++token) {
       const uint16_t* mask = attention.maskRow(token);
       for (int64_t column = 0; column < width; ++column) isSeen[column] |= mask[column] ^ kMasked;
       for (int64_t column = 0; column < width; ++column) isBiased[column] |= mask[column];

@@ -37,7 +37,7 @@ struct Attention {
   const ggml_tensor& queries = *out.src[0];
   const ggml_tensor& keys = *out.src[1];
   const ggml_tensor& values = *out.src[2];
-  const ggml_tensor* mask = out.src[3];
+  const ggml_tensor* mask = out.src[3];  // without one, every token sees every cell
   const ggml_tensor* sinks = out.src[4];
   const ggml_tensor* cells = out.src[5];  // for each column of the mask, its cell in the cache
   int64_t keySize = GGML_PAD(keys.ne[0], kHeadBlock);
@@ -59,6 +59,7 @@ struct Attention {
   size_t scratchBytes(int workers) const;
 
   const uint16_t* maskRow(int64_t token) const {
+    if (!mask) return nullptr;
     return rowOf<uint16_t>(*mask, token % sliceTokens, 0, token / sliceTokens % mask->ne[3]);
   }
   Run runAt(int64_t firstToken, int workers) const;

@@ -90,8 +90,10 @@ class Segment {
     const uint16_t* mask = in.maskRow(token);
     const int32_t* columns = part->stretch->columnsOf(tile_);
     uint16_t halves[kTileCells];
-    for (int64_t at = 0; at < kTileCells; ++at)
-      halves[at] = columns[at] < 0 ? kMasked : mask[columns[at]];
+    for (int64_t at = 0; at < kTileCells; ++at) {
+      const uint16_t bias = mask && columns[at] >= 0 ? mask[columns[at]] : 0;
+      halves[at] = columns[at] < 0 ? kMasked : bias;
+    }
     for (int64_t at = 0; at < kTileCells; at += kLanes) store(widenHalves(halves + at), out + at);
   }
 

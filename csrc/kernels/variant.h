@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/attention.h"
+#include "kernels/low_rank.h"
 #include "kernels/product.h"
 #include "kernels/recurrence.h"
 
@@ -18,6 +19,7 @@ struct Variant {
   size_t (*inputBytes)(const Product& product);
   void (*prepareInputs)(const Product& product, const Worker& worker, std::byte* inputs);
   void (*multiply)(const Product& product, const std::byte* inputs, const Assignment& work);
+  void (*addLowRank)(const LowRankRun& run);
   void (*computeAttention)(const Attention& attention, const Worker& worker);
   void (*computeConvolution)(const Convolution& convolution, const Worker& worker);
   void (*computeDeltaRule)(const DeltaRule& rule, const Worker& worker);

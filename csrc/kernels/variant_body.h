@@ -7,6 +7,7 @@
 #include "kernels/convolver.h"
 #include "kernels/delta_rule.h"
 #include "kernels/float_formats.h"
+#include "kernels/low_rank_adder.h"
 #include "kernels/multiplier.h"
 #include "kernels/superblock_formats.h"
 
@@ -49,6 +50,7 @@ const Variant kVariant{LLAMARUNNER_NAME_OF(LLAMARUNNER_VARIANT),
                        AllProducts::inputBytes,
                        AllProducts::prepareInputs,
                        AllProducts::multiply,
+                       addLowRank,
                        computeAttention,
                        computeConvolution,
                        computeDeltaRule};

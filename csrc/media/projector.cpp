@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/random_id.h"
 #include "model/diagnosis.h"
+#include "ops/kernel_registry.h"
 
 namespace llamarunner {
 namespace {
@@ -99,7 +100,9 @@ std::string engineReason() {
 
 Projector::Projector(const Source& source, const Model& model, const ModelOptions& options,
                      size_t stepLimit)
-    : embeddingWidth_(llama_model_n_embd_inp(model.get())), salt_(randomId(32)) {
+    : embeddingWidth_(llama_model_n_embd_inp(model.get())),
+      salt_(randomId(32)),
+      usesOwnKernels_(model.hasOwnProducts()) {
   checkHeader(source);
   mtmd_context_params params = mtmd_context_params_default();
   params.use_gpu = !model.gpus().empty();
@@ -182,6 +185,7 @@ mtmd::input_chunks_ptr Projector::split(const std::vector<const mtmd_bitmap*>& b
 
 bool Projector::onNode(ggml_tensor* node, bool isAsking, void* self) {
   auto& projector = *static_cast<Projector*>(self);
+  if (isAsking && projector.usesOwnKernels_) claimNode(*node);
   if (isAsking) return node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_FLASH_ATTN_EXT;
   if (projector.proceed_ && !projector.wasStopped_)
     projector.wasStopped_ = !(*projector.proceed_)();

@@ -35,6 +35,7 @@ class Projector {
   mtmd::context_ptr context_;
   size_t embeddingWidth_;
   std::string salt_;
+  bool usesOwnKernels_;
   const std::function<bool()>* proceed_ = nullptr;
   bool wasStopped_ = false;
 };

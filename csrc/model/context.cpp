@@ -107,7 +107,7 @@ Context::Outcome Context::process(std::function<bool()> interrupt, const WantedR
       code = llama_process(get(), processType_, batch_.get());
       if (code == 0) llama_synchronize(get());
     };
-    head_.narrowing(wanted, [&] { steps_.during(step); });
+    head_.narrowing(wanted, [&] { steps_.during([&] { mix_.during(step); }); });
   } catch (const std::exception&) {
     failure = std::current_exception();
   }

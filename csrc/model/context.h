@@ -30,6 +30,7 @@ class Context final : public SequenceMemory {
   Outcome process(std::function<bool()> interrupt = nullptr, const WantedRows& wanted = {});
   // Shares tasks among the compute threads, and waits for them. They must not throw.
   void runOnThreads(size_t count, const std::function<void(size_t)>& task) const;
+  AdapterMix& mix() { return mix_; }
   OutputHead& head() { return head_; }
   Logits logits(int32_t row) const;
   void clear() { llama_memory_clear(memory_, false); }
@@ -58,6 +59,7 @@ class Context final : public SequenceMemory {
   llama_context_ptr context_;
   FusedSteps steps_;
   OutputHead head_;
+  AdapterMix mix_;
   llama_batch_ext_ptr batch_;
   llama_memory_t memory_;
   std::function<bool()> interrupt_;

@@ -128,6 +128,7 @@ LoadPlan::LoadPlan(const Source& source, ModelHeader modelHeader, const ModelOpt
       gpuLayers(options.nGpuLayers),
       isDryRun(options.dryRun),
       checksTensors(options.checkTensors),
+      hashesFile(options.hashesFile),
       mayMap(options.useMmap && source.isMappable()),
       locks(options.useMlock),
       ownProducts(options.context.ownKernels && hasOwnKernels() && gpus.empty()),

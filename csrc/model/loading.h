@@ -31,6 +31,7 @@ struct LoadPlan {
   int32_t gpuLayers;
   bool isDryRun;
   bool checksTensors;
+  bool hashesFile;
   bool mayMap;
   bool locks;
   bool ownProducts;  // with a GPU, the CPU's weights stay as the GPU can read them

@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "base/log.h"
+#include "hooks/hooks.h"
 #include "model/diagnosis.h"
 #include "ops/weight_ops.h"
 
@@ -25,17 +26,23 @@ Model::Model(const Source& source, const LoadPlan& plan) try
   throw modelError(source.name() + " is damaged: " + error.what());
 }
 
-llama_adapter_lora* Model::loadAdapter(const Source& source) const {
+Adapter Model::loadAdapter(const Source& source) const {
   requireGguf(source);
   takeEngineError();
+  const QuietLog quiet;  // the engine warns of each matrix that it keeps in its own layout
   llama_adapter_lora* adapter = nullptr;
   source.withFile(
       [&](FILE* file) { adapter = llama_adapter_lora_init_from_file_ptr(get(), file); });
   if (!adapter) throwLoadFailure(source);
-  if (hasOwnProducts_) {
-    for (ggml_tensor* tensor : internals::weights(adapter)) multiplyInPlace(*tensor);
-  }
-  return adapter;
+  if (!hasOwnProducts_) return {adapter};
+  AdapterParts parts;
+  internals::takePlainPairs(adapter, hooks::adapterListMutex(),
+                            [&](const auto& name, const auto& down, const auto& up, float factor) {
+                              parts.emplace(name, AdapterPart{{down, up}, factor});
+                            });
+  const std::vector<ggml_tensor*> rest = internals::weights(adapter);
+  for (ggml_tensor* tensor : rest) multiplyInPlace(*tensor);
+  return {adapter, std::move(parts), rest.empty()};
 }
 
 bool Model::mostlyUsesOwnKernels() const {

@@ -10,8 +10,16 @@
 #include "model/model_file.h"
 #include "model/published_settings.h"
 #include "model/vocabulary.h"
+#include "ops/adapter_mix.h"
 
 namespace llamarunner {
+
+// A LoRA adapter. Our kernels apply its `parts`, and the engine whatever is left.
+struct Adapter {
+  llama_adapter_lora* engine;  // the model owns it
+  AdapterParts parts;
+  bool isAllInParts = false;
+};
 
 // False for encoders, encoder-decoders and diffusion models.
 bool canGenerate(const llama_model* model);
@@ -31,9 +39,9 @@ class Model {
   const ModelFile& file() const { return file_; }
   uint64_t fingerprint() const { return file_.fingerprint(); }
   std::map<std::string, std::string> metadata() const { return internals::metadata(get()); }
-  // The model owns the adapter from then on.
-  llama_adapter_lora* loadAdapter(const Source& source) const;
+  Adapter loadAdapter(const Source& source) const;
 
+  bool hasOwnProducts() const { return hasOwnProducts_; }
   bool canGenerate() const { return llamarunner::canGenerate(get()); }
   bool isCausal() const { return internals::isCausal(get()); }
   // Whether an MTP layer was loaded with it.

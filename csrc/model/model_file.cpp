@@ -14,7 +14,7 @@ ModelFile::ModelFile(const Source& source, const LoadPlan& plan)
       fingerprint_(source.fingerprint()),
       statusTime_(source.statusTime()) {
   // Keeping these bytes for later would keep the model in memory twice.
-  if (source_ && source.isOnlyInMemory() && !plan.maps)
+  if (source_ && (plan.hashesFile || (source.isOnlyInMemory() && !plan.maps)))
     hashingBesideLoad_ = std::async([this] { contentHash(); });
 }
 

@@ -48,15 +48,14 @@ CellOrder& newOrder(const ggml_tensor& mask) {
 // `place(token, column)` gives the cell in that column of the mask, if it is of the token's
 // sequence.
 template <class Place>
-const CellOrder* makeOrder(const ggml_tensor& mask, int64_t sliceTokens, int64_t tokens,
+const CellOrder* makeOrder(CellOrder& order, int64_t columns, int64_t sliceTokens, int64_t tokens,
                            const llama_ubatch* batch, const Place& place) {
-  CellOrder& order = newOrder(mask);
   std::vector<PlacedCell> cells;
   for (int64_t first = 0, end = 1; first < tokens; first = end++) {
     while (end % sliceTokens != 0 && (!batch || batch->seq_id[end][0] == batch->seq_id[first][0]))
       ++end;
     cells.clear();
-    for (int32_t column = 0; column < mask.ne[0]; ++column) {
+    for (int32_t column = 0; column < columns; ++column) {
       if (const std::optional<PlacedCell> cell = place(first, column)) cells.push_back(*cell);
     }
     order.add(end - first, cells);
@@ -68,14 +67,14 @@ int32_t cellIn(const ggml_tensor* cells, int64_t slice, int32_t column) {
   return cells ? rowOf<int32_t>(*cells, slice)[column] : column;
 }
 
-// For a mask that a model fills by itself, of whose cells we know nothing.
+// For a mask that a model fills by itself, of whose cells we know nothing, and for none.
 const CellOrder* orderByColumn(const Attention& attention) {
   const auto place = [&](int64_t token, int32_t column) -> std::optional<PlacedCell> {
-    if (column >= attention.width) return std::nullopt;
     const int32_t cell = cellIn(attention.cells, token / attention.sliceTokens, column);
     return cell < 0 ? std::nullopt : std::optional(PlacedCell{{column}, column, cell});
   };
-  return makeOrder(*attention.mask, attention.sliceTokens, attention.tokens, nullptr, place);
+  return makeOrder(newOrder(attention.mask ? *attention.mask : attention.out), attention.width,
+                   attention.sliceTokens, attention.tokens, nullptr, place);
 }
 
 class AttentionOp final : public OpHook {
@@ -120,7 +119,7 @@ void hooks::orderCells(ggml_tensor& mask, const ggml_tensor* cells, const llama_
     const llama_kv_cell_ext& spot = cache.ext_get(cell);
     return PlacedCell{{cache.pos_get(cell), spot.y, spot.x}, column, cell};
   };
-  setOrder(mask, makeOrder(mask, mask.ne[1], batch.n_tokens, &batch, place));
+  setOrder(mask, makeOrder(newOrder(mask), mask.ne[0], mask.ne[1], batch.n_tokens, &batch, place));
 }
 
 void hooks::orderTokens(ggml_tensor* mask, const llama_ubatch& batch) {
@@ -132,7 +131,8 @@ void hooks::orderTokens(ggml_tensor* mask, const llama_ubatch& batch) {
     }
     return PlacedCell{{batch.pos[column]}, column, column};
   };
-  setOrder(*mask, makeOrder(*mask, batch.n_tokens, batch.n_tokens, &batch, place));
+  setOrder(*mask,
+           makeOrder(newOrder(*mask), mask->ne[0], batch.n_tokens, batch.n_tokens, &batch, place));
 }
 
 void hooks::orderLike(ggml_tensor& mask, const ggml_tensor& whole,

@@ -53,6 +53,14 @@ void registerKernels() {
   types.push_back(scalingHook(cpu));
 }
 
+void claimNode(ggml_tensor& node) {
+  if (node.op == GGML_OP_FLASH_ATTN_EXT) node.op_params[kIsOurs] = 1;
+  if (node.op != GGML_OP_MUL_MAT) return;
+  ggml_tensor& matrix = wholeOf(node.src[0]);
+  if (ggml_backend_buffer_get_usage(matrix.buffer) == GGML_BACKEND_BUFFER_USAGE_WEIGHTS)
+    multiplyInPlace(matrix);
+}
+
 void useOwnOps(llama_context_params& params) {
   // No callback reads this. It only tells our hook in the engine's graph builder to claim ops.
   static char marker;

@@ -14,5 +14,8 @@ void registerKernels();
 // Makes a context with these parameters run its flash attention and recurrent layers on our
 // kernels, where they support the operands.
 void useOwnOps(llama_context_params& params);
+// For a graph that the engine builds without our hooks, as a projector's. Call before the node is
+// computed on the CPU.
+void claimNode(ggml_tensor& node);
 
 }  // namespace llamarunner

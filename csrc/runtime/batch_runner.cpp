@@ -41,36 +41,11 @@ void BatchRunner::setDraftHead(std::shared_ptr<const Model> head, const std::str
   drafter_ = std::make_shared<DraftHead>(std::move(head), model_, context_, settings_, options_);
 }
 
-uint32_t BatchRunner::addAdapter(llama_adapter_lora* adapter) {
-  adapters_.push_back(adapter);
-  return adapters_.size() - 1;
-}
-
-void BatchRunner::resolveAdapters(Job& job) const {
-  std::map<uint32_t, float> scales;
-  for (size_t at = 0; at < job.key.adapters.size(); ++at) {
-    const auto [id, scale] = job.key.adapters[at];
-    if (id >= adapters_.size()) {
-      throw optionError(itemPath("lora", at) + ".id",
-                        "no adapter " + std::to_string(id) + " is loaded");
-    }
-    scales[id] += scale;
-  }
-  std::erase_if(scales, [](const auto& each) { return each.second == 0; });
-  job.key.adapters.assign(scales.begin(), scales.end());
-}
-
 Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool()>& mustStop) {
   const Slice& first = plan.slices[0];
-  hasFollowed_ = isNarrowed_ = false;
+  hasFollowed_ = isNarrowed_ = hasWiped_ = false;
   if (first.tokens.empty()) return Context::Outcome::Done;
-  std::vector<llama_adapter_lora*> adapters;
-  std::vector<float> scales;
-  for (const auto& [id, scale] : first.request->key.adapters) {
-    adapters.push_back(adapters_[id]);
-    scales.push_back(scale);
-  }
-  llama_set_adapters_lora(context_.get(), adapters.data(), adapters.size(), scales.data());
+  const bool hasAdapters = adapters_.applyTo(plan);
 
   const auto interrupt = [&] {
     return mustStop() || (plan.canBeAbandoned && isMostlyUnwanted(plan));
@@ -85,7 +60,7 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
     const Tokens& tokens = slice.request->sequences[slice.sequence].tokens;
     size_t position = jobOf(slice.request).media ? positionAfter(tokens, slice.begin) : slice.begin;
     for (size_t at = slice.begin; at < slice.end(); ++at) {
-      const bool isChecked = !adapters.empty() && at + 1 == slice.end();
+      const bool isChecked = hasAdapters && at + 1 == slice.end();
       context_.add(slice.slot, slice.tokens[at - slice.begin], position++,
                    at >= slice.firstOutput || isChecked);
     }
@@ -94,8 +69,14 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
   isNarrowed_ = wanted.best == 0 && !wanted.listed.empty();
   const Clock::time_point started = Clock::now();
   const Context::Outcome outcome = context_.process(interrupt, wanted);
-  if (outcome == Context::Outcome::Done && !adapters.empty())
-    wipeIfOverflowed(plan, isNarrowed_ ? wanted.listed[0] : 0);
+  if (outcome == Context::Outcome::Done && hasAdapters &&
+      (context_.mix().hasLostTrack() || hasOverflowed(plan, isNarrowed_ ? wanted.listed[0] : 0))) {
+    // An adapter's NaN must leave the shared cache before any other stream's step.
+    context_.wipe();
+    hasWiped_ = true;
+    if (adapters_.separate(plan)) return Context::Outcome::Interrupted;
+    throw modelError("the model computed NaN: an adapter is damaged, or its scale is too large");
+  }
   if (outcome == Context::Outcome::Done && plan.slices.size() == 1 && !first.isPrefill &&
       !isNarrowed_ && llama_model_size(model_.get()) >= kSmallestTimedModel) {
     meter_.record(first.tokens.size(), milliseconds(Clock::now() - started));
@@ -109,17 +90,15 @@ Context::Outcome BatchRunner::compute(const Plan& plan, const std::function<bool
   return outcome;
 }
 
-// An adapter's NaN must leave the shared cache before any other stream's step.
-void BatchRunner::wipeIfOverflowed(const Plan& plan, Token computed) {
+bool BatchRunner::hasOverflowed(const Plan& plan, Token computed) const {
   int32_t row = -1;
   for (const Slice& slice : plan.slices) {
     const Logits logits = context_.logits(row += static_cast<int32_t>(slice.tokens.size()));
     // The K types of weight round a NaN input to zero.
     const bool isBlank = !isNarrowed_ && std::ranges::all_of(logits, std::logical_not());
-    if (!isBlank && !std::isnan(logits[computed])) continue;
-    context_.wipe();
-    throw modelError("the model computed NaN: an adapter is damaged, or its scale is too large");
+    if (isBlank || std::isnan(logits[computed])) return true;
   }
+  return false;
 }
 
 // A damaged drafter fails the streams that meet it, and no later ones.

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "jobs/job.h"
-#include "model/context.h"
-#include "schedule/plan.h"
+#include "runtime/adapters.h"
 #include "schedule/prefix_cache.h"
 #include "speculation/step_meter.h"
 
@@ -27,16 +26,15 @@ class BatchRunner {
   BatchRunner(const Model& model, const ContextSettings& settings, const ContextOptions& options);
 
   Context& context() { return context_; }
-  // Returns its id.
-  uint32_t addAdapter(llama_adapter_lora* adapter);
-  // Checks the job's adapter ids, and puts its set in the form that the scheduler compares.
-  void resolveAdapters(Job& job) const;
+  Adapters& adapters() { return adapters_; }
   // Each replaces the drafter. `head` is null for the one inside the model's own file.
   void setDraftModel(std::shared_ptr<Drafter> model) { drafter_ = std::move(model); }
   void setDraftHead(std::shared_ptr<const Model> head, const std::string& name);
 
   // `mustStop` is polled between the graph's nodes.
   Context::Outcome compute(const Plan& plan, const std::function<bool()>& mustStop);
+  // Whether that step emptied the KV cache.
+  bool hasWiped() const { return hasWiped_; }
   // After the plan has been committed. `streams` is how many may share the next step.
   void deliver(const Plan& plan, PrefixCache& cache, size_t streams, Metrics& metrics,
                Clock::time_point started);
@@ -52,7 +50,7 @@ class BatchRunner {
 
   void deliverRow(Rows& rows, PrefixCache& cache, StepContext& step);
   void chooseTogether(const std::vector<Job*>& jobs);
-  void wipeIfOverflowed(const Plan& plan, Token computed);
+  bool hasOverflowed(const Plan& plan, Token computed) const;
   void withDrafter(const std::function<void()>& work);
   WantedRows wantedRows(const Plan& plan);
   bool isMostlyUnwanted(const Plan& plan) const;
@@ -65,12 +63,13 @@ class BatchRunner {
   const ContextOptions& options_;
   StepMeter meter_;
   Context context_;
-  std::vector<llama_adapter_lora*> adapters_;  // the model owns them
+  Adapters adapters_{context_};
   FollowerTable table_;
   std::shared_ptr<Drafter> drafter_;
   // Facts about the current step.
   bool hasFollowed_ = false;  // the drafter has seen it
   bool isNarrowed_ = false;
+  bool hasWiped_ = false;
 };
 
 }  // namespace llamarunner

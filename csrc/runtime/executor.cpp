@@ -37,7 +37,7 @@ void Executor::post(CallPtr call, std::function<void()> work) {
 }
 
 void Executor::add(std::unique_ptr<Job> job) {
-  if (!job->isTask()) batches_->resolveAdapters(*job);
+  if (!job->isTask()) batches_->adapters().resolve(*job);
   scheduler_.add(*job);
   jobs_.push_back(std::move(job));
 }
@@ -45,6 +45,13 @@ void Executor::add(std::unique_ptr<Job> job) {
 void Executor::returnLogits(const std::string& ticket, Logits logits) {
   for (const auto& job : jobs_)
     runFor(*job, [&] { job->onReturnedLogits(ticket, logits, totals_); });
+}
+
+size_t Executor::cachedTokens(const Tokens& prompt, const CacheScope& scope) const {
+  const Request request{.key = {scope}};
+  const Sequence sequence{.tokens = prompt, .firstOutput = prompt.size() - 1};
+  const PrefixSearch search = cache_.search(request, sequence);
+  return std::max(search.inSlots().length, search.inSnapshots().length);
 }
 
 void Executor::run() {
@@ -95,9 +102,31 @@ void Executor::execute(const Plan& plan) {
   }
 }
 
+// Call between steps.
+void Executor::savePrefixes(Job& job) {
+  const Sequence& sequence = job.sequences[0];
+  if (sequence.isGenerating) job.stagedSeed.reset();
+  if (job.wantedPrefixes.empty() || !sequence.slot) return;
+  const Tokens& held = cache_.slots()[*sequence.slot].tokens;
+  std::erase_if(job.wantedPrefixes, [&](const WantedPrefix& wanted) {
+    if (wanted.length != held.size()) return wanted.length < held.size();
+    guarded(*wanted.call, [&] {
+      if (cache_.memory().savedSize(*sequence.slot) > wanted.mostBytes) return;
+      links_.helpers.post([call = wanted.call, encode = job.encodePrefix, tokens = held,
+                           saved = cache_.memory().save(*sequence.slot, {})]() mutable {
+        guarded(*call, [&] { call->finish("null", encode(std::move(tokens), std::move(saved))); });
+      });
+    });
+    return true;
+  });
+}
+
 void Executor::runBatch(const Plan& plan) {
+  // Before the step, so that the copy comes after a stream's first token.
+  for (const Slice& slice : plan.slices) savePrefixes(jobOf(slice.request));
   const Clock::time_point started = Clock::now();
   Context::Outcome outcome = Context::Outcome::Interrupted;
+  bool hasFailed = false;
   try {
     outcome = batches_->compute(plan, [this] {
       links_.board.noteProgress();
@@ -105,10 +134,12 @@ void Executor::runBatch(const Plan& plan) {
     });
   } catch (const std::exception& error) {
     for (const Slice& slice : plan.slices) jobOf(slice.request).fail(error);
-    // The failure may have cost every slot its cells.
-    for (size_t slot = 0; slot < cache_.slots().size(); ++slot) {
-      if (batches_->context().length(slot) == 0) cache_.rewind(slot, 0);
-    }
+    hasFailed = true;
+  }
+  // A failure may have cost every slot its cells.
+  for (size_t slot = 0; (hasFailed || batches_->hasWiped()) && slot < cache_.slots().size();
+       ++slot) {
+    if (batches_->context().length(slot) == 0) cache_.rewind(slot, 0);
   }
   if (outcome == Context::Outcome::NoRoom) return makeRoom();
   if (outcome == Context::Outcome::Interrupted) return scheduler_.rollBack(plan);
@@ -271,6 +302,7 @@ void Executor::publish() {
     if (job.isOverdue()) runFor(job, [&] { job.cutShort(FinishReason::Time); });
     if (!job.outbox.empty()) mail.emplace_back(job.call(), std::exchange(job.outbox, {}));
     if (job.isFinished() || job.call()->isCancelled()) {
+      if (!job.isTask() && !links_.closing) savePrefixes(job);
       scheduler_.remove(job);
       job.countedAsStream.reset();
       ended.splice(ended.end(), jobs_, place);

@@ -40,6 +40,8 @@ class Executor {
   // Only work that was given to `post` may call these.
   void add(std::unique_ptr<Job> job);
   void returnLogits(const std::string& ticket, Logits logits);
+  // How much of such a prompt would not have to be computed.
+  size_t cachedTokens(const Tokens& prompt, const CacheScope& scope) const;
 
  private:
   // A projector's graph cannot be cut into slices, so it pauses between nodes when its turn is
@@ -53,6 +55,7 @@ class Executor {
   void execute(const Plan& plan);
   void runBatch(const Plan& plan);
   void account(const Plan& plan, double ms);
+  void savePrefixes(Job& job);
   void makeRoom();
   void runTask(Job& job, const Plan& plan);
   void startPreprocessing(Job& job);

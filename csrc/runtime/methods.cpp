@@ -3,11 +3,13 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "chat/old_turns.h"
+#include "chat/turns.h"
 #include "grammar/compiled_schema.h"
 #include "jobs/embedding_job.h"
 #include "jobs/generation_job.h"
 #include "jobs/scoring_jobs.h"
 #include "jobs/state_job.h"
+#include "kernels/variant.h"
 #include "speculation/draft_head.h"
 #include "speculation/draft_model.h"
 
@@ -24,10 +26,28 @@ struct Preparation {
   std::shared_ptr<const Source> source;
   std::shared_ptr<Projector> projector;  // the one that was loaded when the call was made
   std::shared_ptr<void> countedAsStream;
+  PrefixExchange::Staged staged;
 
   const Vocabulary& vocabulary() const { return runtime.model.vocabulary(); }
   size_t nCtx() const { return runtime.settings.nCtx; }
   bool canRewind() const { return runtime.batches->context().canRewind(); }
+
+  StateFile emptyState() const {
+    return {runtime.model.fingerprint(), cacheLayout(runtime.model, runtime.settings.params)};
+  }
+
+  void giveStaged(Job& job) {
+    Sequence& sequence = job.sequences.at(0);
+    job.stagedSeed = sequence.seed = std::move(staged.seed);
+    job.wantedPrefixes = std::exchange(staged.wanted, {});
+    for (const WantedPrefix& wanted : job.wantedPrefixes) sequence.savePoints.insert(wanted.length);
+    job.encodePrefix = [empty = emptyState()](Tokens tokens, Bytes saved) {
+      const auto count = static_cast<uint32_t>(tokens.size());
+      return StateFile{empty.modelFingerprint, empty.cacheLayout, std::move(tokens), count,
+                       std::move(saved)}
+          .encode();
+    };
+  }
 
   template <class JobType, class... Arguments>
   void schedule(Arguments&&... arguments) {
@@ -35,6 +55,7 @@ struct Preparation {
     auto job = std::make_shared<std::unique_ptr<Job>>(
         std::make_unique<JobType>(call, std::forward<Arguments>(arguments)...));
     (*job)->countedAsStream = std::move(countedAsStream);
+    if (staged.seed || !staged.wanted.empty()) giveStaged(**job);
     Executor& executor = runtime.executor;
     executor.post(call, [&executor, job = std::move(job)] { executor.add(std::move(*job)); });
   }
@@ -132,6 +153,44 @@ struct Preparation {
              {.declined = std::move(declined)});
   }
 
+  void plan(const ChatOptions& options, const std::vector<TurnMarker>& turnMarkers) {
+    const uint64_t layout = emptyState().cacheLayout;
+    const auto applies = [](const AdapterUse& use) { return use.scale != 0; };
+    if (!options.cachePrompt || layout == 0 || std::ranges::any_of(options.lora, applies))
+      return call->finish(toJson(PromptPlan()));
+    // Other kernels round differently, and the cache must not change an answer.
+    const bool hasOwnKernels = runtime.options.context.ownKernels && chosenVariant();
+    PromptPlan made{.tokens = vocabulary().promptTokens(options.prompt, options.tokenizationOptions,
+                                                        nCtx(), "prompt", true),
+                    .layout = std::to_string(layout) + " " +
+                              (hasOwnKernels ? chosenVariant()->name : "") + " " +
+                              std::to_string(runtime.model.gpus().size()),
+                    .resumesAnywhere = !runtime.batches->context().needsCheckpoints()};
+    for (const size_t start : turnStarts(made.tokens, vocabulary(), turnMarkers))
+      made.turnStarts.push_back(static_cast<int32_t>(start));
+    Executor& executor = runtime.executor;
+    executor.post(call, [&executor, call = call, made = std::move(made)]() mutable {
+      made.cachedTokens = static_cast<int32_t>(executor.cachedTokens(made.tokens, call->scope()));
+      call->finish(toJson(made));
+    });
+  }
+
+  void planGeneration() {
+    const auto options = fromJson<ChatOptions>(params);
+    options.promptMedia.empty() ? plan(options, {}) : call->finish(toJson(PromptPlan()));
+  }
+
+  void planChat() {
+    const ReadyChat ready = fitChat(fromJson<ChatStreamOptions>(params));
+    if (ready.withMedia.media) return call->finish(toJson(PromptPlan()));
+    plan(ready.options, ready.chat.turnMarkers);
+  }
+
+  void stagePrefix() {
+    runtime.prefixes.stage(*source, call->scope(), emptyState());
+    call->finish();
+  }
+
   void tokenize() {
     const auto options = fromJson<TokenizeParams>(params);
     call->finish(toJson(vocabulary().tokenize(options.text, options)));
@@ -177,8 +236,8 @@ struct Preparation {
 
   void loadAdapter() {
     runtime.executor.post(call, [call = call, &batches = *runtime.batches,
-                                 adapter = runtime.model.loadAdapter(*source)] {
-      call->finish(toJson(batches.addAdapter(adapter)));
+                                 adapter = runtime.model.loadAdapter(*source)]() mutable {
+      call->finish(toJson(batches.adapters().add(std::move(adapter))));
     });
   }
 
@@ -212,6 +271,7 @@ enum class Kind : uint8_t {
   Text,    // it needs only the vocabulary and the template
   Plain,   // any model's weights can answer it
   Stream,  // it takes a slot, so the model must be one that generates
+  Cache,   // it needs such a model, but no slot
   Load,    // it adds to such a model
 };
 
@@ -234,6 +294,9 @@ constexpr auto kMethods = std::to_array<Method>({
     {"traceSamplers", &Preparation::traceSamplers, Kind::Stream},
     {"saveState", &Preparation::saveState, Kind::Stream},
     {"loadState", &Preparation::loadState, Kind::Stream},
+    {"planGeneration", &Preparation::planGeneration, Kind::Cache},
+    {"planChat", &Preparation::planChat, Kind::Cache},
+    {"stagePrefix", &Preparation::stagePrefix, Kind::Cache},
     {"loadAdapter", &Preparation::loadAdapter, Kind::Load},
     {"loadDraftModel", &Preparation::loadDraftModel, Kind::Load},
     {"loadProjector", &Preparation::loadProjector, Kind::Load},
@@ -267,16 +330,22 @@ void submitCall(Runtime& runtime, const CallPtr& call, const std::string& method
   if (method == "metrics") return call->finish(toJson(runtime.board.metrics()));
   if (method == "returnLogits" && source)
     return returnLogits(runtime.executor, call, std::move(params), *source);
+  if (method == "awaitPrefix")
+    return runtime.prefixes.await(call, fromJson<AwaitPrefixParams>(params));
+  PrefixExchange::Staged staged;
+  if (method.ends_with("Stream") && std::exchange(source, nullptr))
+    staged = runtime.prefixes.take();
   const auto* found = std::ranges::find(kMethods, method, &Method::name);
   if (found == kMethods.end()) throw optionError("method", "unknown: " + method);
   if (found->kind != Kind::Text && runtime.options.dryRun)
     throw stateError(method + " needs the model's weights, which a dryRun does not load");
-  if ((found->kind == Kind::Stream || found->kind == Kind::Load) && !runtime.batches) {
+  if (found->kind != Kind::Text && found->kind != Kind::Plain && !runtime.batches) {
     const std::string architecture = runtime.model.metadata()["general.architecture"];
     throw modelError("this " + architecture + " model cannot generate text");
   }
 
   Preparation preparation{runtime, call, std::move(params), std::move(source), runtime.projector()};
+  preparation.staged = std::move(staged);
   if (found->kind == Kind::Stream) preparation.countedAsStream = runtime.board.countStream(call);
   ThreadPool& pool = poolFor(*found, preparation);
   pool.post([found, posted = std::move(preparation)]() mutable {

@@ -6,6 +6,7 @@
 #include "model/embedding_contexts.h"
 #include "model/memory_estimate.h"
 #include "runtime/executor.h"
+#include "runtime/prefix_exchange.h"
 
 namespace llamarunner {
 
@@ -29,6 +30,7 @@ struct Runtime {
   const ChatFormatter formatter;
   const GrammarCompiler grammars;
   EmbeddingContexts embeddingContexts;
+  PrefixExchange prefixes;
 
   // The engine thread's. Null if the model cannot generate, and in a dry run.
   const std::unique_ptr<BatchRunner> batches;

@@ -88,6 +88,14 @@ void Candidates::keepThrough(Cutoff cutoff, std::span<const float> keys) {
 
 void Candidates::keepLikeliest(size_t count) {
   if (count < size()) keepThrough(findCutoff(logits, count), logits);
+  sortIfFew();
+}
+
+void Candidates::sortIfFew() {
+  if (size() > kLongestShortlist || std::ranges::is_sorted(logits, std::greater())) return;
+  Shortlist list = likeliestIndices(size());
+  for (auto& each : list) each.id = ids[each.id];
+  assign(list);
 }
 
 TokenLogprobs scoreDraw(const Vocabulary& vocabulary, const Candidates& drawn, size_t rivals) {

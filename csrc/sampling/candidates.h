@@ -1,11 +1,14 @@
 // The tokens that a stack can still choose. A vocabulary may have 250,000, so each field is an
-// array of its own, which vector code can read, and nothing sorts them.
+// array of its own, which vector code can read, and only a few are ever sorted.
 #pragma once
 
 #include "sampling/cutoff.h"
 #include "sampling/logits.h"
 
 namespace llamarunner {
+
+// Sorting more candidates than this takes longer than a pass over the vocabulary.
+inline constexpr size_t kLongestShortlist = 2048;
 
 struct Candidates {
   Tokens ids;
@@ -49,6 +52,9 @@ struct Candidates {
   void keepFrom(float lowestLogit);
   void keepThrough(Cutoff cutoff, std::span<const float> keys);
   void keepLikeliest(size_t count);
+  // A seed's draw depends on the order. llama.cpp sorts wherever it ranks, and so do we if it is
+  // cheap, so that a seed gives the same token here.
+  void sortIfFew();
 };
 
 // Leaves out the rivals that had no chance.

@@ -69,6 +69,7 @@ void applyTopP(Candidates& candidates, float p, size_t minKeep) {
   const Cutoff cutoff =
       findCutoff(candidates.logits, minKeep, candidates.weights, p * candidates.total);
   candidates.keepThrough(cutoff, candidates.logits);
+  candidates.sortIfFew();
 }
 
 void applyMinP(Candidates& candidates, float p, size_t minKeep) {

@@ -9,8 +9,6 @@
 namespace llamarunner {
 namespace {
 
-// Past this, selecting from the logits is no faster than cutting all candidates.
-constexpr size_t kLongestShortlist = 2048;
 // A grammar is asked token by token if the logits leave less than one in this many.
 constexpr size_t kFewOfVocabulary = 16;
 constexpr size_t kTracedTokens = 20;

@@ -60,6 +60,7 @@ void Mirostat::apply(Candidates& candidates) {
     const double lowest = largest + std::log(candidates.total) - (mu_ * std::numbers::ln2);
     if (lowest <= largest) {
       candidates.keepFrom(static_cast<float>(lowest));
+      candidates.sortIfFew();
     } else {
       candidates.keepLikeliest(1);
     }

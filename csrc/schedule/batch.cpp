@@ -23,12 +23,14 @@ Slice sliceOf(const BatchEntry& entry, size_t count) {
           sequence.status == Status::Prefill};
 }
 
-// How many tokens a prompt can take in one step: up to its next branch point or media.
+// How many tokens a prompt can take in one step: up to its next branch point, save point or media.
 size_t wantedBy(const Sequence& sequence) {
   const Token* next = sequence.tokens.data() + sequence.computed;
-  const auto branch = sequence.branchPoints.upper_bound(sequence.computed);
   size_t end = sequence.tokens.size();
-  if (branch != sequence.branchPoints.end()) end = std::min(end, *branch);
+  for (const auto* points : {&sequence.branchPoints, &sequence.savePoints}) {
+    const auto point = points->upper_bound(sequence.computed);
+    if (point != points->end()) end = std::min(end, *point);
+  }
   return static_cast<size_t>(std::find_if(next, sequence.tokens.data() + end, isMedia) - next);
 }
 

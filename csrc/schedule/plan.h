@@ -21,7 +21,7 @@ struct Slice {
   bool hasDraft() const { return end() > request->sequences[sequence].tokens.size(); }
 };
 
-// What one step computes: a batch of slices with the same adapters, or one request's turn.
+// What one step computes: a batch of slices of one adapter group, or one request's turn.
 struct Plan {
   std::vector<Slice> slices;
   // A task, or a request whose media is to be encoded.

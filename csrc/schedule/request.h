@@ -13,7 +13,7 @@
 
 namespace llamarunner {
 
-// Adapter ids with their scales, sorted. A batch has one set.
+// Adapter ids with their scales, sorted.
 using AdapterSet = std::vector<std::pair<uint32_t, float>>;
 using SharedLogits = std::shared_ptr<const std::vector<float>>;
 
@@ -56,7 +56,9 @@ struct Sequence {
   bool isGenerating = false;
   // Lengths at which other prompts are likely to part from this one: see branch_points.h.
   std::set<size_t> branchPoints;
-  // A state from `loadState`, which the cache may restore when the sequence first takes a slot.
+  // Lengths at which a slice has to end, because the state is to be saved there.
+  std::set<size_t> savePoints;
+  // A saved state, which the cache may restore when the sequence first takes a slot.
   std::shared_ptr<const Snapshot> seed;
   // The start of the media chunk whose pixels are ready, and of the one whose embeddings are.
   std::optional<size_t> preprocessedChunk;
@@ -86,6 +88,8 @@ struct Sequence {
 struct Request {
   std::vector<Sequence> sequences;  // only the first can hold media
   CacheKey key;
+  // It can share a batch with other sets of adapters than its own.
+  bool mixesAdapters = false;
   bool usesCache = true;
   bool isAheadOfReader = false;
   // Set by a stream that could go on for ever, to let those that wait go first.
@@ -98,6 +102,8 @@ struct Request {
   // Set on preemption: how many cells the other requests needed at the time.
   std::optional<size_t> preemptedAtDemand;
 
+  // Requests share a batch if this is the same.
+  AdapterSet adapterGroup() const { return mixesAdapters ? AdapterSet() : key.adapters; }
   bool isTask() const { return sequences.empty(); }
   Status status() const { return sequences.at(0).status; }
 };

@@ -154,7 +154,7 @@ bool Scheduler::prepareUndo(const Plan& plan) {
 Scheduler::Ready Scheduler::readyWith(const AdapterSet& adapters) const {
   Ready ready;
   for (Request* request : running()) {
-    if (request->key.adapters != adapters) continue;
+    if (request->adapterGroup() != adapters) continue;
     for (size_t index = 0; index < request->sequences.size(); ++index) {
       const Sequence& sequence = request->sequences[index];
       if (sequence.status == Status::Decode) ready.decode.push_back({request, index});
@@ -167,8 +167,8 @@ Scheduler::Ready Scheduler::readyWith(const AdapterSet& adapters) const {
 
 Scheduler::Ready Scheduler::nextAdapterGroup() {
   for (const Request* request : running()) {
-    if (std::ranges::count(adapterTurns_, request->key.adapters) == 0) {
-      adapterTurns_.push_back(request->key.adapters);
+    if (std::ranges::count(adapterTurns_, request->adapterGroup()) == 0) {
+      adapterTurns_.push_back(request->adapterGroup());
     }
   }
   if (stepsWithAdapters_++ >= kStepsPerAdapterTurn && !adapterTurns_.empty()) {

@@ -40,7 +40,7 @@ class Scheduler {
  private:
   enum Background : uint8_t { kTextPrefill, kMediaPrefill, kEncoding, kTasks, kKinds };
 
-  // The sequences with one set of adapters that could compute now.
+  // The sequences of one adapter group that could compute now.
   struct Ready {
     std::vector<BatchEntry> decode;
     std::vector<BatchEntry> text;
@@ -61,7 +61,7 @@ class Scheduler {
   Admission admission_;
   size_t stepLimit_;
   std::deque<Request*> tasks_;  // the longest waiting first
-  // Adapter sets in the order of their turns; the first is having its turn.
+  // Adapter groups in the order of their turns; the first is having its turn.
   std::deque<AdapterSet> adapterTurns_;
   size_t stepsWithAdapters_ = 0;
   size_t recallsInARow_ = 0;

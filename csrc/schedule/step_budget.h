@@ -6,11 +6,12 @@
 
 namespace llamarunner {
 
-// The time that one piece of background work may take: a few of the streams' own steps.
+// The time that one piece of background work may take. A stream may wait ten of its own steps or
+// 250 ms, whichever is longer, and this leaves room for its own step and for a wrong forecast.
 class StepBudget {
  public:
   double decodeMs() const { return decodeMs_; }
-  double milliseconds() const { return kStepsOfDelay * decodeMs_; }
+  double milliseconds() const { return std::max(kDelayMs, kStepsOfDelay * decodeMs_); }
 
   // After a step that only decoded.
   void recordDecode(double ms) {
@@ -19,7 +20,8 @@ class StepBudget {
   }
 
  private:
-  static constexpr double kStepsOfDelay = 5;
+  static constexpr double kStepsOfDelay = 7;
+  static constexpr double kDelayMs = 180;
 
   double decodeMs_ = 0;
 };
@@ -29,7 +31,7 @@ class StepBudget {
 class TokenPacer {
  public:
   size_t allowance(double budgetMs) const {
-    if (budgetMs == 0 || tokenMs_ == 0) return kFirst;
+    if (tokenMs_ == 0) return kFirst;
     const auto tokens = std::min(ceiling_, static_cast<size_t>(budgetMs / tokenMs_));
     return std::max(kFewest, tokens - (tokens % 4));  // whole tiles suit the matrix kernels
   }

@@ -60,6 +60,8 @@ def _wire_types(interface: Interface) -> tuple[list[str], list[str]]:
     params.add("LoadParams")  # what `initialize` makes of its options
     results = {_type(method.result) for method in methods if method.result.name != "undefined"}
     results.add("MachineInfo")  # the module returns it, with no runner
+    params.add("AwaitPrefixParams")  # these two are the prompt cache's
+    results.add("PromptPlan")
     return sorted(params), sorted(results)
 
 

@@ -3,26 +3,35 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures.thread import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
-from typing_extensions import Buffer
+from typing_extensions import Buffer, Self
 
 from .._errors import InvalidStateError
 from .._native import Call, Doorbell, Engine, Source
 from .pictures import with_plain_pictures
 
+if TYPE_CHECKING:
+    from .interface import Channel
+
 _STREAMS = ("createChatStream", "createGenerationStream")
+
+
+def has_pictures(method: str, params: bytes) -> bool:
+    """The options are canonical. A tool's schema can hold this too, which only costs time."""
+    return method in _STREAMS and b'"type":"image"' in params
 
 
 class QueuedCall:
     """Stands in for the engine's call until there is one."""
 
-    def __init__(self, thread: ThreadPoolExecutor, start: Callable[["QueuedCall"], Call]) -> None:
+    def __init__(self, thread: ThreadPoolExecutor, start: Callable[[Self], "Channel"]) -> None:
         self.is_cancelled = False
         self._waiting: list[tuple[Doorbell, int]] = []
         self._started = thread.submit(start, self)
         self._started.add_done_callback(self._wake)
 
-    def _wake(self, started: Future[Call]) -> None:
+    def _wake(self, started: Future["Channel"]) -> None:
         if self.is_cancelled and started.done() and not started.exception():
             started.result().cancel()
         for doorbell, ticket in self._waiting[-1:]:
@@ -60,10 +69,9 @@ class PictureQueue:
         self, method: str, params: bytes, source: Source | None, scope: str
     ) -> Call | QueuedCall:
         engine, is_closed = self._engine, self._is_closed
-        # The options are canonical. A tool's schema can hold this too, which only costs time.
-        has_pictures = method in _STREAMS and b'"type":"image"' in params
+        decodes = has_pictures(method, params)
         # A new projector is only for the streams that come after it.
-        if not has_pictures and not (method == "loadProjector" and self._has_queued):
+        if not decodes and not (method == "loadProjector" and self._has_queued):
             return engine.submit(method, params, source, scope)
 
         def start(call: QueuedCall) -> Call:
@@ -71,7 +79,7 @@ class PictureQueue:
                 if call.is_cancelled or is_closed:
                     raise InvalidStateError("the runner was closed")
 
-            plain = with_plain_pictures(params, scope, check_wanted) if has_pictures else params
+            plain = with_plain_pictures(params, scope, check_wanted) if decodes else params
             return engine.submit(method, plain, source, scope)
 
         self._has_queued = True

@@ -54,6 +54,8 @@ _FLAGS_BY_PATH = {
     "useMlock": "mlock",
     "useMmap": "no_mmap",
     "memory_limit_mib": "memory_limit",
+    "prompt_cache": "prompt_cache",
+    "prompt_cache_mib": "prompt_cache_mib",
 }
 
 
@@ -288,6 +290,20 @@ class ModelFlags:
             help="With --sandbox: the most memory, in MiB, that the sandboxed process may use.",
         ),
     ] = None
+    prompt_cache: Annotated[
+        str | None,
+        _flag(
+            "--prompt-cache",
+            metavar="DIR",
+            help="Keep long prompts in this folder, so that later runs need not read them again.",
+        ),
+    ] = None
+    prompt_cache_mib: Annotated[
+        int | None,
+        _count(
+            "--prompt-cache-mib", help="The most that folder may hold, in MiB. 4096 if left out."
+        ),
+    ] = None
     verbose: Annotated[bool, _flag("--verbose", "-v", help="Write a detailed log to stderr.")] = (
         False
     )
@@ -320,6 +336,8 @@ class ModelFlags:
             adapters=adapters,
             sandbox=self.sandbox,
             memory_limit_mib=self.memory_limit,
+            prompt_cache=self.prompt_cache,
+            prompt_cache_mib=self.prompt_cache_mib,
         )
 
     def start_logging(self) -> None:

@@ -158,6 +158,8 @@ class ServedModelFlags(ModelFlags):
             tags=self.tags.split(",") if self.tags else (),
             sandbox=self.sandbox or None,
             memory_limit_mib=self.memory_limit,
+            prompt_cache=self.prompt_cache,
+            prompt_cache_mib=self.prompt_cache_mib,
             projector=recipe.projector,
             draft_model=recipe.draft,
             defaults=spec.defaults | ({"context_overflow": "shift"} if self.context_shift else {}),

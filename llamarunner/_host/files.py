@@ -80,6 +80,12 @@ def discard_drafts() -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def is_private(status: os.stat_result) -> bool:
+    """Whether it is a plain file that no other user can have written."""
+    is_own = status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return is_own and stat.S_ISREG(status.st_mode)
+
+
 def holds_something_else(path: Path, signature: bytes) -> bool:
     """Whether there is a file that is not empty, and does not start as files of our kind do."""
     if not os.path.isfile(path):

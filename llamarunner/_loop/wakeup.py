@@ -7,6 +7,7 @@ first listens for all of them, and hands that duty to another when it leaves.
 import contextlib
 import itertools
 import os
+import selectors
 from collections import deque
 from typing import Protocol
 
@@ -84,3 +85,12 @@ async def wait_for(channel: Watchable) -> None:
     if waiters is None or waiters.pid != os.getpid():
         _waiters.set(waiters := _Waiters())
     await waiters.wait(channel)
+
+
+def block_until_news(channel: Watchable) -> None:
+    """The same for a thread that has no event loop."""
+    doorbell = Doorbell()
+    channel.watch(doorbell, 0)
+    with selectors.DefaultSelector() as selector:
+        selector.register(doorbell.fileno(), selectors.EVENT_READ)
+        selector.select()

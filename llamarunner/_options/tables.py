@@ -282,6 +282,10 @@ LlamaDetokenizeParams = Dictionary(
 LlamaTokenPiecesParams = Dictionary(
     Key("tokens", List(Integer(0, 2147483647), 0, 2097152), required=True),
 )
+LlamaAwaitPrefixParams = Dictionary(
+    Key("length", Integer(0, 4294967295), required=True),
+    Key("mostBytes most_bytes", Integer(-9223372036854775808, 9223372036854775807), required=True),
+)
 LlamaPromptOptions = Dictionary(
     Key(
         "prompt", Either(Text(0, 8388608), List(Integer(0, 2147483647), 0, 2097152)), required=True

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar
 
+from .._backends.choice import Folder
 from .._backends.source import ModelSource
 from .._errors import ModelError, OptionError, refusal
 from .._loop.preparation import warn_at_caller
@@ -48,6 +49,8 @@ class Recipe(NamedTuple):
     adapters: Sequence[ModelSource] = ()
     sandbox: Sandbox = False
     memory_limit_mib: int | None = None
+    prompt_cache: Folder | None = None
+    prompt_cache_mib: int | None = None
 
     def load(self) -> "_Loading":
         return load(**self._asdict())
@@ -137,6 +140,8 @@ def load(
     adapters: Sequence[ModelSource] = (),
     sandbox: Sandbox = False,
     memory_limit_mib: int | None = None,
+    prompt_cache: Folder | None = None,
+    prompt_cache_mib: int | None = None,
 ) -> _Loading:
     """Find a model, and load it with the fastest safe settings. Use `async with`, or `await` it.
 
@@ -154,12 +159,19 @@ def load(
         options: Override, key by key, the context and caches that are fitted to the memory.
         sandbox: As for `LlamaRunner`.
         memory_limit_mib: As for `LlamaRunner`.
+        prompt_cache: As for `LlamaRunner`.
+        prompt_cache_mib: As for `LlamaRunner`.
 
     Example:
         >>> async with load("HuggingFaceTB/SmolLM2-135M-Instruct") as runner:
         ...     print(await runner.ask("Name a pelican."))
     """
-    runner = LlamaRunner(sandbox=sandbox, memory_limit_mib=memory_limit_mib)
+    runner = LlamaRunner(
+        sandbox=sandbox,
+        memory_limit_mib=memory_limit_mib,
+        prompt_cache=prompt_cache,
+        prompt_cache_mib=prompt_cache_mib,
+    )
     if not isinstance(adapters, list | tuple):
         raise refusal("adapters", f"expected a list, got {type(adapters).__name__}")
     tuned = tuned_options(options, sandbox)

@@ -13,7 +13,7 @@ from typing_extensions import Buffer, Self
 from .. import types
 from .._asking import Asking
 from .._backends.call import Call
-from .._backends.choice import choose_backend
+from .._backends.choice import Folder, choose_backend, with_prompt_cache
 from .._backends.logits import LogitsProcessor
 from .._backends.source import ModelSource
 from .._backends.stream import ChatStream, GenerationStream
@@ -70,6 +70,9 @@ class LlamaRunner(Asking):
             `initialize`. `"process"` uses a worker without confining it. Either way, calls raise
             `WorkerCrashedError` if it dies.
         memory_limit_mib: Bounds the worker's address space.
+        prompt_cache: A folder in which long prompts are kept, so that they need not be read again
+            after a restart. Whoever can read its files can read those prompts.
+        prompt_cache_mib: Bounds the size of those files. 4096 if left out.
 
     Example:
         >>> async with LlamaRunner() as runner:
@@ -77,8 +80,16 @@ class LlamaRunner(Asking):
         ...     print(await runner.ask("Name a pelican."))
     """
 
-    def __init__(self, *, sandbox: Sandbox = False, memory_limit_mib: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        sandbox: Sandbox = False,
+        memory_limit_mib: int | None = None,
+        prompt_cache: Folder | None = None,
+        prompt_cache_mib: int | None = None,
+    ) -> None:
         start_backend = choose_backend(sandbox, memory_limit_mib)
+        start_backend = with_prompt_cache(start_backend, prompt_cache, prompt_cache_mib)
         self._session = Session(start_backend, Fitting(sandbox, memory_limit_mib))
         self._sandbox = sandbox
         self._scope = ""

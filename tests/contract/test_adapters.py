@@ -25,7 +25,7 @@ async def test_an_adapter_loads_from_a_path_or_bytes_and_acts_only_when_named(ru
 
 
 @pytest.mark.parametrize("slots", [1, 4])
-async def test_adapters_share_neither_a_batch_nor_a_cache_entry(start, adapters, slots):
+async def test_adapters_share_neither_their_effects_nor_a_cache_entry(start, adapters, slots):
     runner = await start(nSeqMax=slots, ramCacheMiB=8)
     a, b = [await runner.loadAdapter(path) for path in adapters]
     prompt = some_tokens(80)

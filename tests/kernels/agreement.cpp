@@ -1,5 +1,5 @@
 // Runs seeded random graphs with our kernels, and on ggml's reference path.
-// Usage: agreement products|attention|recurrence|scaling|sketch|stages TYPE SEEDS
+// Usage: agreement products|adapters|attention|recurrence|scaling|sketch|stages TYPE SEEDS
 #include <string>
 
 #include "graphs.h"
@@ -25,6 +25,7 @@ int main(int count, char** arguments) {
     for (; seed < std::stoul(words[3]); ++seed) {
       rng.seed(seed);
       if (words[1] == "products") checkProducts(type, ourType);
+      if (words[1] == "adapters") checkAdapters(type);
       if (words[1] == "attention") checkAttention(type);
       if (words[1] == "recurrence") checkRecurrence();
       if (words[1] == "scaling") checkScaling();

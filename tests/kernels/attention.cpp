@@ -189,7 +189,8 @@ void checkAttention(ggml_type cacheType) {
   Cache values{seed % 6 == 0 ? GGML_TYPE_F16 : cacheType, oneOf({keySize, keySize, 64}), kvHeads,
                cells, keys.streams};
   const float softCap = oneOf({0, 0, 3});
-  const float mostAlibi = oneOf({0, 8});
+  const bool hasMask = hasCells || seed % 4 > 1;  // a projector has none
+  const float mostAlibi = hasMask ? oneOf({0, 8}) : 0;
   Floats sinks = noise(between(0, 1) * heads);
   Floats queries = noise(keySize * heads * tokens * slices);
   std::vector<ggml_fp16_t> mask = randomMask(width, tokens, slices, isPlain);
@@ -204,7 +205,7 @@ void checkAttention(ggml_type cacheType) {
       bias->data = &mask[first * width];
       ggml_tensor* op = ggml_flash_attn_ext_rows(
           context, ggml_permute(context, q, 0, 2, 1, 3), keys.tensor(context, !isOurs),
-          values.tensor(context, !isOurs), bias,
+          values.tensor(context, !isOurs), hasMask ? bias : nullptr,
           hasCells ? tensorOf(context, cellOf, GGML_TYPE_I32, width, slices) : nullptr,
           3 / std::sqrt(static_cast<float>(keySize)), mostAlibi, softCap);
       if (!sinks.empty())

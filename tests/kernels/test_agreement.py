@@ -24,6 +24,7 @@ WEIGHTS = (
 CACHES = "f32 f16 q8_0 q5_1 q5_0 q4_1 q4_0"
 KERNELS = [
     *(("products", kind) for kind in WEIGHTS.split()),
+    *(("adapters", kind) for kind in ("f32", "f16", "q8_0")),
     *(("attention", kind) for kind in CACHES.split()),
     ("recurrence", "f32"),
     ("scaling", "f32"),

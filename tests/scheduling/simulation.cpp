@@ -78,6 +78,7 @@ class Simulation {
     client.isEndless = below(8) == 0;
     client.usesCache = below(8) > 0;
     if (below(5) == 0) client.key.adapters = {{0, 1.0F}};
+    client.mixesAdapters = below(3) == 0;
     if (below(5) == 0) client.key.scope = "a";
     const bool isGuided = !client.isEndless && memory_.slots.size() > 1 && below(8) == 0;
     client.sequences.resize(isGuided ? 2 : 1);
@@ -302,7 +303,7 @@ class Simulation {
     REQUIRE(!plan.holdsUpStreams || prefill <= allowance);
 
     const bool hasOneAdapterSet =
-        std::ranges::all_of(running, [](auto* each) { return each->key.adapters.empty(); });
+        std::ranges::all_of(running, [](auto* each) { return each->adapterGroup().empty(); });
     const bool skips = hasOneAdapterSet && std::ranges::any_of(running, decodes) &&
                        std::ranges::all_of(plan.slices, &Slice::isPrefill);
     REQUIRE(!(skips && skippedStreams_));
@@ -312,7 +313,7 @@ class Simulation {
   void checkSlice(const Plan& plan, const Slice& slice) const {
     const Sequence& sequence = slice.request->sequences[slice.sequence];
     REQUIRE(!slice.request->isAheadOfReader);
-    REQUIRE(slice.request->key.adapters == plan.slices[0].request->key.adapters);
+    REQUIRE(slice.request->adapterGroup() == plan.slices[0].request->adapterGroup());
     REQUIRE(sequence.reused == wholeChunks(sequence.tokens, sequence.reused.value()));
     if (std::ranges::none_of(slice.tokens, isMedia)) return;
     const size_t begin = wholeChunks(sequence.tokens, slice.begin);

@@ -30,6 +30,8 @@ def _located(folder: str, entry: dict[str, Any]) -> dict[str, Any]:
     located = {"alias": entry["model"]} | entry
     for key in entry.keys() & {"model", "projector", "draft_model", "samplers"}:
         located[key] = _from_folder(folder, entry[key])
+    if "prompt_cache" in entry:
+        located["prompt_cache"] = os.path.join(folder, os.path.expanduser(entry["prompt_cache"]))
     if "adapters" in entry:
         located["adapters"] = [_from_folder(folder, each) for each in entry["adapters"]]
     return located

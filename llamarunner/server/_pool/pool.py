@@ -243,5 +243,10 @@ def served_models(specs: Sequence[ModelSpec]) -> list[ServedModel]:
             for spec in specs
         ]
     for spec in specs:
-        LlamaRunner(sandbox=spec.sandbox or False, memory_limit_mib=spec.memory_limit_mib)  # checks
+        LlamaRunner(  # checks
+            sandbox=spec.sandbox or False,
+            memory_limit_mib=spec.memory_limit_mib,
+            prompt_cache=spec.prompt_cache,
+            prompt_cache_mib=spec.prompt_cache_mib,
+        )
     return [ServedModel(spec) for spec in specs]

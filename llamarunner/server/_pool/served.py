@@ -65,6 +65,8 @@ class ServedModel:
             draft=spec.draft_model,
             sandbox=spec.sandbox or False,
             memory_limit_mib=spec.memory_limit_mib,
+            prompt_cache=spec.prompt_cache,
+            prompt_cache_mib=spec.prompt_cache_mib,
         )
 
     @property

@@ -60,6 +60,8 @@ SPEC_KEYS = (
     Key("options", METHODS["initialize"].params),
     Key("sandbox", Either(Boolean(), OneOf("process"))),
     Key("memory_limit_mib", Integer(1, 2**32)),
+    Key("prompt_cache", NAME),
+    Key("prompt_cache_mib", Integer(1, 2**32)),
     Key("projector", Either(NAME, Boolean())),
     Key("draft_model", Either(NAME, Boolean())),
     Key("adapters", List(Either(NAME, _SCALED_ADAPTER), 0, 4096)),
@@ -85,6 +87,8 @@ class ModelSpec:
     sandbox: Sandbox | None = None
     """Left out, each of several models gets a worker process, and a lone one does not."""
     memory_limit_mib: int | None = None
+    prompt_cache: str | None = None
+    prompt_cache_mib: int | None = None
     projector: Any = None
     draft_model: Any = None
     """These two are as for `load`."""
