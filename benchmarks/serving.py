@@ -55,7 +55,7 @@ def llama_server(model: Path, *flags: object) -> Iterator[tuple[str, int]]:
             while not is_ready():
                 if process.poll() is not None:
                     raise RuntimeError(f"this did not start: {' '.join(process.args)}")
-                time.sleep(0.2)
+                time.sleep(0.01)
             yield url, process.pid
         finally:
             process.kill()
