@@ -52,6 +52,20 @@ HOOKS = {
             "if (ret == GGML_STATUS_FAILED) llamarunner_rethrow_failure(cplan);",
         ),
     ],
+    # Norms add up a row in several sums at once.
+    "ggml/src/ggml-cpu/ops.cpp": [
+        Hook('#include "ops.h"', '\n#include "hooks/row_sum.h"\n'),
+        Hook(
+            "for (int64_t i00 = 0; i00 < ne00; i00++) { sum += (ggml_float)(x[i00] * x[i00]); }",
+            "sum = hooks::rowSum(ne00, [x](int64_t at) { return x[at] * x[at]; });",
+            True,
+        ),
+        Hook(
+            "ggml_vec_sum_f32(ne00, &sum, xf);",
+            "sum = hooks::rowSum(ne00, [xf](int64_t at) { return xf[at]; });",
+            True,
+        ),
+    ],
     # A full GPU fails a call, and not the process.
     "ggml/src/ggml-cuda/ggml-cuda.cu": [
         Hook(_CUDA_ABORT, 'throw std::runtime_error(std::string("CUDA error: ") + msg);', True),
@@ -79,6 +93,11 @@ HOOKS = {
         Hook(
             "ggml_flash_attn_ext_add_sinks(cur, sinks);",
             f"if (cparams.cb_eval_user_data) hooks::claimAttention(*cur, {_IS_ALONE});",
+        ),
+        Hook(
+            "llm_graph_result::set_outputs(const llm_graph_params & params) {",
+            "if (params.cparams.embeddings && params.cparams.cb_eval_user_data) "
+            "hooks::claimEncoderOps(*gf);",
         ),
         # Streams with different adapters share a batch.
         Hook(
@@ -112,6 +131,15 @@ HOOKS = {
             "ggml_backend_tensor_set(out, packed.data(), 0, packed.size());",
             "hooks::orderLike(*out, *full, take);",
         )
+    ],
+    # A text's words are merged once each.
+    "src/llama-vocab.cpp": [
+        Hook('#include "llama-vocab.h"', '\n#include "hooks/word_memo.h"\n'),
+        Hook("int final_prev_index = -1;", "hooks::WordMemo memo;"),
+        Hook(
+            "for (const auto & word : word_collection) { work_queue = llm_bigram_bpe::queue();",
+            "if (memo.repeat(word, symbols_final, final_prev_index)) continue;",
+        ),
     ],
     # A cache takes no RAM until it is used.
     "src/llama-memory.cpp": [

@@ -23,7 +23,9 @@ _COMMAND = (sys.executable, "-m", "llamarunner")
 
 def _run(*command: object, **variables: str) -> None:
     words = [str(word) for word in command]
-    subprocess.run(words, check=True, capture_output=True, stdin=subprocess.DEVNULL, env=os.environ | variables)
+    subprocess.run(
+        words, check=True, capture_output=True, stdin=subprocess.DEVNULL, env=os.environ | variables
+    )
 
 
 def starting() -> Iterator[Contest]:
@@ -82,4 +84,6 @@ def converting() -> Iterator[Contest]:
         source = snapshot_download(repository, allow_patterns=["*.json", "*.txt", "*.safetensors"])
         ours = timing(convert, *_COMMAND, "convert", source, "--quantize", "Q8_0", "-o")
         theirs = timing(convert, sys.executable, script, source, "--outtype", "q8_0", "--outfile")
-        yield Contest(f"Converting {label(repository)}", script.name, {"Command line": ours}, theirs)
+        yield Contest(
+            f"Converting {label(repository)}", script.name, {"Command line": ours}, theirs
+        )

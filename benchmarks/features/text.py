@@ -38,7 +38,10 @@ def embedding() -> Iterator[Contest]:
         for count in (1, 64):
             texts = passages(count, 20, 80)
             request = ("/v1/embeddings", {"input": texts})
-            ways = {"Python": timing(runner.embed, texts), "HTTP": timing(ours, *request)}
+            ways = {
+                "Python": timing(runner.embed, {"inputs": texts}),
+                "HTTP": timing(ours, *request),
+            }
             yield Contest(f"Embedding {count} × 50 words", SERVER, ways, timing(theirs, *request))
 
 

@@ -76,6 +76,8 @@ void orderLike(ggml_tensor& mask, const ggml_tensor& whole, const std::vector<in
 void claimRecurrentOps(ggml_cgraph& graph);
 // Likewise for the nodes that scale each row by a factor. See ops/scaling_op.h.
 void claimScalings(ggml_cgraph& graph);
+// Likewise for a graph that embeds. See ops/encoder_ops.h.
+void claimEncoderOps(ggml_cgraph& graph);
 // Likewise for the product that gives these logits, if they keep its order. See ops/output_head.h.
 void claimOutput(ggml_tensor* logits);
 // Moves products of the same input next to each other. See ops/stage_plan.h.

@@ -56,7 +56,7 @@ class Multiplier {
       const Strip strip = stripOf(band, index);
       if (band.count > Tile::kMostUndecoded) {
         multiplyStrip<true>(band, strip, fetchingFor(work, index, strip));
-      } else {
+      } else if constexpr (Tile::kMostUndecoded > 0) {
         multiplyStrip<false>(band, strip, fetchingFor(work, index, strip));
       }
     }

@@ -21,6 +21,7 @@ struct Product {
   float* output;                                     // `matrix.rows` values for each
   // If not empty, only these panels are computed. In ascending order.
   std::span<const int32_t> panels;
+  bool mayRound = false;  // F16 weights: see rounded_tile.h
 };
 
 // Outputs of one expert that share one decoding of its weights. More would push their inputs out of

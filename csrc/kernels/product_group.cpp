@@ -12,8 +12,10 @@ std::byte* alignedScratch(std::byte* scratch) { return Arena(scratch).take<std::
 
 ProductGroup::ProductGroup(std::vector<Product> products) : variant_(*chosenVariant()) {
   for (Product& product : products) {
-    const auto twin = std::ranges::find(members_, product.matrix.type,
-                                        [](const auto& each) { return each.product.matrix.type; });
+    const auto twin = std::ranges::find_if(members_, [&](const Member& each) {
+      return each.product.matrix.type == product.matrix.type &&
+             each.product.mayRound == product.mayRound;
+    });
     const bool isFirst = twin == members_.end();
     const size_t inputsAt = isFirst ? scratchBytes_ - kCacheLine : twin->inputsAt;
     if (isFirst) scratchBytes_ += GGML_PAD(variant_.inputBytes(product), kCacheLine);

@@ -20,6 +20,7 @@ struct Variant {
   void (*prepareInputs)(const Product& product, const Worker& worker, std::byte* inputs);
   void (*multiply)(const Product& product, const std::byte* inputs, const Assignment& work);
   void (*addLowRank)(const LowRankRun& run);
+  void (*computeGelu)(const float* values, float* out, int64_t count);
   void (*computeAttention)(const Attention& attention, const Worker& worker);
   void (*computeConvolution)(const Convolution& convolution, const Worker& worker);
   void (*computeDeltaRule)(const DeltaRule& rule, const Worker& worker);

@@ -5,6 +5,7 @@ namespace llamarunner::LLAMARUNNER_VARIANT {
 inline constexpr int kLanes = 8;
 inline constexpr int kRegisters = 16;
 inline constexpr bool kDotTakesSignedWeights = false;
+inline constexpr bool kMultipliesShortsFaster = true;  // than floats
 }  // namespace llamarunner::LLAMARUNNER_VARIANT
 
 #include "kernels/vector_types.h"
@@ -72,6 +73,14 @@ LLAMARUNNER_INLINE Words zipHighBytes(Words a, Words b) {
 
 LLAMARUNNER_INLINE Ints dotShorts(Words a, Words b) {
   return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+}
+
+LLAMARUNNER_INLINE Ints addDotShorts(Ints sums, Words a, Words b) {
+#if defined(LLAMARUNNER_HAS_BYTE_DOT) && !defined(LLAMARUNNER_EMULATED)
+  return Ints(_mm256_dpwssd_avx_epi32(__m256i(sums), __m256i(a), __m256i(b)));
+#else
+  return Ints(Words(sums) + Words(dotShorts(a, b)));
+#endif
 }
 
 #ifdef LLAMARUNNER_HAS_BYTE_DOT

@@ -5,6 +5,7 @@ namespace llamarunner::LLAMARUNNER_VARIANT {
 inline constexpr int kLanes = 16;
 inline constexpr int kRegisters = 32;
 inline constexpr bool kDotTakesSignedWeights = false;
+inline constexpr bool kMultipliesShortsFaster = true;  // than floats
 }  // namespace llamarunner::LLAMARUNNER_VARIANT
 
 #include "kernels/vector_types.h"
@@ -66,6 +67,17 @@ LLAMARUNNER_INLINE Words zipHighBytes(Words a, Words b) {
 
 LLAMARUNNER_INLINE Ints dotShorts(Words a, Words b) {
   return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+}
+
+LLAMARUNNER_INLINE Ints addDotShorts(Ints sums, Words a, Words b) {
+#ifdef LLAMARUNNER_EMULATED
+  return Ints(Words(sums) + Words(dotShorts(a, b)));
+#elif defined(__clang__)
+  return Ints(_mm512_dpwssd_epi32(__m512i(sums), __m512i(a), __m512i(b)));
+#else
+  __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));  // as below
+  return sums;
+#endif
 }
 
 LLAMARUNNER_INLINE Ints dotBytes(Ints sums, Words weights, Words inputs) {

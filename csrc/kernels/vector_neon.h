@@ -5,6 +5,7 @@ namespace llamarunner::LLAMARUNNER_VARIANT {
 inline constexpr int kLanes = 4;
 inline constexpr int kRegisters = 32;
 inline constexpr bool kDotTakesSignedWeights = true;
+inline constexpr bool kMultipliesShortsFaster = false;  // than floats
 }  // namespace llamarunner::LLAMARUNNER_VARIANT
 
 #include "kernels/vector_types.h"
@@ -60,6 +61,10 @@ LLAMARUNNER_INLINE Words zipHighBytes(Words a, Words b) {
 LLAMARUNNER_INLINE Ints dotShorts(Words a, Words b) {
   return vpaddq_s32(vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b))),
                     vmull_high_s16(int16x8_t(a), int16x8_t(b)));
+}
+
+LLAMARUNNER_INLINE Ints addDotShorts(Ints sums, Words a, Words b) {
+  return Ints(Words(sums) + Words(dotShorts(a, b)));
 }
 
 LLAMARUNNER_INLINE Ints dotBytes(Ints sums, Words weights, Words inputs) {

@@ -15,6 +15,7 @@
 //   zipLow(a, b), zipHigh      a0 b0 a1 b1, and a2 b2 a3 b3, within each quad
 //   zipLowBytes, zipHighBytes  the same with each quad's bytes
 //   dotShorts(a, b)            each word's two 16-bit products, added
+//   addDotShorts(sums, a, b)   sums plus those
 //   dotBytes(sums, a, b)       sums plus each word's four 8-bit products, if the CPU can
 #pragma once
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/large_buffer.h"
 #include "os/descriptor_path.h"
 #include "os/file.h"
 
@@ -65,7 +66,8 @@ size_t Source::size(size_t part) const {
 
 Bytes Source::read(size_t position, size_t count, size_t part) const {
   position = std::min(position, size(part));
-  Bytes result(std::min(count, size(part) - position));
+  Bytes result;
+  resizeLarge(result, std::min(count, size(part) - position));
   if (!isMappable()) {
     std::copy_n(bytes_.data() + position, result.size(), result.data());
     return result;

@@ -7,7 +7,9 @@
 
 #include "base/cancellation.h"
 #include "base/error.h"
+#include "base/scoped.h"
 #include "base/utf8.h"
+#include "hooks/word_memo.h"
 
 namespace llamarunner {
 namespace {
@@ -252,6 +254,8 @@ void Vocabulary::appendPlain(std::string_view text, std::vector<size_t> cuts,
 Tokens Vocabulary::tokenize(std::string_view text, const TokenizationOptions& options,
                             TokenizerEffort effort) const {
   checkSpans(options.literalSpans, text.size());
+  hooks::MergedWords words;
+  const Scoped remembering(hooks::mergedWords, &words);
   Tokens tokens;
   std::string plain;  // since the last token, up to `start`
   size_t start = 0;

@@ -5,6 +5,7 @@
 #include "kernels/variant.h"
 #include "ops/attention_op.h"
 #include "ops/cpu_backend.h"
+#include "ops/encoder_ops.h"
 #include "ops/recurrent_ops.h"
 #include "ops/scaling_op.h"
 #include "ops/weight_buffer.h"
@@ -51,9 +52,11 @@ void registerKernels() {
   types.push_back(attentionHook(cpu));
   types.push_back(recurrenceHook(cpu));
   types.push_back(scalingHook(cpu));
+  types.push_back(geluHook(cpu));
 }
 
 void claimNode(ggml_tensor& node) {
+  claimEncoderNode(node);
   if (node.op == GGML_OP_FLASH_ATTN_EXT) node.op_params[kIsOurs] = 1;
   if (node.op != GGML_OP_MUL_MAT) return;
   ggml_tensor& matrix = wholeOf(node.src[0]);

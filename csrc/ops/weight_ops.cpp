@@ -5,6 +5,7 @@
 
 #include "kernels/variant.h"
 #include "ops/cpu_backend.h"
+#include "ops/encoder_ops.h"
 #include "ops/output_head.h"
 #include "ops/weight_buffer.h"
 
@@ -160,7 +161,8 @@ Product productOf(const ggml_tensor& op) {
           .input = input,
           .expertOf = expertOf,
           .isRouted = isRouted(op),
-          .output = static_cast<float*>(op.data)};
+          .output = static_cast<float*>(op.data),
+          .mayRound = mayRound(op)};
 }
 
 void settleLayouts(const ggml_tensor& op) {

@@ -86,6 +86,7 @@ inline Floats compute(const std::function<ggml_tensor*(ggml_context*)>& build, i
 // Each checks one seed.
 void checkProducts(ggml_type type, ggml_backend_buffer_type_t ourType);
 void checkAdapters(ggml_type type);
+void checkEncoderOps();
 void checkAttention(ggml_type cacheType);
 void checkRecurrence();
 void checkScaling();

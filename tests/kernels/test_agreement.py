@@ -26,6 +26,7 @@ KERNELS = [
     *(("products", kind) for kind in WEIGHTS.split()),
     *(("adapters", kind) for kind in ("f32", "f16", "q8_0")),
     *(("attention", kind) for kind in CACHES.split()),
+    ("encoders", "f16"),
     ("recurrence", "f32"),
     ("scaling", "f32"),
     *(("sketch", kind) for kind in ("f16", "q8_0", "q6_K")),
