@@ -56,6 +56,7 @@ StateJob::StateJob(CallPtr call, const Model& model, const ContextSettings& sett
   Sequence& sequence = addCachedPart(canRewind);
   if (state_.cacheLayout != 0 && state_.cacheLayout == cacheLayout(model, settings.params)) {
     Tokens covered(state_.tokens.begin(), state_.tokens.begin() + state_.cachedTokens);
+    sequence.insistsOnSeed = true;
     sequence.seed = std::make_shared<const Snapshot>(
         Snapshot{std::move(covered), key, std::move(state_.cache)});
   }

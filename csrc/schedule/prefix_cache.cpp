@@ -33,9 +33,8 @@ size_t PrefixCache::fill(const Request& request, const Sequence& sequence) {
   const size_t spare = leastRecentlyUsed(false).value();
   const PrefixMatch stored = search(request, sequence).inSnapshots();
   PrefixMatch match = search(request, sequence).inSlots();
-  // A state that the caller loads is wanted however little it adds.
-  const size_t leastGain = stored.snapshot == sequence.seed ? 1 : kWorthwhile;
-  if (stored.snapshot && stored.length >= match.length + leastGain) {
+  const bool isInsistedOn = sequence.insistsOnSeed && stored.snapshot == sequence.seed;
+  if (stored.snapshot && (isInsistedOn || stored.length >= match.length + kWorthwhile)) {
     store_.touch(stored.snapshot);
     // Once the slot holds nearly all of it, the snapshot only takes up room.
     if (memory_->hasSeparateCells() && stored.snapshot->tokens.size() < stored.length + kWorthwhile)

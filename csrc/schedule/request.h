@@ -60,6 +60,7 @@ struct Sequence {
   std::set<size_t> savePoints;
   // A saved state, which the cache may restore when the sequence first takes a slot.
   std::shared_ptr<const Snapshot> seed;
+  bool insistsOnSeed = false;  // however little it adds to what the slots hold
   // The start of the media chunk whose pixels are ready, and of the one whose embeddings are.
   std::optional<size_t> preprocessedChunk;
   std::optional<size_t> encodedChunk;

@@ -176,7 +176,7 @@ async def test_a_file_that_others_can_write_is_not_read(run, folder):
 
 async def test_a_folder_that_cannot_be_one_is_refused(run, tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(OptionError, match="prompt_cache: .*file cannot be made a folder"):
+    with pytest.raises(OptionError, match=r"prompt_cache: .*file cannot be made a folder"):
         async with run(prompt_cache=tmp_path / "file"):
             pass
     with pytest.raises(OptionError, match="needs prompt_cache"):
