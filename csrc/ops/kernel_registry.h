@@ -1,6 +1,8 @@
 // Our CPU kernels reach the engine through ggml's hook for extra buffer types.
 #pragma once
 
+#include <ggml.h>
+
 struct llama_context_params;
 
 namespace llamarunner {

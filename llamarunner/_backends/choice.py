@@ -38,7 +38,7 @@ def choose_backend(sandbox: object, memory_limit_mib: object) -> StartBackend:
 def with_prompt_cache(start_backend: StartBackend, folder: object, mib: object) -> StartBackend:
     if folder is None:
         if mib is not None:
-            raise refusal("prompt_cache_mib", "needs prompt_cache", "prompt_cache")
+            raise refusal("prompt_cache_mib", "limits a folder that was not named", "prompt_cache")
         return start_backend
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise refusal("prompt_cache", f"expected the path of a folder, got {folder!r}")

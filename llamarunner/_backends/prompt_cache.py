@@ -171,4 +171,6 @@ class PromptCacheBackend:
 
     def close(self) -> Channel:
         # Not on the thread for lookups, which may be waiting for a worker that has hung.
-        return QueuedCall(ThreadPoolExecutor(1, "llamarunner-prompt-cache"), self._cache.close)
+        with suppress(RuntimeError):  # no thread starts once Python is exiting
+            return QueuedCall(ThreadPoolExecutor(1, "llamarunner-prompt-cache"), self._cache.close)
+        return self._backend.close()

@@ -179,7 +179,7 @@ async def test_a_folder_that_cannot_be_one_is_refused(run, tmp_path):
     with pytest.raises(OptionError, match=r"prompt_cache: .*file cannot be made a folder"):
         async with run(prompt_cache=tmp_path / "file"):
             pass
-    with pytest.raises(OptionError, match="needs prompt_cache"):
+    with pytest.raises(OptionError, match="a folder that was not named"):
         async with run(prompt_cache=None, prompt_cache_mib=5):
             pass
 
