@@ -14,6 +14,10 @@ except ImportError as error:
         "`make build` there and use .venv/bin/python, or start Python from another folder."
     ) from error
 
+from ._host.frozen import run_helper_if_asked as _run_helper_if_asked
+
+_run_helper_if_asked()  # before the imports that a helper has no need of
+
 from . import types
 from ._asking import AskOptions, Chat, ChooseOptions, PendingReply, Reply, ToolCall
 from ._backends.machine import machine_info

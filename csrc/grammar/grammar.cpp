@@ -194,8 +194,10 @@ std::span<const Token> Grammar::startingWith(char byte) const {
   const auto firstOf = [this](Token token) {
     return static_cast<uint8_t>(vocabulary_.piece(token)[0]);
   };
-  return std::ranges::equal_range(vocabulary_.sortedByPiece(), static_cast<uint8_t>(byte), {},
-                                  firstOf);
+  // Clang 14 cannot compile `equal_range`.
+  const Tokens& sorted = vocabulary_.sortedByPiece();
+  return {std::ranges::lower_bound(sorted, static_cast<uint8_t>(byte), {}, firstOf),
+          std::ranges::upper_bound(sorted, static_cast<uint8_t>(byte), {}, firstOf)};
 }
 
 TokenFilter Grammar::quickFilter() const {

@@ -316,10 +316,10 @@ std::string Vocabulary::detokenize(const Tokens& tokens, bool renderSpecial) con
   if (renderSpecial) {
     // Beside real markers, those that other tokens spell have to be told apart.
     text = guarded(text, [&](const Marker& marker) {
-      const auto there =
-          std::ranges::equal_range(starts, marker.start, {}, &std::pair<size_t, Token>::first);
+      const auto after =
+          std::ranges::upper_bound(starts, marker.start, {}, &std::pair<size_t, Token>::first);
       return (marker.isControl || marker.isTag) &&
-             (there.empty() || there.back().second != marker.token);
+             (after == starts.begin() || after[-1] != std::pair(marker.start, marker.token));
     });
   }
   // Undo the space that the tokenizer put first. The engine's own function also "tidies" the

@@ -11,6 +11,7 @@ import msgspec
 
 from ... import _native
 from ..._errors import LlamaError, SandboxError, WorkerCrashedError
+from ..._host.frozen import helper_command, launcher_variables
 from .messages import EXIT_OUT_OF_MEMORY, EXIT_UNCONFINED, Settings
 
 _ENTRY = Path(__file__).with_name("entry.py")
@@ -40,7 +41,7 @@ def _environment(settings: Settings) -> dict[str, str]:
     if settings.confined:
         # With TZ unset, glibc looks at the file again whenever it is asked for the time.
         kept = {name: environment[name] for name in _INHERITED if name in environment}
-        environment = {"TZ": ":/etc/localtime"} | kept
+        environment = {"TZ": ":/etc/localtime"} | kept | launcher_variables()
     if settings.memory_limit_mib:
         environment["MALLOC_ARENA_MAX"] = "1"  # each further arena reserves 64 MiB of the limit
     return {name: value for name, value in environment.items() if name != "PYTHONPATH"}
@@ -52,8 +53,9 @@ def start_process(settings: Settings, descriptor: int) -> "subprocess.Popen[byte
     # Not -I, which would ignore PYTHONHOME. The working folder is never on a script's path.
     flags = ["-S", "-B"] if sys.dont_write_bytecode else ["-S"]
     arguments = [msgspec.json.encode(settings).decode(), str(descriptor), str(os.getpid())]
+    entry = [*flags, str(_ENTRY), package, os.pathsep.join(_library_folders())]
     return subprocess.Popen(
-        [sys.executable, *flags, _ENTRY, package, os.pathsep.join(_library_folders()), *arguments],
+        [*helper_command("worker", entry), *arguments],
         bufsize=0,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

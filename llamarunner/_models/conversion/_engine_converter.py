@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ... import _native
+from ..._errors import ModelError
 from ..._fields.decoding import decode_text
+from ..._host.frozen import is_frozen
 from .._job import Job
 from ._progress import progress_bars
 from ._reading import DamagedError
@@ -57,6 +59,8 @@ def run_script(
     metadata: dict[str, Any] | None = None,
 ) -> None:
     """Sets `metadata` in the GGUF. The destination's folder serves as scratch space."""
+    if is_frozen():
+        raise ModelError("a frozen app cannot run llama.cpp's converter; give it a GGUF file")
     report, log = destination.with_name("report.txt"), destination.with_name("log.txt")
     keys = destination.with_name("metadata.json")
     keys.write_text(json.dumps(metadata or {}))

@@ -15,6 +15,7 @@ from anyio.lowlevel import RunVar
 from ..._backends.call import Call, Reply
 from ..._backends.interface import Backend, Channel
 from ..._errors import LlamaError, OptionError, refusal
+from ..._host.frozen import helper_command
 from ..._options.private_keys import COMPILED_KEY, READ_BY_CALLER
 from ...types import LlamaChatResponse
 
@@ -39,7 +40,7 @@ async def _first_fault(schema: bytes, answer: str) -> _Fault | None:
     if (places := _places.get(None)) is None:
         _places.set(places := anyio.Semaphore(_MOST_PROCESSES))
     job = msgspec.json.encode([list(map(str, sys.path)), msgspec.Raw(schema), answer])
-    command = [sys.executable, "-I", _PROGRAM, str(_MOST_CPU_SECONDS)]
+    command = [*helper_command("validator", ["-I", _PROGRAM]), str(_MOST_CPU_SECONDS)]
     try:
         async with places:
             with anyio.move_on_after(_MOST_SECONDS) as waiting:

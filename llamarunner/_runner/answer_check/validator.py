@@ -62,8 +62,8 @@ def _first_fault(schema: Any, answer: str) -> dict[str, Any] | None:
     }
 
 
-def main() -> None:
-    limits = {resource.RLIMIT_CPU: int(sys.argv[1]), resource.RLIMIT_DATA: _MOST_BYTES}
+def main(cpu_seconds: str) -> None:
+    limits = {resource.RLIMIT_CPU: int(cpu_seconds), resource.RLIMIT_DATA: _MOST_BYTES}
     for kind, most in (limits | {resource.RLIMIT_CORE: 0}).items():
         with suppress(ValueError, OSError):  # it is lower already
             resource.setrlimit(kind, (most, most))
@@ -72,4 +72,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -1,0 +1,7 @@
+"""Hooks, which PyInstaller finds through an entry point."""
+
+from pathlib import Path
+
+
+def hook_folders() -> list[str]:
+    return [str(Path(__file__).parent)]
