@@ -14,7 +14,9 @@ import llamarunner
 pytestmark = pytest.mark.heavy
 
 APP = """
-import sys
+import sys, warnings
+
+warnings.filterwarnings("ignore", ".*it is skipped")
 
 with open(STARTS, "a") as starts:
     print("started", file=starts)
