@@ -36,13 +36,13 @@ def embedding() -> Iterator[Contest]:
         both_servers(model, "--embeddings", theirs=_ENCODING) as (ours, theirs),
     ):
         for count in (1, 64):
-            texts = passages(count, 20, 80)
+            texts = passages(count, 20, 50)
             request = ("/v1/embeddings", {"input": texts})
             ways = {
                 "Python": timing(runner.embed, {"inputs": texts}),
                 "HTTP": timing(ours, *request),
             }
-            yield Contest(f"Embedding {count} × 50 words", SERVER, ways, timing(theirs, *request))
+            yield Contest(f"Embedding {count} × 35 words", SERVER, ways, timing(theirs, *request))
 
 
 def reranking() -> Iterator[Contest]:
@@ -52,7 +52,7 @@ def reranking() -> Iterator[Contest]:
         both_servers(model, "--reranking", theirs=_ENCODING) as (ours, theirs),
     ):
         for count in (4, 64):
-            body = {"query": "How are exceptions handled?", "documents": passages(count, 20, 80)}
+            body = {"query": "How are exceptions handled?", "documents": passages(count, 20, 50)}
             ways = {"Python": timing(runner.rerank, body), "HTTP": timing(ours, "/v1/rerank", body)}
             peer = timing(theirs, "/v1/rerank", body)
-            yield Contest(f"Reranking {count} × 50 words", SERVER, ways, peer)
+            yield Contest(f"Reranking {count} × 35 words", SERVER, ways, peer)
