@@ -33,7 +33,7 @@ STACKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=HYBRID)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
 
     with sync.load(model_file(options.model), {"context": {"nSeqMax": STREAMS}}) as runner:

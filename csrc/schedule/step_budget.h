@@ -20,8 +20,8 @@ class StepBudget {
   }
 
  private:
-  static constexpr double kStepsOfDelay = 7;
-  static constexpr double kDelayMs = 180;
+  static constexpr double kStepsOfDelay = 6;
+  static constexpr double kDelayMs = 130;
 
   double decodeMs_ = 0;
 };
