@@ -1,6 +1,7 @@
 """Embedding and scoring share steps with live streams as a prompt does, and stay right."""
 
 import asyncio
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -37,17 +38,21 @@ async def beside_a_stream(runner, call):
 async def test_a_stream_gets_a_token_after_each_small_slice(start, name):
     runner = await start(nCtx=30_000, nSeqMax=2)
     async with runner.createGenerationStream(LIVE):
-        last = await until(runner, lambda now: now.generatedTokens > 8)
+        before = await until(runner, lambda now: now.generatedTokens > 8)
         call = asyncio.ensure_future(HEAVY_CALLS[name](runner))
-        first = last = await until(runner, lambda now: now.promptTokens > last.promptTokens)
+        first = last = await until(runner, lambda now: now.promptTokens > before.promptTokens)
         while not call.done():
             await asyncio.sleep(0)
             if (now := await runner.metrics()).promptTokens > last.promptTokens:
                 last = now
         await call
-    computed = last.promptTokens - first.promptTokens
-    # Unsliced, the stream would get a token for each 512.
-    assert computed / 200 <= last.generatedTokens - first.generatedTokens + 1
+    # So small a model fills no time budget, but slices start at 16 tokens and at most double.
+    ends = accumulate(min(16 << turn, 512) for turn in range(9))
+    done = (first.promptTokens - before.promptTokens, last.promptTokens - before.promptTokens)
+    assert (
+        sum(done[0] < end <= done[1] for end in ends)
+        <= last.generatedTokens - first.generatedTokens + 1
+    )
 
 
 @pytest.mark.parametrize("pooling", ["mean", "cls", "last", "none"])
