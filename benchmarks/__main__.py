@@ -18,6 +18,7 @@ DEFAULT = {
     "hybrid": f"workloads --model {HYBRID} --workloads multi-turn shared-prompt --only-server",
     "ask-each": "ask_each",
     "kernels": "kernels",
+    "small-types": "kernels --models hybrid:Q2_K hybrid:IQ3_S",
     "long-context": f"kernels --depth 2048 --repack 1 --models {MEDIUM}",
     "samplers": "samplers",
     "adapters": "adapters",

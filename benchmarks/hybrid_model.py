@@ -3,11 +3,13 @@
 Its tokens are those of llama.cpp's test vocabulary for that family, padded to the real number.
 """
 
+import subprocess
 from pathlib import Path
 
 import gguf
 import numpy as np
 
+from benchmarks.peers import engine_program
 from llamarunner import quantize
 from tests.chat.scripted import engine_templates
 
@@ -112,6 +114,10 @@ def hybrid_model(type_name: str = "Q4_K_M") -> Path:
     if not path.exists():
         _FOLDER.mkdir(parents=True, exist_ok=True)
         _write(source := _FOLDER / "hybrid-F16.gguf")
-        quantize(source, path, type_name)
+        if type_name.startswith(("IQ1", "IQ2", "IQ3")):  # which we read, but do not write
+            command = [engine_program("llama-quantize"), source, path, type_name]
+            subprocess.run(command, check=True, capture_output=True)
+        else:
+            quantize(source, path, type_name)
         source.unlink()
     return path
