@@ -5,6 +5,9 @@ BUILD := build/dev
 WHEEL_PYTHON := $(shell command -v $(PYTHON))
 WHEEL_TOOLS := build/wheel-tools-$(shell $(WHEEL_PYTHON) -c 'import sys; print(sys.implementation.cache_tag)')
 WHEEL_TEST := build/wheel-test
+# A wheel is tested beside a copy of these, where Python cannot find the package's source.
+TESTED_FILES := $(wildcard *.md) pyproject.toml benchmarks cmake csrc docs examples idl tests
+WHEEL_TESTS = -k 'not links_lead and not source_without' $(TESTS)
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 CXX_FILES := $(filter-out csrc/generated/%,$(wildcard csrc/*/*.cpp csrc/*/*.h tests/*/*.cpp tests/*/*.h benchmarks/*/*.cpp))
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
@@ -64,14 +67,13 @@ test-slow: build
 test-heavy: build
 	$(BIN)/python -m pytest -m heavy
 
-# Beside a copy of the tests, where Python cannot find the package's source.
 test-wheel: wheel
 	rm -rf $(WHEEL_TEST)
 	$(WHEEL_PYTHON) -m venv $(WHEEL_TEST)/env
 	$(WHEEL_TOOLS)/bin/python -m pip --python $(WHEEL_TEST)/env install --quiet --no-compile \
 		--group test "$$(ls build/repaired/*.whl)[server]"
-	cp -r *.md pyproject.toml benchmarks cmake csrc docs examples idl tests $(WHEEL_TEST)
-	cd $(WHEEL_TEST) && env/bin/python -m pytest -k 'not links_lead and not source_without' $(TESTS)
+	cp -r $(TESTED_FILES) $(WHEEL_TEST)
+	cd $(WHEEL_TEST) && env/bin/python -m pytest $(WHEEL_TESTS)
 
 lint: build
 	$(BIN)/python -m idl.generator --check
@@ -94,3 +96,5 @@ generate: .venv/tools
 
 bump: .venv/builders
 	$(BIN)/python cmake/bump.py $(or $(VERSION),$(error give VERSION, a release of llama-cpp-python))
+
+include platforms.mk

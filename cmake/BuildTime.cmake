@@ -92,6 +92,7 @@ endif()
 compile_together(core chat -O2 "csrc/(chat|templates)/[^/]+")
 compile_together(core choosing -O3 "csrc/(grammar|sampling|speculation)/[^/]+")
 compile_together(core running -O2 "csrc/(jobs|runtime|schedule)/[^/]+")
-compile_together(core model -O2 "csrc/(base|devices|generated|media|model|os)/[^/]+")
+compile_together(core model -O2 "csrc/(base|devices|generated|media|model)/[^/]+")
+compile_together(core os -O2 "csrc/os/[^/]+")  # apart, since windows.h defines many macros
 compile_together(core internals -O3 "csrc/(hooks|internals|ops)/[^/]+")
 compile_together(_native python -O2 "csrc/python/[^/]+")

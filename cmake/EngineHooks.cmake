@@ -12,13 +12,10 @@ set(left_out "^$")
 if(NOT TARGET ggml-cuda)
   string(APPEND left_out "|ggml-cuda")
 endif()
-if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  foreach(backend ${cpu_backends})
-    target_sources(${backend} PRIVATE "${PROJECT_SOURCE_DIR}/csrc/hooks/graph_failure.cpp")
-  endforeach()
-else()
-  string(APPEND left_out "|ggml-cpu")
-endif()
+foreach(backend ${cpu_backends})
+  target_sources(${backend} PRIVATE "${PROJECT_SOURCE_DIR}/csrc/hooks/graph_failure.cpp")
+  target_link_libraries(${backend} PRIVATE platform)
+endforeach()
 
 set(script "${CMAKE_CURRENT_LIST_DIR}/engine_hooks.py")
 execute_process(
@@ -50,7 +47,17 @@ foreach(path ${hooked_paths})
   endforeach()
 endforeach()
 
+# See csrc/hooks/operand_checks.cpp.
+set(checked ggml_add ggml_mul ggml_mul_mat ggml_mul_mat_id ggml_get_rows ggml_conv_2d)
+list(TRANSFORM checked REPLACE ".+" "\\0=checked_\\0")
+target_compile_definitions(llama PRIVATE ${checked})
+target_compile_definitions(mtmd PRIVATE ${checked})
+
 # A confined process can open no path: see csrc/os/descriptor_path.h.
+target_compile_definitions(llama PRIVATE ggml_fopen=llamarunner_fopen)
+set_source_files_properties("${LLAMARUNNER_ENGINE_SOURCE}/ggml/src/gguf.cpp" TARGET_DIRECTORY ggml-base
+                            PROPERTIES COMPILE_DEFINITIONS ggml_fopen=llamarunner_fopen)
+target_sources(ggml-base PRIVATE "${PROJECT_SOURCE_DIR}/csrc/os/descriptor_path.cpp")
 set(mtmd "${LLAMARUNNER_ENGINE_SOURCE}/tools/mtmd")
 set_source_files_properties("${mtmd}/mtmd.cpp" "${mtmd}/mtmd-model.cpp" TARGET_DIRECTORY mtmd PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON

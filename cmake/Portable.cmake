@@ -12,7 +12,7 @@ function(add_portable_ggml)
   set(GGML_ALL_WARNINGS OFF)
   add_subdirectory("${LLAMARUNNER_ENGINE_SOURCE}/ggml" "${CMAKE_BINARY_DIR}/engine/ggml"
                    EXCLUDE_FROM_ALL SYSTEM)
-  # These only matter on Windows. Without them ccache shares llama.cpp's objects with other builds.
+  # MinGW imports functions without these, and ccache can share llama.cpp's objects among builds.
   set_property(TARGET ggml-base PROPERTY INTERFACE_COMPILE_DEFINITIONS "")
 endfunction()
 
@@ -26,7 +26,7 @@ function(install_portable_ggml extension)
 
   foreach(library ggml ggml-base ${modules})
     # The loader reuses any library of the same name that the process already has.
-    set_target_properties(${library} PROPERTIES OUTPUT_NAME "llamarunner-${library}"
+    set_target_properties(${library} PROPERTIES PREFIX lib OUTPUT_NAME "llamarunner-${library}"
                                                 INSTALL_RPATH "${origin}")
     # A wheel cannot hold the symbolic links that come with a version.
     set_property(TARGET ${library} PROPERTY VERSION)
@@ -34,17 +34,23 @@ function(install_portable_ggml extension)
   endforeach()
   set_target_properties(${extension} PROPERTIES INSTALL_RPATH "${origin}/ggml")
 
-  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  if(LINUX)
     # Variants must not share inline functions or statics, with each other or with another ggml.
     set(exports "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/module-exports.map")
     foreach(module ${modules})
       target_link_options(${module} PRIVATE LINKER:-Bsymbolic "LINKER:--version-script=${exports}")
       set_property(TARGET ${module} APPEND PROPERTY LINK_DEPENDS "${exports}")
     endforeach()
-    target_sources(ggml-base PRIVATE "${PROJECT_SOURCE_DIR}/csrc/os/descriptor_path.cpp")
-    target_link_options(ggml-base PRIVATE LINKER:-Bsymbolic-functions ${descriptor_path_wraps})
+    target_link_options(ggml-base PRIVATE LINKER:-Bsymbolic-functions)
+  elseif(WIN32)
+    # We call functions that ggml does not mark for export.
+    foreach(library ggml ggml-base ${modules})
+      target_link_options(${library} PRIVATE LINKER:--export-all-symbols,--exclude-libs,ALL)
+    endforeach()
   endif()
 
   set_property(TARGET ggml PROPERTY PUBLIC_HEADER)
-  install(TARGETS ggml ggml-base ${modules} LIBRARY DESTINATION llamarunner/ggml)
+  # Windows finds the DLLs that an extension needs only beside it.
+  install(TARGETS ggml ggml-base ${modules} LIBRARY DESTINATION llamarunner/ggml
+          RUNTIME DESTINATION llamarunner ARCHIVE DESTINATION unused EXCLUDE_FROM_ALL)
 endfunction()

@@ -45,7 +45,7 @@ HOOKS = {
         ),
         Hook(
             "ggml_graph_compute_thread(void * data) {",
-            "return compute_or_fail(data); } static void * compute_nodes(void * data) {",
+            "compute_or_fail(data); return 0; } static thread_ret_t compute_nodes(void * data) {",
         ),
         Hook(
             "ggml_threadpool_free(threadpool); }",
@@ -140,6 +140,11 @@ HOOKS = {
             "for (const auto & word : word_collection) { work_queue = llm_bigram_bpe::queue();",
             "if (memo.repeat(word, symbols_final, final_prev_index)) continue;",
         ),
+    ],
+    # A path is UTF-8, on Windows too.
+    "src/llama-quant.cpp": [
+        Hook('#include "llama-impl.h"', "\n#include <filesystem>\n"),
+        Hook("std::ofstream(fname,", "std::ofstream(std::filesystem::u8path(fname),", True),
     ],
     # A cache takes no RAM until it is used.
     "src/llama-memory.cpp": [

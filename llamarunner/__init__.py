@@ -14,7 +14,7 @@ except ImportError as error:
         "`make build` there and use .venv/bin/python, or start Python from another folder."
     ) from error
 
-from ._host.frozen import run_helper_if_asked as _run_helper_if_asked
+from ._host.helpers import run_helper_if_asked as _run_helper_if_asked
 
 _run_helper_if_asked()  # before the imports that a helper has no need of
 

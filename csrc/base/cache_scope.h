@@ -14,15 +14,20 @@ using CacheScope = std::string;
 // While this lives, this thread's look-ups in a ContentCache use the given scope.
 class InCacheScope {
  public:
-  explicit InCacheScope(CacheScope scope) : outer_(std::exchange(current_, std::move(scope))) {}
-  ~InCacheScope() { current_ = std::move(outer_); }
+  explicit InCacheScope(CacheScope scope) : outer_(std::exchange(own(), std::move(scope))) {}
+  ~InCacheScope() { own() = std::move(outer_); }
   InCacheScope(const InCacheScope&) = delete;
   InCacheScope& operator=(const InCacheScope&) = delete;
 
-  static std::string keyFor(std::string_view content) { return (current_ + ':').append(content); }
+  static std::string keyFor(std::string_view content) { return (own() + ':').append(content); }
 
  private:
-  static inline thread_local CacheScope current_;
+  // MinGW cannot link an inline thread_local member that has a constructor.
+  static CacheScope& own() {
+    thread_local CacheScope scope;
+    return scope;
+  }
+
   CacheScope outer_;
 };
 

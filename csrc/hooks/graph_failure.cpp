@@ -20,7 +20,7 @@ GraphFailures& graphFailures() {
 
 }  // namespace
 
-extern "C" int llamarunner_try_graph(void* (*compute)(void*), void* thread, const void* plan) {
+extern "C" int llamarunner_try_graph(void (*compute)(void*), void* thread, const void* plan) {
   enum : char { kComputed, kThrew, kLeft };
   try {
     compute(thread);

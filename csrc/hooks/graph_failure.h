@@ -6,21 +6,22 @@
 
 // graph_failure.cpp defines these. `plan` tells apart the graphs that are being computed.
 enum { kComputed, kThrew, kLeft };
-int llamarunner_try_graph(void* (*compute)(void*), void* thread, const void* plan);
+int llamarunner_try_graph(void (*compute)(void*), void* thread, const void* plan);
 void llamarunner_leave_graph(void);
 void llamarunner_rethrow_failure(const void* plan);
 
-static void* compute_nodes(void* thread);
+static thread_ret_t compute_nodes(void* thread);
 
-static void* compute_or_fail(struct ggml_compute_state* thread) {
+static void try_nodes(void* thread) { compute_nodes(thread); }
+
+static void compute_or_fail(struct ggml_compute_state* thread) {
   struct ggml_threadpool* pool = thread->threadpool;
   const int threads = atomic_load(&pool->n_graph) & GGML_THREADPOOL_N_THREADS_MASK;
-  const int outcome = llamarunner_try_graph(compute_nodes, thread, pool->cplan);
-  if (outcome == kComputed) return NULL;
+  const int outcome = llamarunner_try_graph(try_nodes, thread, pool->cplan);
+  if (outcome == kComputed) return;
   // The others hear of it at their next barrier, and leave.
   if (outcome == kThrew) wait_at_barrier(&pool->n_barrier, &pool->n_barrier_passed, threads, true);
   // No new graph may start until every thread has left this one.
   wait_at_barrier(&pool->n_barrier, &pool->n_barrier_passed, threads, false);
   if (thread->ith == 0) pool->ec = GGML_STATUS_FAILED;
-  return NULL;
 }

@@ -1,5 +1,5 @@
 // The engine builds graphs from whatever tensors a file has. One that is missing, or of a type that
-// no kernel reads, would crash it. So the linker sends these calls here first: see CMakeLists.txt.
+// no kernel reads, would crash it. So it calls these instead: see cmake/EngineHooks.cmake.
 #include <ggml.h>
 
 #include "base/log.h"
@@ -24,37 +24,32 @@ ggml_tensor* weights(ggml_tensor* tensor, bool mayBeTable = false) {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 
-decltype(ggml_add) __real_ggml_add, __real_ggml_mul, __real_ggml_mul_mat, __real_ggml_get_rows;
-decltype(ggml_mul_mat_id) __real_ggml_mul_mat_id;
-decltype(ggml_conv_2d) __real_ggml_conv_2d;
 
-ggml_tensor* __wrap_ggml_add(ggml_context* graph, ggml_tensor* a, ggml_tensor* b) {
-  return __real_ggml_add(graph, operand(a), operand(b));
+ggml_tensor* checked_ggml_add(ggml_context* graph, ggml_tensor* a, ggml_tensor* b) {
+  return ggml_add(graph, operand(a), operand(b));
 }
 
-ggml_tensor* __wrap_ggml_mul(ggml_context* graph, ggml_tensor* a, ggml_tensor* b) {
-  return __real_ggml_mul(graph, operand(a), operand(b));
+ggml_tensor* checked_ggml_mul(ggml_context* graph, ggml_tensor* a, ggml_tensor* b) {
+  return ggml_mul(graph, operand(a), operand(b));
 }
 
-ggml_tensor* __wrap_ggml_mul_mat(ggml_context* graph, ggml_tensor* a, ggml_tensor* b) {
-  return __real_ggml_mul_mat(graph, weights(a), operand(b));
+ggml_tensor* checked_ggml_mul_mat(ggml_context* graph, ggml_tensor* a, ggml_tensor* b) {
+  return ggml_mul_mat(graph, weights(a), operand(b));
 }
 
-ggml_tensor* __wrap_ggml_mul_mat_id(ggml_context* graph, ggml_tensor* a, ggml_tensor* b,
+ggml_tensor* checked_ggml_mul_mat_id(ggml_context* graph, ggml_tensor* a, ggml_tensor* b,
                                     ggml_tensor* ids) {
-  return __real_ggml_mul_mat_id(graph, weights(a), operand(b), ids);
+  return ggml_mul_mat_id(graph, weights(a), operand(b), ids);
 }
 
-ggml_tensor* __wrap_ggml_get_rows(ggml_context* graph, ggml_tensor* a, ggml_tensor* rows) {
-  return __real_ggml_get_rows(graph, weights(a, true), operand(rows));
+ggml_tensor* checked_ggml_get_rows(ggml_context* graph, ggml_tensor* a, ggml_tensor* rows) {
+  return ggml_get_rows(graph, weights(a, true), operand(rows));
 }
 
-ggml_tensor* __wrap_ggml_conv_2d(ggml_context* graph, ggml_tensor* kernel, ggml_tensor* data,
+ggml_tensor* checked_ggml_conv_2d(ggml_context* graph, ggml_tensor* kernel, ggml_tensor* data,
                                  int s0, int s1, int p0, int p1, int d0, int d1) {
-  return __real_ggml_conv_2d(graph, weights(kernel), data, s0, s1, p0, p1, d0, d1);
+  return ggml_conv_2d(graph, weights(kernel), data, s0, s1, p0, p1, d0, d1);
 }
 }
-// NOLINTEND(bugprone-reserved-identifier)

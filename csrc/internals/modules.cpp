@@ -28,8 +28,8 @@ std::vector<std::string> moduleNames() {
   std::vector<std::string> names;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder(), ignored)) {
-    const std::string stem = entry.path().stem();
-    if (entry.path().extension() == ".so" && stem.starts_with(prefix)) {
+    const std::string stem = entry.path().stem().string();
+    if (entry.path().extension() == kModuleSuffix && stem.starts_with(prefix)) {
       names.push_back(stem.substr(prefix.size()));
     }
   }
@@ -39,7 +39,7 @@ std::vector<std::string> moduleNames() {
 }
 
 Library open(const std::string& name) {
-  return openLibrary(folder() / (std::string(kPrefix) + "-" + name + ".so"));
+  return openLibrary(folder() / (std::string(kPrefix) + "-" + name + std::string(kModuleSuffix)));
 }
 
 ggml_backend_reg_t startLibrary(void* library) {
@@ -55,7 +55,7 @@ void refuseGlobalGgml() {
 }
 
 CpuModule chooseCpuModule() {
-  refuseGlobalGgml();
+  if (kHasGlobalSymbols) refuseGlobalGgml();
   // All stay open until the end, so that what they depend on is loaded only once.
   std::vector<Library> opened;
   CpuModule best;

@@ -8,41 +8,28 @@
 #include "base/hash.h"
 #include "base/large_buffer.h"
 #include "os/descriptor_path.h"
-#include "os/file.h"
 
 namespace llamarunner {
 
 Source::Source(std::string name, const std::vector<int>& descriptors, int64_t offset)
     : name_(std::move(name)), offset_(offset) {
   for (const int descriptor : descriptors) {
-    const int copy = duplicate(descriptor);
-    if (copy < 0) {
-      const std::string reason = std::strerror(errno);
-      for (const int kept : descriptors_) closeDescriptor(kept);
-      throw modelError(name_ + ": " + reason);
-    }
-    descriptors_.push_back(copy);
+    if (!files_.emplace_back(descriptor).isOpen())
+      throw modelError(name_ + ": " + std::strerror(errno));
   }
   stamp_ = stamp();
 }
 
-Source::~Source() {
-  for (const int descriptor : descriptors_) closeDescriptor(descriptor);
-}
-
-// A file with no name, which we cannot have written.
-bool Source::isHeldElsewhere() const {
-  return isMappable() && !statusOf(descriptors_[0]).hasName && isReadOnly(descriptors_[0]);
-}
+bool Source::isHeldElsewhere() const { return isMappable() && files_[0].status().isLent; }
 
 bool Source::isOnlyInMemory() const {
-  return !isMappable() || (!statusOf(descriptors_[0]).hasName && !isHeldElsewhere());
+  return !isMappable() || (!files_[0].status().hasName && !isHeldElsewhere());
 }
 
 std::vector<int64_t> Source::stamp() const {
   std::vector<int64_t> facts;
-  for (const int descriptor : descriptors_) {
-    const FileStatus status = statusOf(descriptor);
+  for (const OpenFile& file : files_) {
+    const FileStatus status = file.status();
     facts.insert(facts.end(), {status.size, status.writtenNs});
   }
   return facts;
@@ -50,8 +37,8 @@ std::vector<int64_t> Source::stamp() const {
 
 int64_t Source::statusTime() const {
   int64_t latest = 0;
-  for (const int descriptor : descriptors_)
-    latest = std::max(latest, statusOf(descriptor).changedNs);
+  for (const OpenFile& file : files_)
+    latest = std::max(latest, file.status().changedNs);
   return latest;
 }
 
@@ -61,7 +48,7 @@ void Source::requireUnwritten() const {
 
 size_t Source::size(size_t part) const {
   if (!isMappable()) return bytes_.size();
-  return std::max<int64_t>(0, statusOf(descriptors_[part]).size - (part == 0 ? offset_ : 0));
+  return std::max<int64_t>(0, files_[part].status().size - (part == 0 ? offset_ : 0));
 }
 
 Bytes Source::read(size_t position, size_t count, size_t part) const {
@@ -74,7 +61,7 @@ Bytes Source::read(size_t position, size_t count, size_t part) const {
   }
   const int64_t start = static_cast<int64_t>(position) + (part == 0 ? offset_ : 0);
   for (size_t done = 0; done < result.size();) {
-    const int64_t got = readAt(descriptors_[part], result.data() + done, result.size() - done,
+    const int64_t got = files_[part].readAt(result.data() + done, result.size() - done,
                                start + static_cast<int64_t>(done));
     if (got <= 0) {
       throw modelError(name_ +
@@ -87,29 +74,27 @@ Bytes Source::read(size_t position, size_t count, size_t part) const {
 
 void Source::withFile(const std::function<void(FILE*)>& use) const {
   std::optional<PositionLease> lease;
-  if (isMappable()) lease.emplace(descriptors_[0]);
+  if (isMappable()) lease.emplace(files_[0]);
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
-      isMappable() ? openDescriptor(descriptors_[0], offset_) : openBytes(bytes_), std::fclose);
+      isMappable() ? openDescriptor(files_[0].descriptor(), offset_) : openBytes(bytes_), std::fclose);
   if (!file) throw modelError(name_ + ": cannot be read: " + std::strerror(errno));
   use(file.get());
   requireUnwritten();
 }
 
 void Source::withPath(const std::function<void(const char*)>& use) const {
-  if (!isMappable() || (offset_ != 0 && !kPathsHoldOffsets)) {
-    throw modelError(name_ + " has to be a whole file on this system");
-  }
-  const PositionLease lease(descriptors_[0]);
-  use(descriptorPath(descriptors_[0], offset_).c_str());
+  if (!isMappable()) throw modelError(name_ + " has to be a file on this system");
+  const PositionLease lease(files_[0]);
+  use(descriptorPath(files_[0].descriptor(), offset_).c_str());
   requireUnwritten();
 }
 
 void Source::withPartPaths(const std::function<void(std::vector<const char*>)>& use) const {
-  const PositionLease lease(descriptors_[0]);
-  std::vector<std::string> paths(descriptors_.size());
-  std::vector<const char*> pointers(descriptors_.size());
+  const PositionLease lease(files_[0]);
+  std::vector<std::string> paths(files_.size());
+  std::vector<const char*> pointers(files_.size());
   for (size_t part = 0; part < paths.size(); ++part) {
-    paths[part] = descriptorPath(descriptors_[part], 0);
+    paths[part] = descriptorPath(files_[part].descriptor(), 0);
     pointers[part] = paths[part].c_str();
   }
   use(pointers);

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdio>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/types.h"
+#include "os/file.h"
 
 namespace llamarunner {
 
@@ -18,12 +20,11 @@ class Source : public std::enable_shared_from_this<Source> {
   // the later parts of a split model.
   Source(std::string name, const std::vector<int>& descriptors, int64_t offset);
   Source(std::string name, Bytes bytes) : name_(std::move(name)), bytes_(std::move(bytes)) {}
-  ~Source();
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
   const std::string& name() const { return name_; }
-  bool isMappable() const { return !descriptors_.empty(); }
+  bool isMappable() const { return !files_.empty(); }
   // In memory that stays whether or not we keep it, as when a sandbox's host was given bytes.
   bool isHeldElsewhere() const;
   // In memory that stays for as long as we keep it.
@@ -32,7 +33,7 @@ class Source : public std::enable_shared_from_this<Source> {
   bool wasWritten() const { return stamp() != stamp_; }
   // It changes with every write, and with a file's name, links or permissions.
   int64_t statusTime() const;
-  size_t partCount() const { return std::max<size_t>(descriptors_.size(), 1); }
+  size_t partCount() const { return std::max<size_t>(files_.size(), 1); }
   size_t size(size_t part = 0) const;
   // Shorter than `count` at the end of the data.
   Bytes read(size_t position, size_t count, size_t part = 0) const;
@@ -51,7 +52,7 @@ class Source : public std::enable_shared_from_this<Source> {
   void requireUnwritten() const;
 
   std::string name_;
-  std::vector<int> descriptors_;
+  std::deque<OpenFile> files_;
   int64_t offset_ = 0;
   Bytes bytes_;
   std::vector<int64_t> stamp_;

@@ -2,13 +2,18 @@
 #include "descriptor_path.h"
 
 #include <fcntl.h>
+#include <ggml.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
+#include <cerrno>
 #include <cstdlib>
 #include <optional>
 #include <string_view>
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#endif
 
 #ifdef __GLIBCXX__
 #include <ext/stdio_filebuf.h>
@@ -24,7 +29,7 @@ struct Place {
   int64_t offset;
 };
 
-[[maybe_unused]] std::optional<Place> placeNamedBy(const char* path) {
+std::optional<Place> placeNamedBy(const char* path) {
   if (std::string_view(path).substr(0, kPrefix.size()) != kPrefix) return std::nullopt;
   char* rest = nullptr;
   const long descriptor = std::strtol(path + kPrefix.size(), &rest, 10);
@@ -34,17 +39,28 @@ struct Place {
 }  // namespace
 
 std::string descriptorPath(int descriptor, int64_t offset) {
-#ifdef __APPLE__
-  // There /dev/fd/N shares its position, so a second open would start in the middle.
-  std::array<char, PATH_MAX> path{};
-  if (offset == 0 && fcntl(descriptor, F_GETPATH, path.data()) == 0) return path.data();
-#endif
   const std::string suffix = offset == 0 ? "" : "+" + std::to_string(offset);
   return std::string(kPrefix) + std::to_string(descriptor) + suffix;
 }
 
+int reopenDescriptor(int descriptor) {
+#ifdef _WIN32
+  const HANDLE file = ReOpenFile(reinterpret_cast<HANDLE>(_get_osfhandle(descriptor)), GENERIC_READ,
+                                 FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, 0);
+  if (file == INVALID_HANDLE_VALUE) {
+    errno = EACCES;
+    return -1;
+  }
+  const int copy = _open_osfhandle(reinterpret_cast<intptr_t>(file), _O_RDONLY | _O_NOINHERIT);
+  if (copy < 0) CloseHandle(file);
+  return copy;
+#else
+  return fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+#endif
+}
+
 FILE* openDescriptor(int descriptor, int64_t offset) {
-  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  const int copy = reopenDescriptor(descriptor);
   FILE* file = copy < 0 ? nullptr : fdopen(copy, "rb");
   if (file) {
     fseeko(file, offset, SEEK_SET);
@@ -55,28 +71,25 @@ FILE* openDescriptor(int descriptor, int64_t offset) {
 }
 
 std::ifstream openStream(const std::string& path) {
-#if defined(__linux__) && defined(__GLIBCXX__)
-  if (const auto place = placeNamedBy(path.c_str())) {
-    __gnu_cxx::stdio_filebuf<char> opened(fcntl(place->descriptor, F_DUPFD_CLOEXEC, 0),
-                                          std::ios::in | std::ios::binary);
-    std::ifstream stream;
-    stream.rdbuf()->swap(opened);
-    if (!stream.is_open()) stream.setstate(std::ios::failbit);
-    return stream;
-  }
+  const auto place = placeNamedBy(path.c_str());
+  if (!place) return std::ifstream(path, std::ios::binary);
+  std::ifstream stream;
+#ifdef __GLIBCXX__
+  __gnu_cxx::stdio_filebuf<char> opened(reopenDescriptor(place->descriptor),
+                                        std::ios::in | std::ios::binary);
+  stream.rdbuf()->swap(opened);
+#else
+  stream.rdbuf()->__open(reopenDescriptor(place->descriptor), std::ios::in | std::ios::binary);
 #endif
-  return std::ifstream(path, std::ios::binary);
+  if (!stream.is_open()) stream.setstate(std::ios::failbit);
+  return stream;
 }
 
 }  // namespace llamarunner
 
-#ifdef __linux__
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" FILE* __real_ggml_fopen(const char* path, const char* mode);
-extern "C" FILE* __wrap_ggml_fopen(const char* path, const char* mode) {
+// The engine calls this in place of `ggml_fopen`.
+extern "C" FILE* llamarunner_fopen(const char* path, const char* mode) {
   const auto place = llamarunner::placeNamedBy(path);
-  if (!place || mode[0] != 'r') return __real_ggml_fopen(path, mode);
+  if (!place || mode[0] != 'r') return ggml_fopen(path, mode);
   return llamarunner::openDescriptor(place->descriptor, place->offset);
 }
-// NOLINTEND(bugprone-reserved-identifier)
-#endif

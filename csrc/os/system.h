@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <string_view>
 
 namespace llamarunner {
 
@@ -11,7 +12,18 @@ int processId();
 void onFork(void (*before)(), void (*inParent)(), void (*inChild)());
 // At most 256 bytes.
 void fillRandom(void* bytes, size_t size);
+// Sets a variable of the environment, unless it has a value.
+void setDefaultVariable(const char* name, const char* value);
 bool hasArmDotProduct();
+
+#ifdef _WIN32
+inline constexpr std::string_view kModuleSuffix = ".dll";
+inline constexpr bool kHasGlobalSymbols = false;
+#else
+inline constexpr std::string_view kModuleSuffix = ".so";
+// Whether a library that we never asked for can take our calls.
+inline constexpr bool kHasGlobalSymbols = true;
+#endif
 
 using Library = std::unique_ptr<void, int (*)(void*)>;
 Library openLibrary(const std::filesystem::path& path);

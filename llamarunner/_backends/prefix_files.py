@@ -15,7 +15,8 @@ from typing import NamedTuple
 from typing_extensions import Buffer
 
 from .._errors import refusal
-from .._host.files import is_private, write_atomically
+from .._host.access import is_private
+from .._host.files import write_atomically
 
 _NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.state")
 _HEADER = struct.Struct("<12xI32x")  # the count of tokens: see docs/state.md
@@ -59,7 +60,7 @@ class PrefixFiles:
         with suppress(FileNotFoundError):
             for name in filter(_NAME.fullmatch, os.listdir(self.folder)):
                 with suppress(FileNotFoundError):
-                    if is_private(status := (self.folder / name).lstat()):
+                    if is_private(path := self.folder / name, status := path.lstat()):
                         found[name] = status
         return found
 
@@ -85,7 +86,8 @@ class PrefixFiles:
             os.utime(self.folder / name)
 
     def remove(self, name: str) -> None:
-        (self.folder / name).unlink(missing_ok=True)
+        with suppress(FileNotFoundError, PermissionError):  # it may be open in another process
+            (self.folder / name).unlink()
 
     def _shrink(self, most_bytes: int) -> None:
         files = sorted(self._files().items(), key=lambda each: -each[1].st_mtime_ns)

@@ -12,7 +12,7 @@ from typing import IO, Any
 from typing_extensions import Buffer
 
 from .._errors import ModelError, OptionError, refusal
-from .._host.descriptors import blocks_at, fill_and_seal, new_memory_file, reopen_to_read
+from .._host.descriptors import blocks_at, new_unnamed_file, open_shared, reopen_to_read, seal
 
 ModelSource = Buffer | IO[bytes] | int | str | os.PathLike[str]
 
@@ -40,11 +40,18 @@ class OpenedSource:
 
 def _from_blocks(name: str, blocks: Iterable[Buffer]) -> OpenedSource:
     source = OpenedSource(name)
-    if (descriptor := new_memory_file()) is None:
-        source.data = b"".join(blocks)
+    rest = iter(blocks)
+    first = memoryview(next(rest, b""))
+    first = first.cast("B") if first.nbytes else memoryview(b"")
+    # A saved state holds a conversation, so it stays off the disk.
+    if (descriptor := new_unnamed_file(may_use_disk=b"GGUF".startswith(first[:4]))) is None:
+        source.data = b"".join([first, *rest])
         return source
     source.descriptors.append(descriptor)
-    fill_and_seal(descriptor, blocks)
+    with open(descriptor, "wb", closefd=False) as file:
+        file.write(first)
+        file.writelines(rest)
+    seal(descriptor)
     return source
 
 
@@ -55,7 +62,8 @@ def _from_descriptor(name: str, descriptor: int, position: int | None = None) ->
     if stat.S_ISCHR(mode):
         raise ModelError(f"{name} is a device, not a file")
     if not stat.S_ISREG(mode):
-        return _from_blocks(name, iter(lambda: os.read(descriptor, _COPY_BLOCK), b""))
+        with open(descriptor, "rb", buffering=0, closefd=False):  # which makes it binary
+            return _from_blocks(name, iter(lambda: os.read(descriptor, _COPY_BLOCK), b""))
     if position is None:
         position = os.lseek(descriptor, 0, os.SEEK_CUR)
     # A model inside a larger file starts at the position. Otherwise the whole file is meant.
@@ -75,11 +83,11 @@ def _from_path(path: str) -> OpenedSource:
     if split := _SPLIT_NAME.fullmatch(path):
         stem, count, suffix = split.groups()
         parts = [f"{stem}-{n + 1:05}-of-{count}{suffix}" for n in range(int(count))] or parts
-    with open(parts[0], "rb", buffering=0) as first:
+    with open(parts[0], "rb", buffering=0, opener=open_shared) as first:
         source = _from_descriptor(path, first.fileno())
     source.is_shared = False
     for part in parts[1:]:
-        source.descriptors.append(os.open(part, os.O_RDONLY))
+        source.descriptors.append(open_shared(part, os.O_RDONLY))
     return source
 
 

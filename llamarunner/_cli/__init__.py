@@ -5,8 +5,6 @@ A command is a function that Typer can read, whose parameters may also be groups
 """
 
 import asyncio
-import os
-import signal
 import sys
 import warnings
 from importlib.metadata import version
@@ -15,6 +13,8 @@ from typing import Annotated, Any
 import typer
 
 from .._errors import LlamaError, OptionError
+from .._host.pipes import prepare_standard_streams
+from .._host.signals import end_as_interrupted
 from .batch import batch
 from .caches import list_, rm
 from .chat import chat
@@ -89,11 +89,8 @@ def _status(arguments: list[str]) -> int:
 
 def main() -> int:
     _report_warnings()
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="replace")
+    prepare_standard_streams()
     status = _status(sys.argv[1:] or ["--help"])
     if status == _INTERRUPTED:
-        # Only dying of the signal tells a shell script that it should stop too.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        os.kill(os.getpid(), signal.SIGINT)
+        end_as_interrupted()
     return status

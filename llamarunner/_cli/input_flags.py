@@ -9,7 +9,7 @@ import typer
 from .._asking.prompts import picture_file, with_pictures, with_system
 from .._errors import OptionError
 from .._fields.input_files import read_messages, read_prose
-from .._host.descriptors import has_unread_input
+from .._host.pipes import has_unread_input
 from .._options import validate
 from .generation_flags import refuse_several
 from .terminal import report

@@ -283,11 +283,15 @@ class ModelFlags:
         bool,
         _flag("--sandbox", help="Run the model in a sandboxed process, if you do not trust it."),
     ] = False
+    isolate: Annotated[
+        bool,
+        _flag("--isolate", help="Run the model in a process of its own, which is not confined."),
+    ] = False
     memory_limit: Annotated[
         int | None,
         _count(
             "--memory-limit",
-            help="With --sandbox: the most memory, in MiB, that the sandboxed process may use.",
+            help="With --sandbox or --isolate: the most memory, in MiB, that the process may use.",
         ),
     ] = None
     prompt_cache: Annotated[
@@ -307,6 +311,10 @@ class ModelFlags:
     verbose: Annotated[bool, _flag("--verbose", "-v", help="Write a detailed log to stderr.")] = (
         False
     )
+
+    def worker(self) -> bool | Literal["process"]:
+        """As `LlamaRunner` takes `sandbox`."""
+        return self.sandbox or (self.isolate and "process")
 
     def options(self) -> LlamaModelOptions:
         context = {key: getattr(self, name) for key, name in _CONTEXT_FLAGS.items()} | {
@@ -334,7 +342,7 @@ class ModelFlags:
             projector=False if self.no_mmproj else self.mmproj,
             draft=False if self.no_speculation and self.model_draft is None else self.model_draft,
             adapters=adapters,
-            sandbox=self.sandbox,
+            sandbox=self.worker(),
             memory_limit_mib=self.memory_limit,
             prompt_cache=self.prompt_cache,
             prompt_cache_mib=self.prompt_cache_mib,

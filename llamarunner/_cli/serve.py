@@ -147,7 +147,7 @@ def report_server_log(*, is_verbose: bool) -> None:
 
 
 def _announce(listener: socket.socket, *, has_keys: bool) -> None:
-    if listener.family == socket.AF_UNIX:
+    if isinstance(listener.getsockname(), str):
         note(f"listening on {os.path.abspath(listener.getsockname())}")
         return
     address, port = listener.getsockname()[:2]

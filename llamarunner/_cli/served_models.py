@@ -156,7 +156,7 @@ class ServedModelFlags(ModelFlags):
             spec,
             options=self.options(),
             tags=self.tags.split(",") if self.tags else (),
-            sandbox=self.sandbox or None,
+            sandbox=self.worker() or None,
             memory_limit_mib=self.memory_limit,
             prompt_cache=self.prompt_cache,
             prompt_cache_mib=self.prompt_cache_mib,

@@ -7,7 +7,7 @@ from typing import TextIO
 
 import typer
 
-from .._host.descriptors import can_write
+from .._host.pipes import write_at_once
 
 CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 
@@ -36,11 +36,7 @@ def write(text: str) -> None:
         data = text.encode("utf-8", "surrogateescape")  # a path keeps its bytes
     # Unbuffered, so that nothing is left to fail again at exit.
     try:
-        while data:
-            try:
-                data = data[os.write(sys.stdout.fileno(), data) :]
-            except BlockingIOError:  # another program left it non-blocking
-                can_write(sys.stdout.fileno(), waits=True)
+        write_at_once(sys.stdout, data)
     except (BrokenPipeError, ConnectionResetError):
         raise typer.Exit(CLOSED_PIPE) from None
     except OSError as error:

@@ -5,11 +5,15 @@ import ctypes
 import math
 import os
 import re
+import struct
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from . import IS_LINUX
 from .cgroups import cgroup_folders
+
+_CPU_SET = struct.Struct("<I8xHBB2xB")  # the start of a SYSTEM_CPU_SET_INFORMATION
 
 
 def _cores_by_cpu(root: Path) -> dict[int, str]:
@@ -51,16 +55,43 @@ def _quota(root: Path) -> float:
     return quota
 
 
-def _apple_performance_cores() -> int | None:
-    if sys.platform != "darwin":
-        return None
+def _apple_performance_cores() -> int:
+    """0 on any other system."""
     count = ctypes.c_int()
-    size = ctypes.c_size_t(ctypes.sizeof(count))
-    name = b"hw.perflevel0.physicalcpu"
-    ctypes.CDLL(None).sysctlbyname(
-        name, ctypes.byref(count), ctypes.byref(size), None, ctypes.c_size_t()
+    if sys.platform == "darwin":
+        size = ctypes.c_size_t(ctypes.sizeof(count))
+        # An Intel Mac may have only the second.
+        for name in (b"hw.perflevel0.physicalcpu", b"hw.physicalcpu"):
+            sysctl = ctypes.CDLL(None).sysctlbyname
+            if sysctl(name, ctypes.byref(count), ctypes.byref(size), None, ctypes.c_size_t()) == 0:
+                break
+    return count.value
+
+
+def fastest_cores(cpu_sets: bytes, allowed: int) -> int:
+    """Counts those in Windows's list of CPU sets. `allowed` has a bit for each CPU, or is 0."""
+    cores: dict[int, set[tuple[int, int]]] = {}
+    while cpu_sets:
+        size, group, cpu, core, efficiency = _CPU_SET.unpack_from(cpu_sets)
+        if not allowed or allowed >> cpu & 1:
+            cores.setdefault(efficiency, set()).add((group, core))
+        cpu_sets = cpu_sets[size:]
+    return len(cores[max(cores)]) if cores else 0  # the higher the class, the faster
+
+
+def _windows_performance_cores() -> int:
+    """0 on any other system."""
+    if sys.platform != "win32":
+        return 0
+    import win32api
+    import win32process
+
+    cpu_sets, size = ctypes.create_string_buffer(2**17), ctypes.c_ulong()
+    ctypes.windll.kernel32.GetSystemCpuSetInformation(
+        cpu_sets, len(cpu_sets), ctypes.byref(size), None, 0
     )
-    return count.value or None
+    own, every = win32process.GetProcessAffinityMask(win32api.GetCurrentProcess())
+    return fastest_cores(cpu_sets.raw[: size.value], 0 if own == every else own)
 
 
 class CpuLimits:
@@ -79,6 +110,8 @@ _LIMITS = CpuLimits()
 
 
 def default_thread_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
+    if sys.platform == "linux" and IS_LINUX:
         return _LIMITS.thread_count(os.sched_getaffinity(0))
-    return _LIMITS.thread_count(set(range(_apple_performance_cores() or os.cpu_count() or 1)))
+    return min(
+        _windows_performance_cores() or _apple_performance_cores() or os.cpu_count() or 1, 512
+    )

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing_extensions import Buffer
 
 from .._errors import refusal
-from .descriptors import lock
+from .access import holding, remove_unless_held, replace, take_over_access, with_room
 
 PRIVATE = 0o600
 
@@ -20,33 +19,12 @@ _SCRATCH_FOLDERS = ".*.llamarunner.partial-????????"
 _in_use: set[str] = set()
 
 
-@contextmanager
-def _locked(folder: str | Path) -> Iterator[None]:
-    """The lock ends with its process, however that ends. Raises `BlockingIOError` if it is held."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        lock(descriptor)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def _remove_abandoned_drafts(parent: Path) -> None:
     for folder in parent.glob(_SCRATCH_FOLDERS):
         with suppress(OSError):
             # An empty one may be so new that its writer has yet to lock it.
             if any(folder.iterdir()):
-                with _locked(folder):
-                    shutil.rmtree(folder)
-
-
-def _keep_access(destination: Path, draft: Path, widest: int) -> None:
-    with suppress(FileNotFoundError):
-        old = destination.stat()
-        with suppress(OSError):  # only root may give a file away
-            os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-        with suppress(PermissionError):  # some file systems have no modes
-            draft.chmod(stat.S_IMODE(old.st_mode) & widest)
+                remove_unless_held(folder)
 
 
 @contextmanager
@@ -57,21 +35,22 @@ def writing(destination: Path, widest_mode: int = 0o7777) -> Iterator[Path]:
     The path is alone in a private scratch folder, which the block may use for other files. The
     folders that killed writers left beside `destination` are removed first.
     """
-    _remove_abandoned_drafts(destination.parent)
+    parent = with_room(destination.parent)
+    _remove_abandoned_drafts(parent)
     prefix = f".{destination.name[:48]}.llamarunner.partial-"
     with ExitStack() as stack:
-        folder = stack.enter_context(TemporaryDirectory(prefix=prefix, dir=destination.parent))
+        folder = stack.enter_context(TemporaryDirectory(prefix=prefix, dir=parent))
         _in_use.add(folder)
         stack.callback(_in_use.discard, folder)
         with suppress(OSError):  # where there are no locks, nothing is removed either
-            stack.enter_context(_locked(folder))
+            stack.enter_context(holding(Path(folder)))
         draft = Path(folder, "draft" + destination.suffix[:16])
         yield draft
         # Otherwise a power cut could leave the final name on an incomplete file.
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        _keep_access(destination, draft, widest_mode)
-        draft.replace(destination)
+        take_over_access(destination, draft, widest_mode)
+        replace(draft, destination)
 
 
 def discard_drafts() -> None:
@@ -80,10 +59,13 @@ def discard_drafts() -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def is_private(status: os.stat_result) -> bool:
-    """Whether it is a plain file that no other user can have written."""
-    is_own = status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-    return is_own and stat.S_ISREG(status.st_mode)
+def link_or_copy(target: Path, path: Path) -> None:
+    """Windows lets few users make symbolic links, and some disks have no links at all."""
+    for link in (os.symlink, os.link):
+        with suppress(OSError):
+            link(target.resolve(), path)
+            return
+    shutil.copyfile(target, path)
 
 
 def holds_something_else(path: Path, signature: bytes) -> bool:

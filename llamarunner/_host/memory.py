@@ -1,13 +1,13 @@
 """How much RAM this process can really have."""
 
 import contextlib
-import os
 import re
-import resource
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from . import IS_LINUX
 from .cgroups import cgroup_folders
 
 
@@ -20,17 +20,42 @@ class Memory(NamedTuple):
     """Past this, the process would be killed, or throttled until it barely runs."""
 
 
+if sys.platform == "win32":
+    import win32api
+
+    INSTALLED_BYTES: int = win32api.GlobalMemoryStatusEx()["TotalPhys"]
+    ADDRESS_SPACE = 0
+
+    def _of_other_system() -> Memory:
+        status = win32api.GlobalMemoryStatusEx()
+        # Windows promises no more memory than it has, with its page file.
+        return Memory(min(status["AvailPhys"], status["AvailPageFile"]), status["AvailPageFile"])
+
+else:
+    import os
+    import resource
+
+    INSTALLED_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    _bound, _ = resource.getrlimit(resource.RLIMIT_AS)
+    ADDRESS_SPACE = 0 if _bound == resource.RLIM_INFINITY else _bound
+    """The bound on the address space, or 0."""
+
+    def _of_other_system() -> Memory:
+        import psutil
+
+        return Memory(psutil.virtual_memory().available, INSTALLED_BYTES)
+
+
 def _figures(path: Path) -> dict[str, int]:
     return {name: int(value) for name, value in re.findall(r"(\w+):?[ \t]+(\d+)", path.read_text())}
 
 
-def _of_machine(root: Path) -> Memory:
+def _of_linux(root: Path) -> Memory:
     with contextlib.suppress(OSError, KeyError):
         kib = _figures(root / "proc/meminfo")
         held = kib.get("AnonPages", 0) + kib.get("Shmem", 0)
         return Memory(kib["MemAvailable"] << 10, (kib["MemTotal"] + kib["SwapFree"] - held) << 10)
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return Memory(installed * 3 // 4, installed)
+    return Memory(INSTALLED_BYTES * 3 // 4, INSTALLED_BYTES)
 
 
 def _left_in_cgroup(folder: Path) -> Iterator[int]:
@@ -48,8 +73,10 @@ def _left_in_cgroup(folder: Path) -> Iterator[int]:
 
 
 def measure_memory(root: Path = Path("/")) -> Memory:
+    if not IS_LINUX:
+        return _of_other_system()
     left = [each for folder in cgroup_folders(root, "memory") for each in _left_in_cgroup(folder)]
-    return Memory(*(min([size, *left]) for size in _of_machine(root)))
+    return Memory(*(min([size, *left]) for size in _of_linux(root)))
 
 
 def untouched_bytes(pid: int | None, root: Path = Path("/")) -> int | None:
@@ -62,5 +89,3 @@ def untouched_bytes(pid: int | None, root: Path = Path("/")) -> int | None:
 
 # For a process that has forbidden itself to open files since.
 MEMORY_AT_IMPORT = measure_memory()
-ADDRESS_SPACE = max(0, resource.getrlimit(resource.RLIMIT_AS)[0])
-"""The bound on the address space, or 0."""

@@ -5,11 +5,18 @@ import errno
 import os
 import socket
 import stat
+import sys
 from collections.abc import Iterator
 
 
-def _remove_if_abandoned(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError), socket.socket(socket.AF_UNIX) as probe:
+def require_unix_sockets(path: str) -> socket.AddressFamily:
+    if sys.platform == "win32":
+        raise OSError(0, "Python has no Unix sockets on Windows", path)
+    return socket.AF_UNIX
+
+
+def _remove_if_abandoned(path: str, family: socket.AddressFamily) -> None:
+    with contextlib.suppress(FileNotFoundError), socket.socket(family) as probe:
         probe.setblocking(False)
         if stat.S_ISSOCK(os.lstat(path).st_mode) and probe.connect_ex(path) == errno.ECONNREFUSED:
             os.unlink(path)
@@ -24,12 +31,12 @@ def _identity(path: str) -> tuple[int, int, int]:
 @contextlib.contextmanager
 def unix_listener(path: str) -> Iterator[socket.socket]:
     """Takes over a socket that nobody listens on. Raises an `OSError` that names the path."""
-    with socket.socket(socket.AF_UNIX) as listener:
+    with socket.socket(require_unix_sockets(path)) as listener:
         try:
             # Linux would take an empty name as a socket without a file, and so without a mode.
             if not path or "\0" in path:
                 raise OSError(errno.EINVAL, "a socket needs a path")
-            _remove_if_abandoned(path)
+            _remove_if_abandoned(path, listener.family)
             listener.bind(path)
         except OSError as error:
             raise OSError(error.errno, error.strerror or str(error), path) from None

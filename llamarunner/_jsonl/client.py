@@ -1,34 +1,18 @@
-"""A client's descriptors: pipes, a socket, a terminal or files.
-
-They stay blocking, because that mode is shared with every process that has them. A descriptor that
-is ready gives what it has, and takes PIPE_BUF bytes, without blocking.
-"""
-
-import contextlib
-import os
-import stat
+"""A client's descriptors: pipes, a socket, a terminal or files."""
 
 import anyio
 import anyio.lowlevel
 
-from .._host.descriptors import can_write, has_no_reader, write_some
+from .._host.pipes import Pipe
 
 _READ_BYTES = 2**16
 _HANG_UP_CHECK_S = 0.05
 
 
-def _can_wait(descriptor: int) -> bool:
-    """Files are always ready, and epoll refuses them."""
-    mode = os.fstat(descriptor).st_mode
-    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)
-
-
 class Client:
     def __init__(self, source: int, destination: int) -> None:
-        self._source = source
-        self._destination = destination
-        self._waits_to_read = _can_wait(source)
-        self._waits_to_write = _can_wait(destination)
+        self._source = Pipe(source)
+        self._destination = Pipe(destination)
         self.failure: OSError | None = None
 
     def _note(self, error: OSError) -> None:
@@ -38,27 +22,18 @@ class Client:
 
     async def read(self) -> bytes:
         """Some input, or none at its end."""
-        while True:
-            if self._waits_to_read:
-                await anyio.wait_readable(self._source)
-            else:
-                await anyio.lowlevel.checkpoint()
-            try:
-                with contextlib.suppress(BlockingIOError):
-                    return os.read(self._source, _READ_BYTES)
-            except OSError as error:
-                self._note(error)
-                return b""
+        try:
+            return await self._source.read(_READ_BYTES)
+        except OSError as error:
+            self._note(error)
+            return b""
 
     async def write(self, data: bytes) -> bool:
         """False if nothing more can be written."""
         rest = memoryview(data)
         while rest:
-            if self._waits_to_write and not can_write(self._destination):
-                await anyio.wait_writable(self._destination)
             try:
-                with contextlib.suppress(BlockingIOError):
-                    rest = rest[write_some(self._destination, rest) :]
+                rest = rest[await self._destination.write_some(rest) :]
             except OSError as error:
                 self._note(error)
                 return False
@@ -68,5 +43,5 @@ class Client:
 
     async def gone(self) -> None:
         """Returns when nobody is left to read. A long prompt has no write that would tell."""
-        while not has_no_reader(self._destination):
+        while not await self._destination.has_no_reader():
             await anyio.sleep(_HANG_UP_CHECK_S)

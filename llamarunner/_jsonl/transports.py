@@ -10,7 +10,7 @@ from typing import Any
 
 import anyio
 
-from .._host.unix_socket import unix_listener
+from .._host.unix_socket import require_unix_sockets, unix_listener
 from .._runner.runner import LlamaRunner
 from .client import Client
 from .conversation import Conversation
@@ -19,17 +19,15 @@ _ACCEPT_RETRY_S = 0.1
 
 
 @contextlib.contextmanager
-def _private_stdout() -> Iterator[int]:
-    """Meanwhile, whatever else is printed goes to stderr, even from native code."""
-    sys.stdout.flush()
-    private = os.dup(1)
-    with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno() if sys.stderr is None else 2, 1)
+def _private(descriptor: int, stand_in: int) -> Iterator[int]:
+    """A duplicate of a standard descriptor. Meanwhile all other code gets `stand_in` under it."""
+    private = os.dup(descriptor)
+    os.dup2(stand_in, descriptor)
     try:
         yield private
     finally:
         sys.stdout.flush()
-        os.dup2(private, 1)
+        os.dup2(private, descriptor)
         os.close(private)
 
 
@@ -40,8 +38,15 @@ async def serve_stdio(runner: LlamaRunner, *, defaults: Mapping[str, Any] | None
     """
     # Python has None for a stream that was closed at the start, whose descriptor may be reused.
     if sys.stdin is not None and sys.stdout is not None:
-        with _private_stdout() as output:
-            await Conversation(runner, defaults or {}, Client(0, output)).run()
+        sys.stdout.flush()
+        with (
+            open(os.devnull, "r+b", buffering=0) as nowhere,
+            # On Windows, a library that looked at stdin as it loads would wait for our read.
+            _private(0, nowhere.fileno()) as source,
+            # Whatever else is printed goes to stderr, even from native code.
+            _private(1, nowhere.fileno() if sys.stderr is None else 2) as output,
+        ):
+            await Conversation(runner, defaults or {}, Client(source, output)).run()
 
 
 async def serve_socket(
@@ -68,6 +73,7 @@ async def serve_socket(
                 connection.setblocking(False)
                 tasks.start_soon(serve, connection)
 
+    require_unix_sockets(os.fspath(path))
     with (
         anyio.open_signal_receiver(signal.SIGTERM) as signals,
         unix_listener(os.path.expanduser(path)) as listener,

@@ -9,7 +9,6 @@ Work is counted and not timed, so a busy machine does not change which calls are
 """
 
 import contextlib
-import os
 import sys
 import threading
 import warnings
@@ -22,6 +21,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from .._errors import InvalidStateError
+from .._host.own_process import after_fork
 from .._native import Doorbell
 from .wakeup import Watcher, wait_for
 
@@ -163,7 +163,7 @@ def _forget_threads() -> None:
     _threads = _Threads()
 
 
-os.register_at_fork(after_in_child=_forget_threads)
+after_fork(_forget_threads)
 
 
 class Offload(Generic[T]):

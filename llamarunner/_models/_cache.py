@@ -58,7 +58,7 @@ def remove(entry: Path) -> None:
     entry.unlink(missing_ok=True)
     lock = entry.with_suffix(".lock")
     # A lock that is held belongs to a conversion that is under way, and keeps its folders too.
-    with suppress(Timeout), FileLock(lock, timeout=0):
+    with suppress(Timeout, PermissionError), FileLock(lock, timeout=0):
         lock.unlink(missing_ok=True)
     with suppress(OSError):
         entry.parent.rmdir()

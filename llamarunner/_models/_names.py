@@ -47,6 +47,13 @@ def path_text(value: object, role: str) -> str:
     return os.path.expanduser(text)
 
 
+def split_at_colon(text: str) -> tuple[str, str]:
+    """What stands before and after the last colon, which is not a drive's. Both empty if none."""
+    drive, rest = os.path.splitdrive(text)
+    before, colon, after = rest.rpartition(":")
+    return (drive + before, after) if colon else ("", "")
+
+
 def parse_name(name: str | os.PathLike[str]) -> Path | FolderName | HubName:
     """A model file, a folder or a hub repository. What exists on disk wins over the hub."""
     text = path_text(name, "model")
@@ -55,12 +62,13 @@ def parse_name(name: str | os.PathLike[str]) -> Path | FolderName | HubName:
         return FolderName(Path(text).absolute(), None)
     if os.path.exists(text):
         return complete_shards(Path(text).absolute())
-    base, _, selector = text.rpartition(":")
+    base, selector = split_at_colon(text)
     if os.path.isdir(base):
         return FolderName(Path(base).absolute(), selector or None)
     if os.path.isfile(base):
         raise ModelError(f"{base} is a file; ':{selector}' applies only to a folder or repository")
-    if is_pattern(text) and (match := choose(glob.glob(text, recursive=True), None, text)):
+    matches = glob.glob(text, recursive=True) if is_pattern(text) else []
+    if match := choose([each.replace(os.sep, "/") for each in matches], None, text):
         return complete_shards(Path(match[0]).absolute())
     if isinstance(name, str) and (hub_name := _parse_hub_name(text)):
         return hub_name
@@ -68,7 +76,9 @@ def parse_name(name: str | os.PathLike[str]) -> Path | FolderName | HubName:
         raise ModelError(f"no GGUF file matches {text}")
     if "://" in text:
         raise ModelError(f"cannot fetch {text}: name a model by its path or as owner/repo")
-    looks_like_a_name = isinstance(name, str) and "/" not in text and not _ends_like_a_file(text)
+    looks_like_a_name = isinstance(name, str) and not (
+        os.path.dirname(text) or _ends_like_a_file(text)
+    )
     hint = "; a hub model is named owner/repo" if looks_like_a_name else ""
     raise ModelError(f"no such file or folder: {text}{hint}")
 

@@ -2,7 +2,7 @@
 
 from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, copy_metadata
 
-from llamarunner._host.frozen import HELPERS
+from llamarunner._host.helpers import HELPERS
 
 hiddenimports = [*HELPERS.values(), "llamarunner._options.schemas"]
 datas = [

@@ -22,7 +22,7 @@ from .._loop.preparation import TooLargeForLoop, encoded_in_blocks, run_here
 from .._options import METHODS, validate
 from .._options.cache_scope import checking_for
 from ..types import LlamaInfo
-from .answer_check import AnswerCheck, CheckedCall
+from .answer_check.check import AnswerCheck, CheckedCall
 from .fitting import Fitting, memory_for, promise, release
 
 MAX_LIVE_CALLS = 4096

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import os
-import signal
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +11,7 @@ from typing import Any
 import anyio
 import uvicorn
 
+from .._host.signals import stop_requests
 from .._host.unix_socket import unix_listener
 from ._app import build_app
 from ._http.errors import logger
@@ -107,7 +107,7 @@ async def host(
     start_pool: Callable[[], Awaitable[None]],
     drain_seconds: int,
 ) -> None:
-    """Returns after SIGTERM or SIGINT. A second signal cuts the drain short."""
+    """Returns after a request to stop. A second one cuts the drain short."""
     server = _Server(
         uvicorn.Config(
             build_app(service),
@@ -143,7 +143,7 @@ async def host(
             connection.transport.abort()
 
     try:
-        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        with stop_requests() as signals:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(start)
                 tasks.start_soon(stop_on_signal)

@@ -10,7 +10,8 @@ import openai
 import pytest
 
 from llamarunner import OptionError, sync
-from llamarunner._runner import answer_check as _answer_check
+from llamarunner._host import helpers
+from llamarunner._runner.answer_check import check as _answer_check
 from llamarunner.server import create_app
 from tests.asking.script import Script
 from tests.jsonl.talking import serving
@@ -65,7 +66,7 @@ async def test_the_keyword_is_named(start, schema, right, wrong, path):
 
 
 async def test_only_a_finished_answer_under_a_partial_grammar_is_checked(start, monkeypatch):
-    monkeypatch.setattr(_answer_check, "_PROGRAM", "absent.py")
+    monkeypatch.setattr(helpers, "_ENTRY", "absent.py")
     runner = await start()
     assert (await generate(runner, budget=3, **LOOSE)).last.finishReason == "length"
     assert await answer(runner, STRING, '"a"') == '"a"'

@@ -1,12 +1,15 @@
 """The command line as a process, on pipes or on a terminal."""
 
 import os
-import pty
 import select
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+
+import pytest
+
+from tests.support.platforms import IS_WINDOWS
 
 # A session's leader takes the first terminal that it opens, and only then does Ctrl-C reach it.
 _ON_TERMINAL = (
@@ -60,7 +63,9 @@ class Terminal:
 
 @contextmanager
 def terminal(*arguments, **variables):
-    ours, theirs = pty.openpty()
+    if IS_WINDOWS:
+        pytest.skip("Windows has no pseudo-terminals")
+    ours, theirs = os.openpty()
     known = {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "PYTHONIOENCODING": "utf-8"}
     options = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     options |= {"env": os.environ | known | variables, "start_new_session": True}

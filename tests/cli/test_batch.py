@@ -17,6 +17,7 @@ from llamarunner._cli.batch.outputs import Output
 from llamarunner._cli.model_flags import ModelFlags
 from tests.cli.terminal import process, terminal
 from tests.sandbox.workers import kill_worker
+from tests.support.platforms import SANDBOX_FLAG
 from tests.support.running import spelling
 from tests.support.tiny_models import FIRST_BYTE
 
@@ -244,7 +245,7 @@ def test_killed_workers_cost_no_row(batch, tmp_path, after_each_row, runners, ki
             kill_worker(runners[-1])
 
     after_each_row(kill)
-    flags = ("--sandbox", "-np", 1, "-n", 2, "-o", tmp_path / "out.jsonl")
+    flags = (SANDBOX_FLAG, "-np", 1, "-n", 2, "-o", tmp_path / "out.jsonl")
     assert batch(*numbered(kind, 170), *flags).status == 0
     rows = lines((tmp_path / "out.jsonl").read_text())
     assert [row.get("custom_id") or row["prompt"] for row in rows] == [f"r{n}" for n in range(170)]

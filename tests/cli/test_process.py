@@ -10,6 +10,7 @@ import time
 import pytest
 
 from tests.cli.terminal import process, terminal
+from tests.support.platforms import SANDBOX_FLAG
 from tests.support.running import spelling
 from tests.support.tiny_models import FIRST_BYTE, VOCAB_SIZE, write_llama
 
@@ -142,7 +143,7 @@ def test_a_socket_is_served_until_ctrl_c(model, library, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("flags", [(), ("--sandbox",)], ids=["in-process", "sandboxed"])
+@pytest.mark.parametrize("flags", [(), (SANDBOX_FLAG,)], ids=["in-process", "sandboxed"])
 def test_chat_edits_lines_and_survives_ctrl_c_and_errors(model, library, tmp_path, flags):
     opening = library([("user", "hello")])[:8]
     with terminal("chat", *model, *ENDLESS, *flags) as screen:

@@ -4,6 +4,7 @@ import pytest
 
 from llamarunner._cli.model_flags import ModelFlags
 from tests.support import tiny_models
+from tests.support.platforms import SANDBOX_FLAG
 
 GREEDY = ("--temp", 0)
 
@@ -76,7 +77,7 @@ def test_adapters_and_a_draft_model(run, tiny, tmp_path):
 
 
 def test_the_sandbox_gives_the_same_reply(run, library):
-    assert run("-p", "hello", "--raw", "--sandbox", *GREEDY).ok() == library("hello")
+    assert run("-p", "hello", "--raw", SANDBOX_FLAG, *GREEDY).ok() == library("hello")
 
 
 def test_model_flags_reach_the_engine(tiny):

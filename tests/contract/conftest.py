@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.platforms import SANDBOX
 from tests.support.running import starter
 
 # An event loop, and LlamaRunner's arguments.
@@ -7,8 +8,8 @@ _SETUPS = {
     "asyncio": ("asyncio", {}),
     "uvloop": (("asyncio", {"use_uvloop": True}), {}),
     "trio": ("trio", {}),
-    "sandbox-asyncio": ("asyncio", {"sandbox": True}),
-    "sandbox-trio": ("trio", {"sandbox": True}),
+    "sandbox-asyncio": ("asyncio", {"sandbox": SANDBOX}),
+    "sandbox-trio": ("trio", {"sandbox": SANDBOX}),
 }
 # Each of these differs little from one that runs by default.
 _SLOW = dict.fromkeys(["uvloop", "sandbox-trio"], pytest.mark.slow)

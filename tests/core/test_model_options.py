@@ -2,7 +2,6 @@
 
 import logging
 import re
-import resource
 import shutil
 from pathlib import Path
 
@@ -109,6 +108,8 @@ async def test_use_mmap(start, tiny, tmp_path, use_mmap):
 @on_linux
 @pytest.mark.parametrize("use_mmap", [True, False])
 async def test_use_mlock(start, tiny, use_mmap):
+    import resource
+
     def locked():
         return int(re.search(r"VmLck:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 

@@ -11,6 +11,7 @@ import gguf
 import numpy as np
 import pytest
 
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, starter
 from tests.support.scores import assert_greedy, some_tokens
 from tests.support.tiny_models import write_llama
@@ -30,7 +31,7 @@ def fine_tuned(path):
     return data.tobytes()
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 async def test_a_fine_tune_that_the_fingerprint_misses_computes_its_own_cache(tiny, sandbox):
     async with starter(tiny, sandbox=sandbox) as start:
         base, tuned = await start(), await start(fine_tuned(tiny))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from llamarunner import ModelError
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, run_python, starter
 from tests.support.tiny_models import write_llama
 
@@ -46,7 +47,7 @@ WRITES = {
 
 
 @pytest.mark.parametrize(
-    ("write", "sandbox"), [*((name, False) for name in WRITES), ("truncate", True)]
+    ("write", "sandbox"), [*((name, False) for name in WRITES), ("truncate", SANDBOX)]
 )
 async def test_mapped_weights_that_were_written_are_an_error(served, new, write, sandbox):
     async with starter(served, sandbox=sandbox) as start:

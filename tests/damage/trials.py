@@ -1,11 +1,10 @@
 """Uses damaged files in a process of their own, so that a signal or a hang can be reported."""
 
 import asyncio
+import faulthandler
 import json
 import logging
 import os
-import resource
-import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from llamarunner import LlamaError, LlamaRunner, quantize
+from llamarunner._host.own_process import isolate
 from llamarunner._models import convert_model
 from tests.damage.mutations import Mutator
 from tests.models.sentence_checkpoints import write_bert
@@ -23,7 +23,7 @@ from tests.support import tiny_architectures, tiny_heads, tiny_models, tiny_proj
 from tests.support.running import generate
 
 _PATIENCE_SECONDS = 60
-_MOST_MEMORY = 6 * 2**30
+_MOST_MEMORY_MIB = 6 * 2**10
 _PROMPT = "hello, the thing é"
 
 
@@ -136,12 +136,11 @@ async def _assert_unharmed(runner, expected):
 
 async def _try_each(name, folder, seeds):
     logging.disable()
-    resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    isolate(_MOST_MEMORY_MIB, confined=False)
     model, path = files(name, folder)
     mutate = Mutator(path)
     for seed in seeds:
-        signal.alarm(_PATIENCE_SECONDS)
+        faulthandler.dump_traceback_later(_PATIENCE_SECONDS, exit=True)
         try:
             await use(name, model, mutate(f"{name} {seed}")[0], 1 if seed % 8 else 2)
             outcome = ["answer", ""]

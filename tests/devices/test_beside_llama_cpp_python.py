@@ -1,12 +1,12 @@
 """Another llama.cpp in the process, with shared libraries of its own."""
 
 import subprocess
-import sys
 
 import pytest
 
 from benchmarks.peers import binding_python
 from tests.devices.machine import VARIANT
+from tests.support.platforms import linux_only
 from tests.support.running import run_python
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1800)]
@@ -47,7 +47,7 @@ def test_both_generate(smol, packages, steps):
     assert finished.stdout == " Paris\n Paris\n", finished.stderr
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has one namespace for symbols")
+@linux_only("one namespace for all symbols")
 def test_a_global_ggml_is_ignored_or_refused(smol, packages):
     finished = run_python(BOTH, smol, packages, "llama_cpp", "global", "llamarunner")
     if VARIANT != "native":

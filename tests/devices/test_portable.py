@@ -3,20 +3,20 @@
 import os
 import platform
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
 from llamarunner import _native, quantize
 from tests.devices.machine import VARIANT
+from tests.support.platforms import linux_only
 from tests.support.running import run_python
 
 PACKAGE = Path(_native.__file__).parent
 MODULE = f"ggml/libllamarunner-ggml-cpu-{VARIANT}.so"
 
 pytestmark = pytest.mark.skipif(VARIANT == "native", reason="not a portable build")
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+on_linux = linux_only("ELF libraries and qemu-user")
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 GENERATE = """

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from llamarunner import InvalidStateError, LlamaRunner, ModelError, OptionError, load
+from tests.support.platforms import SANDBOX
 from tests.support.programs import program
 from tests.support.running import generate
 from tests.support.tiny_models import _Model
@@ -90,7 +91,7 @@ async def test_a_second_model_leaves_the_first_its_caches(tiny, machine):
         assert (await third.info()).memory.freeBytes == before.freeBytes
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 async def test_a_dry_run_tells_what_a_load_does(any_architecture, machine, sandbox):
     machine(4)
     async with load(any_architecture, {"dryRun": True}, sandbox=sandbox) as runner:

@@ -13,9 +13,10 @@ from benchmarks.estimate import measure
 from benchmarks.hybrid_model import hybrid_model
 from llamarunner._host.cgroups import cgroup_folders
 from llamarunner._models import resolve_model
+from tests.support.platforms import linux_only
 from tests.support.running import SMOL, run_python
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = linux_only("/proc")
 heavy = [pytest.mark.heavy, pytest.mark.timeout(1800)]
 
 

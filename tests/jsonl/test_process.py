@@ -12,6 +12,7 @@ import pytest
 
 from llamarunner._fields.decoding import MAX_LINE_CHARACTERS
 from tests.jsonl.talking import ENDLESS, command, connected, reply, text_of
+from tests.support.platforms import SANDBOX_FLAG
 from tests.support.running import run_python
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -22,7 +23,7 @@ PELICAN = '{"prompt": "Names for a pet pelican", "temp": 0.5, "repeat-penalty": 
 def test_pipes_and_an_oversized_line(tiny):
     lines = [PELICAN, "x" * (MAX_LINE_CHARACTERS + 1), '{"id": 1, "prompt": "a", "n": 99}']
     result = subprocess.run(
-        command(tiny, "--jsonl", "--sandbox", "--ignore-eos"),
+        command(tiny, "--jsonl", SANDBOX_FLAG, "--ignore-eos"),
         input="\n".join(lines).encode(),
         capture_output=True,
     )

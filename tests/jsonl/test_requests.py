@@ -17,6 +17,7 @@ from llamarunner._jsonl import conversation, serve_socket
 from tests.contract.test_concurrency import is_idle
 from tests.jsonl.talking import ENDLESS, connected, serving, text_of
 from tests.support import tiny_models
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, starter, until
 
 GREEDY = {"prompt": "hello", "temp": 0, "n": 16}
@@ -97,7 +98,7 @@ async def test_input_waits_when_too_much_is_unfinished(start, tmp_path, monkeypa
             started.remove(lines[-1]["id"])
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 async def test_methods(tiny, tmp_path, sandbox):
     async with starter(tiny, sandbox=sandbox) as start:
         runner = await start()

@@ -15,7 +15,7 @@ endif()
 set(csrc "${CMAKE_CURRENT_SOURCE_DIR}/../../csrc")
 file(GLOB others CONFIGURE_DEPENDS *.cpp "${csrc}/kernels/*.cpp" "${csrc}/ops/*.cpp")
 list(FILTER others EXCLUDE REGEX "/(variant[^/]*|cpu_backend|fused_steps|kernel_registry)\\.cpp$")
-list(APPEND others "${csrc}/os/memory.cpp" "${csrc}/internals/codebooks.cpp")
+list(APPEND others "${csrc}/os/memory_posix.cpp" "${csrc}/internals/codebooks.cpp")
 set(sanitizers -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 function(add_agreement name variant)

@@ -1,6 +1,5 @@
 """Interleaved weights against the engine's own, through whole models."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -11,11 +10,12 @@ from benchmarks.kernel_costs import divergences
 from llamarunner import quantize
 from llamarunner._models import resolve_model
 from tests.support import tiny_models
+from tests.support.platforms import SANDBOX, linux_only
 from tests.support.running import SMOL, run_python, starter
 from tests.support.scores import cold_logits, some_tokens
 
 pytestmark = pytest.mark.usefixtures("own_kernels")
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or the sandbox")
+on_linux = linux_only("/proc and confinement")
 
 
 def quantized(source, kind):
@@ -92,7 +92,7 @@ async def test_the_sandbox_uses_the_same_kernels(start, wide):
     model = quantized(wide, "Q4_K_M")
     logits = partial(cold_logits, prompt=some_tokens(20), output="all-logits")
     ours = await logits(await start(model))
-    async with starter(model, sandbox=True) as start_confined:
+    async with starter(model, sandbox=SANDBOX) as start_confined:
         for given in (model, model.read_bytes()):
             assert np.array_equal(await logits(await start_confined(given)), ours)
 
@@ -101,7 +101,7 @@ async def test_the_sandbox_uses_the_same_kernels(start, wide):
 async def test_a_worker_does_not_copy_the_bytes_that_its_host_keeps(smol):
     data = smol.read_bytes()
     before = set(psutil.Process().children())
-    async with starter(data, sandbox=True) as start_confined:
+    async with starter(data, sandbox=SANDBOX) as start_confined:
         await cold_logits(await start_confined(), some_tokens(20))
         (worker,) = set(psutil.Process().children()) - before
         # What is not shared is mostly Python and the KV cache.

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from tests.support.platforms import SANDBOX
 from tests.support.running import starter
 from tests.support.tiny_projectors import agree, ask, noise
 
@@ -76,7 +77,7 @@ def cases():
     }
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 async def test_a_file_reads_as_the_picture_that_it_shows(families, sandbox):
     family = families["mrope"]
     async with starter(family.model, sandbox=sandbox) as start:

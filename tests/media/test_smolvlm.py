@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from llamarunner import load
+from tests.support.platforms import SANDBOX
 from tests.support.tiny_projectors import ask, png
 
 pytestmark = pytest.mark.heavy
@@ -13,7 +14,7 @@ def filled(color):
 
 
 async def test_smolvlm_tells_pictures_apart():
-    async with load("HuggingFaceTB/SmolVLM-256M-Instruct", sandbox=True) as runner:
+    async with load("HuggingFaceTB/SmolVLM-256M-Instruct", sandbox=SANDBOX) as runner:
         assert (await runner.info()).modalities == ["image"]
         question = "What color is this image? Answer in one word."
         for name, color in (("red", (220, 0, 0)), ("blue", (0, 0, 220))):

@@ -15,6 +15,7 @@ from llamarunner.server import _playground
 from tests.chat.families import WEATHER
 from tests.playground.calls import WARM
 from tests.server.process import HELLO, assert_no_server_error, message_of, serving
+from tests.support.platforms import SANDBOX_FLAG
 
 STATIC = Path(_playground.__file__).with_name("static")
 SAMPLES = Path(__file__).parents[1] / "cli/samples"
@@ -115,7 +116,7 @@ async def test_an_exported_file_gives_the_same_reply(playground, cli, tiny, tmp_
 def opinionated(tiny):
     """A server whose defaults would change a request's stack."""
     flags = ("--seed", 3, "--logit-bias", "100+4", "--grammar", "root ::= [a-z]+", "-n", 9)
-    with serving(tiny, *flags, "--sandbox") as server:
+    with serving(tiny, *flags, SANDBOX_FLAG) as server:
         yield server
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.server.process import running
+from tests.support.platforms import linux_only
 from tests.support.running import run_python
 
 ROOT = Path(__file__).parents[2]
@@ -75,7 +76,7 @@ def test_install(way, tiny, tmp_path, monkeypatch):
 
 @pytest.mark.heavy
 @pytest.mark.timeout(3600)
-@pytest.mark.skipif(sys.platform != "linux", reason="auditwheel needs Linux")
+@linux_only("auditwheel")
 def test_the_wheel_needs_no_compiler(tiny, tmp_path):
     subprocess.run(["make", "wheel", f"PYTHON={sys.executable}"], cwd=ROOT, check=True)
     [wheel] = ROOT.glob("build/repaired/*manylinux*.whl")

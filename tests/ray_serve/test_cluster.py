@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 
 from benchmarks.local_ray import run_isolated
+from tests.support.platforms import linux_only
 
 
 @pytest.mark.heavy
 @pytest.mark.timeout(1800)
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a network namespace")
+@linux_only("network namespaces")
 @pytest.mark.usefixtures("smol")  # it cannot be downloaded inside
 def test_on_a_real_cluster():
     checks = Path(__file__).with_name("on_a_cluster.py")

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from benchmarks.local_ray import run_isolated
+from tests.support.platforms import linux_only
 
 from .examples import FOLDER
 
@@ -17,7 +18,7 @@ with head_node(4):
 
 @pytest.mark.heavy
 @pytest.mark.timeout(900)
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a network namespace")
+@linux_only("network namespaces")
 def test_the_example_labels_every_row_on_two_workers(tiny, tmp_path):
     parquet = pytest.importorskip("pyarrow.parquet", reason="needs ray[data]")
     rows = "".join(f"{n},{'x' * 3000 if n == 7 else f'Ticket {n}'}\n" for n in range(600))

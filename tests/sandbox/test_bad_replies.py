@@ -12,7 +12,7 @@ LIAR = """
         if request.id < 3:
             return honest(self, method, request, blob)
         worker.os.write(1, b"a stray print\\n")
-        worker.os.write(self._host.fileno(), {said!r})
+        self._host.send(memoryview({said!r}))
 """
 
 

@@ -1,9 +1,7 @@
 """What a confined worker cannot do, and what happens where it cannot be confined."""
 
-import fcntl
 import json
 import os
-import resource
 import shutil
 import socket
 import subprocess
@@ -13,9 +11,15 @@ from pathlib import Path
 import pytest
 
 from llamarunner import LlamaError, LlamaRunner, OptionError, WorkerCrashedError
-from tests.sandbox import probes
 from tests.sandbox.workers import worker_of
+from tests.support.platforms import linux_only
 from tests.support.running import generate, run_python
+
+pytestmark = linux_only("confinement")
+fcntl, resource, probes = (
+    pytest.importorskip(name, reason="only Linux has confinement")
+    for name in ("fcntl", "resource", "tests.sandbox.probes")
+)
 
 # Yama lets only ancestors trace a process, unless it says otherwise.
 VICTIM = """
@@ -47,7 +51,7 @@ async def test_probes(take_over_worker, targets, tiny, tmp_path, sandbox, outcom
         exec(open({probes.__file__!r}).read())
 
         def on_request(self, method, request, blob):
-            self._fail(request.id, worker.LlamaError(outcomes(*{targets!r}, self._descriptors[0])))
+            self._fail(request.id, worker.LlamaError(outcomes(*{targets!r}, self._host._lent[0])))
     """)
     async with LlamaRunner(sandbox=sandbox) as runner:
         with pytest.raises(LlamaError) as report:
@@ -70,7 +74,7 @@ async def test_exec(take_over_worker, tiny, sandbox, cause):
 def test_landlock_holds_without_the_filter(tiny):
     script = """
         import sys
-        from llamarunner._backends.sandbox import confinement
+        from llamarunner._host import confinement
         confinement._drop_privileges()
         open(sys.argv[1]).close()
         confinement.forbid_files()
@@ -108,8 +112,8 @@ async def test_worker_cannot_change_the_model_or_its_position(
         import os
 
         def on_request(self, method, request, blob):
-            os.lseek(self._descriptors[0], 100, os.SEEK_SET)
-            os.write(self._descriptors[0], b"changed")
+            os.lseek(self._host._lent[0], 100, os.SEEK_SET)
+            os.write(self._host._lent[0], b"changed")
     """)
     if not has_proc:
         real_open = os.open

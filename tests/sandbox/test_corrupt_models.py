@@ -9,6 +9,7 @@ import pytest
 from llamarunner import LlamaError, LlamaRunner, ModelError, load
 from tests.damage.mutations import Mutator
 from tests.sandbox.workers import ONE_THREAD
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate
 
 CHAT = {"messages": [{"role": "user", "content": "hello"}], "maxGeneratedTokens": 4}
@@ -30,7 +31,7 @@ async def outcome(runner, model):
 @pytest.mark.timeout(1800)
 async def test_corrupt_models_never_harm_the_host(tiny, count):
     mutate = Mutator(tiny)
-    async with LlamaRunner(sandbox=True, memory_limit_mib=1024) as runner:
+    async with LlamaRunner(sandbox=SANDBOX, memory_limit_mib=1024) as runner:
         await runner.initialize(ONE_THREAD, tiny)
         expected = (await generate(runner)).tokens
         outcomes = Counter([await outcome(runner, mutate(n)[0]) for n in range(count)])
@@ -52,4 +53,4 @@ async def test_a_failed_check_gives_the_engines_reason_and_the_old_model_stays(
         await runner.initialize({}, broken)
     assert len((await generate(runner)).tokens) == 16
     with pytest.raises(ModelError):
-        await load(broken, sandbox=True)
+        await load(broken, sandbox=SANDBOX)

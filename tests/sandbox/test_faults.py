@@ -4,7 +4,6 @@ import gc
 import itertools
 import logging
 import os
-import resource
 import signal
 import struct
 import subprocess
@@ -20,14 +19,30 @@ import pytest
 from llamarunner import InvalidStateError, LlamaRunner, SandboxError, WorkerCrashedError
 from llamarunner._backends.sandbox import backend
 from tests.contract.test_concurrency import ENDLESS
-from tests.sandbox.workers import ONE_THREAD, has_ended, kill_worker, wait_until_ended, worker_of
+from tests.sandbox.workers import (
+    ONE_THREAD,
+    end_with,
+    has_ended,
+    kill_worker,
+    wait_until_ended,
+    worker_of,
+)
 from tests.support import tiny_models
+from tests.support.platforms import (
+    IS_LINUX,
+    IS_WINDOWS,
+    SANDBOX,
+    enforces_limits,
+    linux_only,
+    open_descriptors,
+    posix_only,
+)
 from tests.support.running import generate, run_python, starter
 
 
 async def test_same_seed_same_tokens_in_every_mode(tiny):
     found = []
-    for sandbox in (False, True, "process"):
+    for sandbox in (False, SANDBOX, "process"):
         async with starter(tiny, sandbox=sandbox) as start:
             result = await generate(
                 await start(), budget=64, samplers=[{"type": "dist", "seed": 7}]
@@ -37,15 +52,28 @@ async def test_same_seed_same_tokens_in_every_mode(tiny):
     assert len(set(found[0])) > 5
 
 
-@pytest.mark.parametrize("cause", [signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT])
+_DEATHS = (
+    {
+        1: "exited with status 1",
+        0xC0000005: "crashed with an access violation",
+        0xC0000409: "aborted",
+    }
+    if IS_WINDOWS
+    else {
+        each: f"killed by {each.name}" for each in (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT)
+    }
+)
+
+
+@pytest.mark.parametrize("cause", _DEATHS)
 async def test_crash_fails_every_stream_and_the_next_call_works(start, tiny, cause):
     runner = await start(tiny.read_bytes())
     expected = (await generate(runner)).tokens
     running, waiting = (runner.createGenerationStream(ENDLESS) for _ in range(2))
     await anext(running)
-    worker_of(runner).send_signal(cause)
+    end_with(worker_of(runner), cause)
     for stream in (running, waiting):
-        with pytest.raises(WorkerCrashedError, match=f"killed by {cause.name}"):
+        with pytest.raises(WorkerCrashedError, match=_DEATHS[cause]):
             await stream.text()
     assert (await generate(runner)).tokens == expected
 
@@ -92,8 +120,9 @@ async def test_crash_loops_are_bounded(start, tiny, monkeypatch):
     assert (await runner.info()).architecture == "llama"
 
 
+@enforces_limits
 async def test_memory_limit(tiny):
-    async with starter(tiny, sandbox=True, memory_limit_mib=300) as start:
+    async with starter(tiny, sandbox=SANDBOX, memory_limit_mib=300) as start:
         runner = await start()
         expected = (await generate(runner)).tokens
         with pytest.raises(WorkerCrashedError, match="memory limit of 300 MiB"):
@@ -103,9 +132,10 @@ async def test_memory_limit(tiny):
             await start(nCtx=500_000)
 
 
+@enforces_limits
 @pytest.mark.parametrize("limit", [1, 100])
 async def test_memory_limit_too_small_to_start(tiny, limit):
-    async with starter(tiny, sandbox=True, memory_limit_mib=limit) as start:
+    async with starter(tiny, sandbox=SANDBOX, memory_limit_mib=limit) as start:
         with pytest.raises(WorkerCrashedError, match=f"memory limit of {limit} MiB"):
             await start()
 
@@ -127,11 +157,11 @@ async def test_nothing_is_left_of_a_worker(tiny):
         ours = [each for each in threading.enumerate() if each.name.startswith("llamarunner-")]
         for thread in ours:
             thread.join(60)
-        return psutil.Process().num_fds()
+        return open_descriptors()
 
     counts = []
     for _ in range(3):
-        runner = LlamaRunner(sandbox=True)
+        runner = LlamaRunner(sandbox=SANDBOX)
         await runner.initialize(ONE_THREAD, tiny.read_bytes())
         kill_worker(runner)
         await generate(runner)
@@ -147,7 +177,7 @@ HOST = f"""
 
     async def main():
         global runner, stream
-        runner = await llamarunner.load(sys.argv[1], {ONE_THREAD}, sandbox=True)
+        runner = await llamarunner.load(sys.argv[1], {ONE_THREAD}, sandbox={SANDBOX!r})
         stream = runner.createGenerationStream({ENDLESS})
         await anext(stream)
 
@@ -167,6 +197,7 @@ def test_worker_dies_with_a_killed_host(tiny, is_hung):
     wait_until_ended(worker)
 
 
+@posix_only("fork")
 def test_forked_child_leaves_the_worker_alone_and_exit_is_quiet(tiny):
     script = f"""{HOST}
     worker = runner._session._backend._connection._process.pid
@@ -191,13 +222,17 @@ async def test_engine_log_reaches_logging(start, caplog, capfd):
 
 
 async def test_python_that_cannot_run(start, monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
-    with pytest.raises(WorkerCrashedError, match=r"cannot be run.*No such file"):
+    for name in ("executable", "_base_executable"):
+        monkeypatch.setattr(sys, name, str(tmp_path / "absent"))
+    with pytest.raises(WorkerCrashedError, match=r"cannot be run: FileNotFoundError"):
         await start()
 
 
+@posix_only("limit on descriptors")
 @pytest.mark.parametrize("spare", [0, 2, 3])
 async def test_restarts_that_start_no_worker_are_not_counted(start, spare):
+    import resource
+
     runner = await start()
     await generate(runner)
     kill_worker(runner)
@@ -217,6 +252,7 @@ async def test_restarts_that_start_no_worker_are_not_counted(start, spare):
     assert len((await generate(runner)).tokens) == 16
 
 
+@linux_only("confinement")
 async def test_python_with_an_executable_stack(start, tiny, monkeypatch, tmp_path):
     program = bytearray(Path(sys.executable).read_bytes())
     table, _, _, _, entry_size, count = struct.unpack_from("<QQIHHH", program, 32)
@@ -232,3 +268,10 @@ async def test_python_with_an_executable_stack(start, tiny, monkeypatch, tmp_pat
         await start()
     async with starter(tiny, sandbox="process") as start_unconfined:
         assert len((await generate(await start_unconfined())).tokens) == 16
+
+
+@pytest.mark.skipif(IS_LINUX, reason="Linux can confine")
+async def test_confinement_is_refused_and_not_left_out(tiny):
+    async with starter(tiny, sandbox=True) as start:
+        with pytest.raises(SandboxError, match=r'cannot be confined: that needs Linux.*"process"'):
+            await start()

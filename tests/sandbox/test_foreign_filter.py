@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.platforms import linux_only
 from tests.support.running import run_python
 from tests.support.tiny_projectors import image
+
+pytestmark = linux_only("seccomp")
 
 DOCS = Path(__file__).parents[2] / "docs" / "sandbox.md"
 

@@ -1,7 +1,6 @@
 """Long prefixes on disk. Each `async with` here is one run of a program."""
 
 import stat
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
@@ -9,6 +8,7 @@ import pytest
 
 from llamarunner import OptionError
 from tests.support import tiny_models
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, generate_together, read, run_python, starter
 from tests.support.scores import some_tokens
 
@@ -47,7 +47,7 @@ async def cached(runner, prompt, **options):
     return (await generate(runner, prompt, 2, **options)).last.usage.cachedTokens
 
 
-@pytest.mark.parametrize("sandbox", [False, True] if sys.platform == "linux" else [False])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 @pytest.mark.parametrize("budget", [1, 12])
 async def test_a_restart_reuses_the_prefix_and_gives_the_same_bits(run, folder, sandbox, budget):
     async with run(prompt_cache=None) as runner:

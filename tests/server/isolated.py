@@ -12,11 +12,12 @@ import pytest
 from benchmarks.isolation import has_only_loopback, run_on_loopback
 from llamarunner._models import resolve_with_companions
 from tests.server.process import command, running
+from tests.support.platforms import linux_only
 
 MARKS = [
     pytest.mark.heavy,
     pytest.mark.timeout(3600),
-    pytest.mark.skipif(sys.platform != "linux", reason="needs a network namespace"),
+    linux_only("network namespaces"),
 ]
 SCRIPTS = Path(__file__).with_name("frameworks")
 # The namespace is new, so every port is free.

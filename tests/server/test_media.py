@@ -7,6 +7,7 @@ import pytest
 
 from tests.server.process import HELLO, serving
 from tests.support import tiny_projectors
+from tests.support.platforms import SANDBOX_FLAG
 from tests.support.running import read
 
 GREEDY = {"model": "any", "temperature": 0, "max_tokens": 6}
@@ -40,7 +41,7 @@ def _respond(client, part):
 @pytest.mark.parametrize(
     ("write", "make", "send", "other", "flags"),
     [
-        (tiny_projectors.write_non_causal, tiny_projectors.image, _picture, _sound, ["--sandbox"]),
+        (tiny_projectors.write_non_causal, tiny_projectors.image, _picture, _sound, [SANDBOX_FLAG]),
         (tiny_projectors.write_audio, tiny_projectors.audio, _sound, _picture, []),
     ],
     ids=["image", "audio"],

@@ -20,6 +20,7 @@ from tests.server.process import (
     serving,
     wait_for,
 )
+from tests.support.platforms import SANDBOX_FLAG
 from tests.support.running import run_python
 
 
@@ -169,10 +170,9 @@ def test_the_drain_has_a_limit(tiny):
         assert server.process.wait(120) == 0
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 def test_a_crashed_worker_fails_its_requests_and_is_replaced(tiny):
     greedy = {"prompt": "hello", "temperature": 0, "n_predict": 9}
-    with serving(tiny, "--sandbox") as server:
+    with serving(tiny, SANDBOX_FLAG) as server:
         before = server.post("/completion", **greedy)["content"]
         [worker] = psutil.Process(server.process.pid).children()
         with (

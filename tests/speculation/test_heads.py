@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import sys
 
 import pytest
 
@@ -10,6 +9,7 @@ from llamarunner import ModelError, load
 from tests.scheduling import test_shortcuts
 from tests.scheduling.test_shortcuts import assert_same_as_plain, only, words
 from tests.support import tiny_heads
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, starter
 from tests.support.tiny_heads import cycle_after, make_cyclic
 
@@ -112,10 +112,9 @@ async def test_load_turns_a_head_on_by_itself(hybrid, tmp_path):
             assert (await generate(runner, prompt, LENGTH)).last.timings.acceptedTokens < 5
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 async def test_a_head_runs_in_the_sandbox_and_can_be_replaced(tiny, tmp_path):
     model = make_cyclic(shutil.copy(tiny, tmp_path / "model.gguf"))
-    async with starter(model, sandbox=True) as start:
+    async with starter(model, sandbox=SANDBOX) as start:
         runner = await start(**TUNED)
         for write in (tiny_heads.write_dflash, tiny_heads.write_eagle3):
             await runner.loadDraftModel(write(tmp_path / "head.gguf", model, is_right=True))

@@ -13,6 +13,7 @@ import pytest
 import llamarunner
 from llamarunner import ContextOverflowError, InvalidStateError, ModelError, OptionError, sync
 from llamarunner._loop.blocking import block_on
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, run_python
 
 OPTIONS = {"context": {"nThreads": 1, "nCtx": 256}}
@@ -57,7 +58,7 @@ def test_it_keeps_in_step_with_the_async_classes(name):
     assert parameters(sync.load) == parameters(llamarunner.load)
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 async def test_it_gives_the_async_results_inside_a_running_loop(start, tiny, sandbox):
     expected = await generate(await start(nCtx=256), budget=12)
     with sync.LlamaRunner(sandbox=sandbox) as runner:

@@ -14,6 +14,7 @@ from llamarunner._backends.deferred import OptionsCopy
 from llamarunner._loop import preparation as _preparation
 from llamarunner._options import schemas, tables, validate
 from tests.support import tiny_models
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, read, starter
 
 from .work import chat_of, cpu_until_quiet, longest_hold, until_busy
@@ -85,7 +86,7 @@ async def test_ordinary_options_still_fail_at_the_call(start):
         assert caught.value.path == path
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 async def test_large_options_fail_and_warn_at_the_first_read(tiny, sandbox):
     async with starter(tiny, sandbox=sandbox) as start:
         runner, samplers = await start(), biases(20_000)

@@ -14,13 +14,14 @@ from llamarunner._backends.local import LocalBackend
 from llamarunner._backends.sandbox.backend import WorkerBackend
 from llamarunner._runner import session as _session
 from tests.support import tiny_models
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, run_python, starter, until
 from tests.support.scores import some_tokens
 
 from .work import ENDLESS, cpu_until_quiet
 
 OPTIONS = {"context": {"nCtx": 8192, "nThreads": 1}}
-in_each_mode = pytest.mark.parametrize("sandbox", [False, True])
+in_each_mode = pytest.mark.parametrize("sandbox", [False, SANDBOX])
 
 
 def open_backends():
@@ -56,7 +57,7 @@ async def test_closing_ends_the_calls_of_a_replaced_model_too(tiny):
         await call
 
 
-@pytest.mark.parametrize(("sandbox", "attempts"), [(False, 50), (True, 4)])
+@pytest.mark.parametrize(("sandbox", "attempts"), [(False, 50), (SANDBOX, 4)])
 async def test_failed_loads_leave_nothing_behind(sandbox, attempts):
     gc.collect()
     before, errors = open_backends(), []

@@ -18,13 +18,14 @@ from llamarunner.server._http import endpoint, events
 from llamarunner.server._llama_server import facts
 from tests.sandbox.workers import worker_of
 from tests.server.process import ENDLESS, request_bytes, running, serving, wait_for
+from tests.support.platforms import SANDBOX, linux_only
 from tests.support.running import starter, until
 
 from .test_large_inputs import WORDS
 from .test_templates import SLOW
 from .work import chat_of, longest_hold
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs the sandbox or /proc")
+on_linux = linux_only("/proc and confinement")
 
 IMPATIENT = """
 import sys
@@ -162,7 +163,10 @@ def engine_thread_stopped(worker):
 @on_linux
 async def test_health_reports_an_engine_that_has_work_but_makes_no_progress(tiny, monkeypatch):
     monkeypatch.setattr(facts, "MAX_STALL_SECONDS", 0.2)
-    async with starter(tiny, sandbox=True) as start, client_of(runner := await start()) as client:
+    async with (
+        starter(tiny, sandbox=SANDBOX) as start,
+        client_of(runner := await start()) as client,
+    ):
         await asyncio.sleep(0.3)
         with engine_thread_stopped(worker_of(runner)):
             assert (await client.get("/health")).status_code == 200
@@ -178,7 +182,10 @@ async def test_health_reports_an_engine_that_has_work_but_makes_no_progress(tiny
 @on_linux
 async def test_health_answers_for_a_worker_that_does_not(tiny, monkeypatch):
     monkeypatch.setattr(endpoint, "MAX_HEALTH_SECONDS", 0.2)
-    async with starter(tiny, sandbox=True) as start, client_of(runner := await start()) as client:
+    async with (
+        starter(tiny, sandbox=SANDBOX) as start,
+        client_of(runner := await start()) as client,
+    ):
         worker_of(runner).suspend()
         assert (await client.get("/health")).status_code == 503
         worker_of(runner).resume()

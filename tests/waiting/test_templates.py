@@ -9,6 +9,7 @@ import pytest
 
 from llamarunner import InvalidStateError, OptionError
 from tests.chat.scripted import engine_templates
+from tests.support.platforms import SANDBOX
 from tests.support.running import generate, starter
 
 from .work import chat_of, cpu_until_quiet, until_busy
@@ -116,7 +117,7 @@ async def test_gemma_4_formats_a_long_chat_as_jinja2_does_and_about_as_fast(star
     assert middle - began < 6 * (time.process_time() - middle)
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("sandbox", [False, SANDBOX])
 async def test_other_calls_go_on_beside_slow_templates(tiny, sandbox):
     async with starter(tiny, sandbox=sandbox) as start:
         runner = await start()

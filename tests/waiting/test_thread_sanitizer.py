@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support import tiny_models, tiny_projectors
+from tests.support.platforms import linux_only
 from tests.support.programs import ROOT, configured, program
 
 pybind11 = pytest.importorskip("pybind11")  # a wheel is tested without the build tools
@@ -14,7 +15,7 @@ pybind11 = pytest.importorskip("pybind11")  # a wheel is tested without the buil
 
 @pytest.mark.heavy
 @pytest.mark.timeout(3600)
-@pytest.mark.skipif(sys.platform != "linux", reason="was only ever run on Linux")
+@linux_only("a build with ThreadSanitizer")
 def test_no_data_race_under_every_kind_of_call(tmp_path):
     flags = "-fsanitize=thread -O1 -g1"
     settings = {

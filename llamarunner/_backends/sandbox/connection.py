@@ -1,32 +1,29 @@
 """One worker, from its start to its end. Nothing that it says is trusted.
 
 A reader thread starts the process, delivers its replies and reaps it. A writer thread sends the
-requests. Callers only queue, so a hung worker cannot block them.
+requests, and a third keeps its last output. Callers only queue, so a hung worker cannot block them.
 """
 
 import contextlib
 import logging
-import os
-import select
 import socket
-import subprocess
 import threading
-from array import array
 from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import msgspec
 
 from ..._errors import InvalidStateError, LlamaError, WorkerCrashedError, error_from_code
+from ..._host.memory import INSTALLED_BYTES
+from ..._host.processes import NO_SIGPIPE, Helper, socket_pair
 from ..._options import METHODS
 from ..interface import RawReply
 from ..source import OpenedSource, private_copy
 from ..wire import Failure
 from .channel import RemoteChannel
 from .messages import (
-    DESCRIPTORS_AT_ONCE,
     RECEIVE_BYTES,
     Attachment,
     Command,
@@ -42,7 +39,7 @@ _logger = logging.getLogger("llamarunner.engine")
 
 _KEPT_OUTPUT_BYTES = 2000
 _MOST_LENT_BYTES = 128 * 2**20  # a row of logits, with the tokens of the longest context
-_NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
+_LAST_OUTPUT_S = 1  # a process that it started may keep the pipe open
 
 Listener = Callable[[RawReply | LlamaError], None]
 
@@ -63,7 +60,7 @@ def _error_of(failure: Failure) -> LlamaError:
 
 
 def _blob_limit(settings: Settings) -> int:
-    half_of_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    half_of_memory = INSTALLED_BYTES // 2
     return min(half_of_memory, (settings.memory_limit_mib or half_of_memory) << 20)
 
 
@@ -73,7 +70,8 @@ class Connection:
         self._outbox: SimpleQueue[tuple[Command, OpenedSource | None] | None] = SimpleQueue()
         self._pending: dict[int, _Pending] = {}
         self._last_id = 0
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Helper | None = None
+        self._was_launched = threading.Event()
         self._output = b""
         self._closing = threading.RLock()
         self._is_unheard = self._is_reaped = self._has_sent = False
@@ -81,7 +79,7 @@ class Connection:
         self._leftovers: list[object] = []
         self.failure: LlamaError | None = None
         try:
-            self._socket, theirs = socket.socketpair()
+            self._socket, theirs = socket_pair()
         except OSError as error:
             raise WorkerCrashedError(f"the worker cannot be started: {error}") from error
         self._socket.setblocking(True)  # whatever socket.setdefaulttimeout says
@@ -94,6 +92,7 @@ class Connection:
             self._writer.start()
             self._reader.start()
         except RuntimeError as error:
+            self._was_launched.set()
             self._outbox.put(None)
             self._socket.close()
             theirs.close()
@@ -138,6 +137,8 @@ class Connection:
         """Kills the worker. Unfinished calls fail with the first reason given."""
         self.failure = self.failure or reason
         with self._closing, contextlib.suppress(OSError):
+            if self._process and not self._is_unheard:
+                self._process.kill()  # on Windows the reader would not wake for the next line
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self, leftovers: object = None) -> RemoteChannel:
@@ -155,9 +156,10 @@ class Connection:
             self._outbox.put((Command(call_id, more=count), None))
 
     def _write(self) -> None:
-        while item := self._outbox.get():
+        self._was_launched.wait()
+        while self._process and (item := self._outbox.get()):
             try:
-                self._send(*item)
+                self._send(self._process, *item)
                 self._has_sent = True
             except ConnectionError:
                 self._has_sent = True
@@ -167,40 +169,41 @@ class Connection:
                 return
             del item
 
-    def _send(self, request: Command, source: OpenedSource | None) -> None:
+    def _send(self, process: Helper, request: Command, source: OpenedSource | None) -> None:
         blob = b""
         if source:
             source = private_copy(source)
             blob = source.data or b""
-            request.source = Attachment(source.name, len(source.descriptors), source.offset)
+            lent = process.lend(self._socket, source.descriptors)
+            request.source = Attachment(source.name, lent, source.offset)
             request.blob_bytes = len(blob)
-            for at in range(0, len(source.descriptors), DESCRIPTORS_AT_ONCE):
-                batch = source.descriptors[at : at + DESCRIPTORS_AT_ONCE]
-                rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", batch))
-                self._socket.sendmsg([b" "], [rights], _NO_SIGPIPE)
-        self._socket.sendall(encode(request), _NO_SIGPIPE)
+        self._socket.sendall(encode(request), NO_SIGPIPE)
         if blob:
-            self._socket.sendall(blob, _NO_SIGPIPE)
+            self._socket.sendall(blob, NO_SIGPIPE)
 
     def _supervise(self, theirs: socket.socket) -> None:
         try:
             with theirs:
-                process = self._process = start_process(self._settings, theirs.fileno())
-            with process:
-                assert process.stdout
-                try:
-                    self._read(process.stdout.fileno())
-                except ProtocolError as error:
-                    self.stop(WorkerCrashedError(f"the worker sent {printable(str(error))}"))
-                finally:
+                process = self._process = start_process(self._settings, theirs)
+            self._was_launched.set()
+            keeper = threading.Thread(
+                target=self._keep_output, args=[process.stdout], name="llamarunner-log", daemon=True
+            )
+            try:
+                keeper.start()
+                self._read()
+            except ProtocolError as error:
+                self.stop(WorkerCrashedError(f"the worker sent {printable(str(error))}"))
+            finally:
+                with self._closing:
                     self._is_unheard = True
-                    process.kill()
+                process.kill()
                 status = process.wait()
-                os.set_blocking(process.stdout.fileno(), False)
-                self._output += process.stdout.read(RECEIVE_BYTES) or b""
-            self.stop(cause_of_death(self._settings, status, self._output[-_KEPT_OUTPUT_BYTES:]))
+            keeper.join(_LAST_OUTPUT_S)
+            self.stop(cause_of_death(self._settings, status, self._output))
         except Exception as error:
             self.stop(WorkerCrashedError(f"the worker cannot be run: {error!r}"))
+        self._was_launched.set()
         self._outbox.put(None)
         self._writer.join()
         with self._closing:
@@ -219,27 +222,18 @@ class Connection:
             while True:
                 self._close_waiters.pop().push((b"null", None, True))
 
-    def _read(self, output: int) -> None:
+    def _keep_output(self, output: IO[bytes]) -> None:
+        with output:
+            while data := output.read(RECEIVE_BYTES):
+                self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
+
+    def _read(self) -> None:
         reader = MessageReader(Report, self._admit)
-        waiting = select.poll()
-        waiting.register(self._socket, select.POLLIN)
-        waiting.register(output, select.POLLIN)
-        while not self.failure:
-            for descriptor, _ in waiting.poll():
-                try:
-                    data = os.read(descriptor, RECEIVE_BYTES)
-                except ConnectionError:
-                    return
-                if not data and descriptor != output:
-                    return
-                if not data:
-                    waiting.unregister(output)
-                elif descriptor == output:
-                    self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
-                else:
-                    for report, blob in reader.feed(data):
-                        self._deliver(report, blob)
-                        del report, blob  # or they would stay until the next reply
+        with contextlib.suppress(ConnectionError):
+            while not self.failure and (data := self._socket.recv(RECEIVE_BYTES)):
+                for report, blob in reader.feed(data):
+                    self._deliver(report, blob)
+                    del report, blob  # or they would stay until the next reply
 
     def _admit(self, report: Report) -> None:
         if not isinstance(report.id, int) or not 0 < report.id <= self._last_id:

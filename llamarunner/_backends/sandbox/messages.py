@@ -15,7 +15,6 @@ from ..wire import Answer
 WINDOW = 16
 MAX_LINE_BYTES = 256 * 2**20
 RECEIVE_BYTES = 2**16
-DESCRIPTORS_AT_ONCE = 200
 
 EXIT_UNCONFINED = 77
 EXIT_OUT_OF_MEMORY = 78
@@ -28,7 +27,7 @@ class Settings(msgspec.Struct, frozen=True):
 
 class Attachment(msgspec.Struct):
     name: str
-    descriptors: int
+    descriptors: list[int]
     offset: int
 
 

@@ -5,10 +5,7 @@ nothing once it is confined.
 """
 
 import os
-import select
-import socket
 import sys
-from array import array
 from collections import deque
 from typing import NoReturn
 
@@ -16,13 +13,11 @@ import msgspec
 
 from ... import _native
 from ..._errors import LlamaError, SandboxError
+from ..._host.own_process import HostLink, isolate
 from ..picture_queue import PictureQueue, QueuedCall
 from ..wire import Failure
 from . import messages
-from .confinement import isolate
 from .messages import Command, MessageReader, Report, Settings, encode
-
-_ORPHAN_CHECK_MS = 1000
 
 
 def _exit(status: int, reason: str = "") -> NoReturn:
@@ -32,44 +27,29 @@ def _exit(status: int, reason: str = "") -> NoReturn:
 
 
 class _Worker:
-    def __init__(self, host: socket.socket, settings: Settings) -> None:
+    def __init__(self, host: HostLink, settings: Settings) -> None:
         self._host = host
         self._settings = settings
         self._reader = MessageReader(Command)
         self._doorbell = _native.Doorbell()
-        self._descriptors: deque[int] = deque()
         self._engine: PictureQueue | None = None
         self._calls: dict[int, _native.Call | QueuedCall] = {}
         self._credit: dict[int, int] = {}
         self._commands: deque[tuple[Command, bytearray]] = deque()
         self._barrier: int | None = None
 
-    def run(self, host_pid: int) -> None:
-        waiting = select.poll()
-        waiting.register(self._host, select.POLLIN)
-        waiting.register(self._doorbell, select.POLLIN)
-        # A fork of the host can keep the socket open after the host has gone.
-        while os.getppid() == host_pid:
-            for descriptor, _ in waiting.poll(_ORPHAN_CHECK_MS):
-                if descriptor == self._host.fileno():
-                    self._receive()
-                else:
+    def run(self) -> NoReturn:
+        """Raises `EOFError` when the host has gone."""
+        while True:
+            for descriptor in self._host.wait(self._doorbell.fileno()):
+                if descriptor != self._host.fileno():
                     for call_id in self._doorbell.drain():
                         self._forward(call_id)
+                elif data := self._host.receive(messages.RECEIVE_BYTES):
+                    self._commands += self._reader.feed(data)
+                else:
+                    raise EOFError
             self._obey()
-
-    def _receive(self) -> None:
-        descriptors = array("i")
-        room = socket.CMSG_SPACE(messages.DESCRIPTORS_AT_ONCE * descriptors.itemsize)
-        data, attached, flags, _ = self._host.recvmsg(messages.RECEIVE_BYTES, room)
-        if not data:
-            _exit(0)
-        if flags & socket.MSG_CTRUNC:
-            _exit(1, "too many open files")
-        for _, _, packed in attached:
-            descriptors.frombytes(packed)
-        self._descriptors += descriptors
-        self._commands += self._reader.feed(data)
 
     def _obey(self) -> None:
         while self._commands and self._barrier not in self._calls:
@@ -89,7 +69,7 @@ class _Worker:
             return None
         if not request.source.descriptors:
             return _native.Source(request.source.name, blob)
-        descriptors = [self._descriptors.popleft() for _ in range(request.source.descriptors)]
+        descriptors = self._host.take(request.source.descriptors)
         try:
             return _native.Source(request.source.name, descriptors, request.source.offset)
         finally:
@@ -142,21 +122,22 @@ class _Worker:
 
     def _send(self, report: Report, blob: memoryview | None = None) -> None:
         report.log = _native.drain_log()
-        for part in (memoryview(encode(report)), blob):
-            while part:
-                part = part[os.write(self._host.fileno(), part) :]
+        self._host.send(memoryview(encode(report)))
+        if blob:
+            self._host.send(blob)
 
 
 def main(settings_json: str, host_descriptor: str, host_pid: str) -> NoReturn:
     try:
         settings = msgspec.json.decode(settings_json, type=Settings)
-        worker = _Worker(socket.socket(fileno=int(host_descriptor)), settings)
-        isolate(settings)
-        worker.run(int(host_pid))
+        worker = _Worker(HostLink(int(host_descriptor), int(host_pid)), settings)
+        isolate(settings.memory_limit_mib, confined=settings.confined)
+        worker.run()
+    except EOFError:
+        _exit(0)
     except SandboxError as error:
         _exit(messages.EXIT_UNCONFINED, str(error))
     except MemoryError:
         _exit(messages.EXIT_OUT_OF_MEMORY)
     except BaseException:
         _exit(1, repr(sys.exc_info()[1]))
-    _exit(0)

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..._errors import LlamaError, OptionError
-from ..._host.descriptors import lock
+from ..._host.access import make_private
+from ..._host.descriptors import lock, open_shared
 from ..._host.files import PRIVATE, write_atomically
 from ..terminal import write_text
 from .inputs import TABLE_NAMES, InputFile
@@ -208,7 +209,7 @@ def open_output(name: str | None, source: InputFile, settings: str) -> Iterator[
     progress = path.with_name(f"{path.name}.progress")
     expected = {"version": _PROGRESS_VERSION, "input": source.digest, "settings": settings}
     is_new = not os.path.lexists(path)
-    with open(path, "a+b", opener=partial(os.open, mode=PRIVATE)) as file, ExitStack() as undo:
+    with open(path, "a+b", opener=partial(open_shared, mode=PRIVATE)) as file, ExitStack() as undo:
 
         def discard(made: Path) -> None:
             if not os.fstat(file.fileno()).st_size:  # there is nothing to go on from
@@ -228,8 +229,7 @@ def open_output(name: str | None, source: InputFile, settings: str) -> Iterator[
             text = json.dumps(expected) + "\n"
             write_atomically(progress, text.encode(), signature=b'{"version": 1, "input"')
             undo.callback(discard, progress)
-        with suppress(PermissionError):  # it may be another user's, or on a disk without modes
-            os.fchmod(file.fileno(), PRIVATE)
+        make_private(path)
         yield output
         os.fsync(file.fileno())
         status = os.fstat(file.fileno())

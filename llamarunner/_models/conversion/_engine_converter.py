@@ -14,7 +14,8 @@ from typing import Any
 from ... import _native
 from ..._errors import ModelError
 from ..._fields.decoding import decode_text
-from ..._host.frozen import is_frozen
+from ..._host.files import link_or_copy
+from ..._host.helpers import is_frozen
 from .._job import Job
 from ._progress import progress_bars
 from ._reading import DamagedError
@@ -25,6 +26,7 @@ _POLL_SECONDS = 0.1
 _LONGEST_REASON = 400
 # All that it reads has been downloaded, so it has no need of the network or of a token.
 _OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "NO_LOCAL_GGUF": "1"}
+_READS_UTF_8 = {"PYTHONUTF8": "1"}  # some of its files are opened without an encoding
 
 
 @cache
@@ -47,7 +49,7 @@ def stage(source: Path, names: Iterable[str], folder: Path) -> Path:
         if name.endswith((".json", ".jinja")):
             staged.write_text(decode_text((source / name).read_bytes(), name), "utf-8")
         else:
-            staged.symlink_to(source / name)
+            link_or_copy(source / name, staged)
     return folder
 
 
@@ -74,7 +76,7 @@ def run_script(
             stdin=subprocess.PIPE,
             stdout=written,
             stderr=written,
-            env=os.environ | _OFFLINE,
+            env=os.environ | _OFFLINE | _READS_UTF_8,
         ) as process,
     ):
         task = bars.add_task("Converting to GGUF", total=100)

@@ -3,4 +3,4 @@
 import sys
 
 if sys.argv[1:2] == ["--llamarunner-helper"]:
-    import llamarunner  # noqa: F401 (see its _host/frozen.py)
+    import llamarunner  # noqa: F401 (see its _host/helpers.py)

@@ -1,15 +1,14 @@
 """A program that reads a schema and an answer, and writes the first fault, or null.
 
-It imports nothing of llamarunner, so that it starts quickly.
+It imports almost nothing of llamarunner, so that it starts quickly.
 """
 
 import json
-import resource
 import sys
-from contextlib import suppress
 from typing import Any
 
-_MOST_BYTES = 2**30
+from ..._host.own_process import limit
+
 _MOST_REPAIRS = 100
 
 
@@ -62,14 +61,7 @@ def _first_fault(schema: Any, answer: str) -> dict[str, Any] | None:
     }
 
 
-def main(cpu_seconds: str) -> None:
-    limits = {resource.RLIMIT_CPU: int(cpu_seconds), resource.RLIMIT_DATA: _MOST_BYTES}
-    for kind, most in (limits | {resource.RLIMIT_CORE: 0}).items():
-        with suppress(ValueError, OSError):  # it is lower already
-            resource.setrlimit(kind, (most, most))
-    sys.path[:], schema, answer = json.load(sys.stdin.buffer)
+def main(memory_bytes: str, cpu_seconds: str) -> None:
+    limit(int(memory_bytes), int(cpu_seconds))
+    schema, answer = json.load(sys.stdin.buffer)
     json.dump(_first_fault(schema, answer), sys.stdout)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from ..._errors import ModelError, refusal
+from ..._host.access import is_device_name
 from ..._options.rules import OneOf
 from .._http.errors import HttpError
 from .._http.exchange import Exchange
@@ -43,7 +44,7 @@ def _file(exchange: Exchange, folder: Path) -> Path:
     if not name.isprintable() or not 0 < len(name.encode()) < 256 or _UNSAFE_IN_A_NAME.search(name):
         raise refusal("filename", "must be a plain file name, without a folder or a leading dot")
     path = folder / name
-    if path.is_symlink() or (path.exists() and not path.is_file()):
+    if is_device_name(name) or path.is_symlink() or (path.exists() and not path.is_file()):
         raise refusal("filename", f"{name} is not a regular file")
     return path
 

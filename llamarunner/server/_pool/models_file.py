@@ -6,6 +6,7 @@ from typing import Any
 from ..._errors import refusal
 from ..._fields.decoding import parse_toml
 from ..._fields.input_files import blaming, read_text
+from ..._models._names import split_at_colon
 from ..._options.rules import Dictionary, Integer, Key
 from .spec import MODEL_LIST, ModelSpec, specs_of
 
@@ -22,7 +23,7 @@ def _from_folder(folder: str, name: Any) -> Any:
         return name
     beside = os.path.join(folder, os.path.expanduser(name))
     is_path = name.startswith(".") or name.lower().endswith((".gguf", ".json", ".toml", ".yaml"))
-    is_there = os.path.exists(beside) or os.path.exists(beside.rpartition(":")[0])
+    is_there = os.path.exists(beside) or os.path.exists(split_at_colon(beside)[0])
     return beside if is_there or (is_path and ":" not in name) else name
 
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from ..._errors import OptionError
 from ..._fields.server import translate_fields
+from ..._models._names import split_at_colon
 from ..._runner.load import Recipe, companions_mib, find_files
 from ..._runner.runner import LlamaRunner
 from ...types import LlamaInfo, LlamaModelOptions
@@ -28,7 +29,7 @@ class Adapter:
 def _file_name(model: str) -> str | None:
     path = os.path.expanduser(model)
     # A folder's name may end in the type of weights to convert it to.
-    is_path = os.path.exists(path) or os.path.exists(path.rpartition(":")[0])
+    is_path = os.path.exists(path) or os.path.exists(split_at_colon(path)[0])
     return os.path.basename(os.path.abspath(path)) if is_path else None
 
 

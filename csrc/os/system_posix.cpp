@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <ctime>
 
 #ifdef __linux__
@@ -25,8 +26,12 @@ void fillRandom(void* bytes, size_t size) {
   if (getentropy(bytes, size) != 0) throw engineError("the system gives no random numbers");
 }
 
+void setDefaultVariable(const char* name, const char* value) { setenv(name, value, 0); }
+
 bool hasArmDotProduct() {
-#if defined(__aarch64__) && defined(__linux__)
+#if defined(__ARM_FEATURE_DOTPROD) || (defined(__aarch64__) && defined(__APPLE__))
+  return true;
+#elif defined(__aarch64__) && defined(__linux__)
   return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else
   return false;

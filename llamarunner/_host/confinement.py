@@ -1,17 +1,17 @@
-"""What a worker gives up, for good, before it receives a model."""
+"""How a process gives up files, the network and most system calls on Linux."""
 
 import contextlib
 import ctypes
 import os
-import resource
 import signal
 import struct
 import sys
 import time
 from collections.abc import Callable
 
-from ..._errors import SandboxError
-from .messages import Settings
+from .._errors import SandboxError
+
+assert sys.platform == "linux"
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NO_NEW_PRIVS = 38
@@ -28,15 +28,6 @@ def _libc(purpose: str, function: str, *arguments: int | bytes) -> int:
     if result < 0:
         raise SandboxError(f"{purpose} is unavailable ({os.strerror(ctypes.get_errno())})")
     return result
-
-
-def _limit_memory(mebibytes: int) -> None:
-    _, ceiling = resource.getrlimit(resource.RLIMIT_AS)
-    limit = mebibytes << 20 if ceiling == resource.RLIM_INFINITY else min(mebibytes << 20, ceiling)
-    try:
-        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-    except (OSError, ValueError) as error:
-        raise SandboxError(f"a memory limit is unavailable ({error})") from error
 
 
 def _drop_privileges() -> None:
@@ -57,9 +48,7 @@ def forbid_files() -> None:
     os.close(ruleset)
 
 
-def _find_filter() -> Callable[[], None]:
-    if sys.platform != "linux":
-        raise SandboxError("confinement needs Linux")
+def find_filter() -> Callable[[], None]:
     try:
         from .system_calls import restrict_system_calls
     except (ImportError, RuntimeError, OSError) as error:
@@ -77,7 +66,7 @@ def _require_plain_stack() -> None:
             )
 
 
-def _confine(restrict_system_calls: Callable[[], None]) -> None:
+def confine(restrict_system_calls: Callable[[], None]) -> None:
     # Landlock binds only the calling thread, and those that it starts.
     with contextlib.suppress(OSError):
         if len(os.listdir("/proc/self/task")) > 1:
@@ -92,20 +81,11 @@ def _confine(restrict_system_calls: Callable[[], None]) -> None:
         raise SandboxError(f"seccomp is unavailable ({error.strerror})") from error
 
 
-def isolate(settings: Settings) -> None:
-    """Raises `SandboxError` if any part that was asked for cannot be had."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if sys.platform == "linux":
-        _libc("ending with the host", "prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-        # When memory runs out, the kernel should pick the worker and not its host.
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", 0) as score:
-            score.write(b"1000")
-        # A core handler that is a pipe ignores the size limit. This leaves it no memory to read.
-        with contextlib.suppress(OSError), open("/proc/self/coredump_filter", "wb", 0) as parts:
-            parts.write(b"0")
-    # Before the limit, which could make a library look absent.
-    restrict_system_calls = _find_filter() if settings.confined else None
-    if settings.memory_limit_mib:
-        _limit_memory(settings.memory_limit_mib)
-    if restrict_system_calls:
-        _confine(restrict_system_calls)
+def defer_to_host() -> None:
+    """End with the host, and before it if memory runs out."""
+    _libc("ending with the host", "prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", 0) as score:
+        score.write(b"1000")
+    # A core handler that is a pipe ignores the size limit. This leaves it no memory to read.
+    with contextlib.suppress(OSError), open("/proc/self/coredump_filter", "wb", 0) as parts:
+        parts.write(b"0")

@@ -25,6 +25,8 @@ void* run(void* argument) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 #ifdef __linux__
   pthread_setname_np(pthread_self(), start->name);
+#elif defined(__APPLE__)
+  pthread_setname_np(start->name);
 #endif
   start->body();
   return nullptr;

@@ -4,6 +4,9 @@ import errno
 import fcntl
 import mmap
 import os
+import sys
+
+assert sys.platform == "linux"
 
 import pyseccomp as seccomp  # type: ignore[import-untyped]
 
