@@ -80,11 +80,13 @@ lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/mypy cmake/bump.py
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m tests.project.cpp_layers
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	printf '%s\n' $(filter csrc/%.cpp,$(CXX_FILES)) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(BUILD)
+	printf '%s\n' $(filter-out %_windows.cpp,$(filter csrc/%.cpp,$(CXX_FILES))) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(BUILD)
 
 format: .venv/tools
 	$(BIN)/ruff check --fix-only --quiet .

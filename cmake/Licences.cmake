@@ -40,3 +40,11 @@ if(LLAMARUNNER_PORTABLE AND "gomp" IN_LIST OpenMP_C_LIB_NAMES)
   install(FILES "${LLAMARUNNER_GCC_EXCEPTION}" DESTINATION llamarunner/licenses
           RENAME libgomp-exception)
 endif()
+
+# Each DLL holds parts of MinGW-w64's runtime.
+if(WIN32)
+  cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH programs)
+  find_file(LLAMARUNNER_MINGW_LICENCE NAMES mingw-w64 NO_DEFAULT_PATH
+            REQUIRED PATHS "${programs}/../share/licenses")
+  install(FILES "${LLAMARUNNER_MINGW_LICENCE}" DESTINATION llamarunner/licenses RENAME mingw-w64)
+endif()

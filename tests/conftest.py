@@ -1,4 +1,5 @@
 import inspect
+import os
 import signal
 from functools import partial
 
@@ -79,3 +80,9 @@ def smol():
 async def start(tiny):
     async with starter(tiny) as start:
         yield start
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _programs_get_the_systems_encoding():
+    """On Windows the tests need PYTHONUTF8=1 for their own files. Users do not set it."""
+    os.environ.pop("PYTHONUTF8", None)

@@ -15,10 +15,10 @@ foreach(kind EXE SHARED MODULE)
 endforeach()
 
 # The folder of CPython for Windows. The Python that runs the build is the same version, for Linux.
-if(LLAMARUNNER_WINDOWS_PYTHON)
-  file(GLOB library "${LLAMARUNNER_WINDOWS_PYTHON}/libs/python3??.lib")
+if(LLAMARUNNER_TARGET_PYTHON)
+  file(GLOB library "${LLAMARUNNER_TARGET_PYTHON}/libs/python3??.lib")
   set(Python_LIBRARY "${library}" CACHE FILEPATH "" FORCE)
-  set(Python_INCLUDE_DIR "${LLAMARUNNER_WINDOWS_PYTHON}/include" CACHE PATH "" FORCE)
+  set(Python_INCLUDE_DIR "${LLAMARUNNER_TARGET_PYTHON}/include" CACHE PATH "" FORCE)
   set(PYBIND11_USE_CROSSCOMPILING ON CACHE BOOL "")
   set(PYTHON_IS_DEBUG OFF CACHE BOOL "")
 endif()

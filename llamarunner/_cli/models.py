@@ -14,6 +14,7 @@ from rich.console import Console
 from .. import _models
 from .._errors import OptionError
 from .._host.files import discard_drafts
+from .._host.signals import result_of
 from .model_flags import MODEL_HELP, ModelOption, one_model
 from .terminal import is_terminal, write_text
 
@@ -33,7 +34,7 @@ def _interruptibly(work: Callable[[], _T]) -> _T:
 
     try:
         threading.Thread(target=run, daemon=True).start()
-        return outcome.result()
+        return result_of(outcome)
     except KeyboardInterrupt:
         discard_drafts()
         raise

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._errors import OptionError, reworded
+from .._host.descriptors import open_shared
 from .._options import tables, validate
 from .._options.rules import Dictionary, Key, List, Rule
 from .._options.stacks import STACK, checked_stack
@@ -33,7 +34,7 @@ def read_text(path: str) -> str:
     if path == "-":
         data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
     else:
-        with open(os.path.expanduser(path), "rb") as file:
+        with open(os.path.expanduser(path), "rb", opener=open_shared) as file:
             data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise OptionError(f"{_name(path)} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")

@@ -81,6 +81,8 @@ def measure_memory(root: Path = Path("/")) -> Memory:
 
 def untouched_bytes(pid: int | None, root: Path = Path("/")) -> int | None:
     """What a process has allocated and not yet used, which the system still counts as free."""
+    if sys.platform == "win32":
+        return 0  # it counts a page as taken once it has promised it
     with contextlib.suppress(OSError, KeyError, UnicodeError):
         kib = _figures(root / f"proc/{pid}/status")
         return max(0, kib["VmData"] - kib["RssAnon"] - kib["VmSwap"]) << 10

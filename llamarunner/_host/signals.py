@@ -6,10 +6,17 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future, TimeoutError
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 import anyio
 
+_T = TypeVar("_T")
+
+# On Windows, Ctrl-C does not end a wait for a lock.
+_LONGEST_WAIT_S = 0.05 if sys.platform == "win32" else None
 _STATUS_CONTROL_C_EXIT = 0xC000013A - 2**32
 
 
@@ -34,6 +41,21 @@ def stop_requests() -> Iterator[AsyncIterator[object]]:
     else:
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
             yield signals
+
+
+def next_item(queue: "SimpleQueue[_T]") -> _T:
+    """Waits for it, and heeds Ctrl-C meanwhile."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=_LONGEST_WAIT_S)
+
+
+def result_of(future: "Future[_T]") -> _T:
+    """Waits for it, and heeds Ctrl-C meanwhile."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(_LONGEST_WAIT_S)
+    return future.result()
 
 
 def end_as_interrupted() -> None:

@@ -17,6 +17,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar, overload
 
 from .._errors import InvalidStateError
+from .._host.signals import next_item
 
 T = TypeVar("T")
 
@@ -67,7 +68,7 @@ class Caller:
         return await result if inspect.isawaitable(result) else result
 
     def wait_for(self, signal: object, *, serves: bool) -> None:
-        while (item := self.inbox.get()) is not signal:
+        while (item := next_item(self.inbox)) is not signal:
             if serves and isinstance(item, tuple) and item[0].set_running_or_notify_cancel():
                 try:
                     item[0].set_result(item[1]())

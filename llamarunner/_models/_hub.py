@@ -138,6 +138,8 @@ def _calling_hub(repo: str, job: Job, failure: type[ModelError]) -> Iterator[Non
     # The library prints warnings through a handler of its own. They still reach the root logger.
     for handler in logging.getLogger("huggingface_hub").handlers:
         handler.addFilter(_is_not_silenced)
+    # Few users of Windows can make links, and the cache works without them.
+    constants.HF_HUB_DISABLE_SYMLINKS_WARNING = True
     token = _silenced.set(not job.progress)
     try:
         yield

@@ -49,9 +49,8 @@ def path_text(value: object, role: str) -> str:
 
 def split_at_colon(text: str) -> tuple[str, str]:
     """What stands before and after the last colon, which is not a drive's. Both empty if none."""
-    drive, rest = os.path.splitdrive(text)
-    before, colon, after = rest.rpartition(":")
-    return (drive + before, after) if colon else ("", "")
+    before, colon, after = text.rpartition(":")
+    return (before, after) if colon and not after.startswith(("/", "\\")) else ("", "")
 
 
 def parse_name(name: str | os.PathLike[str]) -> Path | FolderName | HubName:

@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError, Future
 from typing import Any, NamedTuple
 
 from .._errors import InvalidStateError
+from .._host.signals import result_of
 from .._loop.blocking import event_loop
 from .._options import tables
 from .._options.rules import Dictionary
@@ -58,7 +59,7 @@ class BackgroundLoad:
     def result(self) -> Loaded:
         """Blocks until the model has loaded."""
         try:
-            return self._future.result()
+            return result_of(self._future)
         except CancelledError:
             raise InvalidStateError("the model was closed before it had loaded") from None
 

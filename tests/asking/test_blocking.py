@@ -1,7 +1,6 @@
 """The same methods in `llamarunner.sync`."""
 
 import itertools
-import signal
 import sqlite3
 import threading
 import time
@@ -11,6 +10,7 @@ import pytest
 
 from llamarunner import InvalidStateError, OptionError, sync
 from tests.support.running import run_python
+from tests.support.signals import interrupt_main_thread
 
 from .script import Script, calls, results, roles
 
@@ -127,7 +127,7 @@ def test_ctrl_c_leaves_a_tool_that_never_returns(runner):
     released = threading.Event()
 
     def stuck():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        interrupt_main_thread()
         released.wait()
 
     with pytest.raises(KeyboardInterrupt):

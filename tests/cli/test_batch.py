@@ -3,12 +3,14 @@
 import csv
 import io
 import json
+import os
 import re
-import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from llamarunner import LlamaRunner, WorkerCrashedError
@@ -17,8 +19,16 @@ from llamarunner._cli.batch.outputs import Output
 from llamarunner._cli.model_flags import ModelFlags
 from tests.cli.terminal import process, terminal
 from tests.sandbox.workers import kill_worker
-from tests.support.platforms import SANDBOX_FLAG
+from tests.support.platforms import (
+    IS_WINDOWS,
+    KILLED,
+    SANDBOX_FLAG,
+    is_private,
+    let_anyone_write,
+    symlink,
+)
 from tests.support.running import spelling
+from tests.support.signals import INTERRUPTED, interrupt
 from tests.support.tiny_models import FIRST_BYTE
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -281,7 +291,7 @@ def test_an_edited_output_is_refused_or_mended(batch, tmp_path, monkeypatch, kin
     with monkeypatch.context() as patched:
         patched.setattr(Path, "unlink", lambda *_, **__: None)
         batch(*flags).ok()
-    assert {path.stat().st_mode & 0o777 for path in (output, progress)} == {0o600}
+    assert all(map(is_private, (output, progress)))
     whole, unfinished = output.read_bytes().splitlines(keepends=True), progress.read_bytes()
     *head, a, b, c, d, e, _ = whole
     for edited in (
@@ -302,7 +312,7 @@ def test_an_edited_output_is_refused_or_mended(batch, tmp_path, monkeypatch, kin
         output.write_bytes(b"".join([*head, a, end]))
         progress.write_bytes(unfinished)
         output.chmod(0o644)  # as earlier releases left it
-        assert (batch(*flags).status, output.stat().st_mode & 0o777) == (0, 0o600)
+        assert (batch(*flags).status, is_private(output)) == (0, True)
         assert re.findall(r'(?:^|custom_id": |{"prompt": )"r(\d)', output.read_text(), re.M) == [
             *"012345"
         ]
@@ -343,12 +353,12 @@ def test_it_goes_on_from_any_byte(batch, tmp_path, name, monkeypatch):
 def test_other_results_are_never_written_over(batch, cli, tmp_path):
     output = tmp_path / "out.csv"
     output.write_text("mine")
-    output.chmod(0o644)
+    let_anyone_write(output)
     assert "is not an unfinished batch" in batch("in.csv", CLEAN, "-o", output).error()
     (tmp_path / "out.csv.progress").write_bytes((SAMPLES / "version-1.progress").read_bytes())
     assert "another model, prompt or flags" in batch("in.csv", CLEAN, "-o", output).error()
     assert "other rows" in batch("in.csv", CLEAN + "4,a\n", "-o", output).error()
-    assert (output.read_text(), output.stat().st_mode & 0o777) == ("mine", 0o644)
+    assert (output.read_text(), is_private(output)) == ("mine", False)
     assert (
         cli("batch", tmp_path / "in.csv", "-m", "./none.gguf", "-o", tmp_path / "new.csv").status
         == 1
@@ -358,7 +368,7 @@ def test_other_results_are_never_written_over(batch, cli, tmp_path):
 
 def test_a_progress_file_of_version_1_is_read(cli, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("m.gguf").symlink_to(tiny)
+    symlink(Path("m.gguf"), tiny)
     Path("in.csv").write_text(CLEAN)
     first = {"id": "1", "prompt": PROMPTS[0], "response": "kept", "finish_reason": "eos"}
     Path("out.jsonl").write_text(json.dumps(first | {"error": None}) + '\n{"id"')
@@ -387,19 +397,23 @@ def test_ctrl_c_and_kill_lose_and_repeat_nothing(cli, tiny, tmp_path):
     )
     output = tmp_path / "out.csv"
     arguments = ("batch", source, "-m", tiny, *GREEDY, "-n", 40, "-o", output)
-    for ending in (signal.SIGINT, signal.SIGKILL):
+    for end, status in ((interrupt, INTERRUPTED), (lambda child: os.kill(child.pid, 9), KILLED)):
         size = output.stat().st_size if output.exists() else 0
         with process(*arguments) as child:
             while not output.exists() or output.stat().st_size < size + 2000:
                 assert child.poll() is None
                 time.sleep(0.002)
-            child.send_signal(signal.SIGSTOP)
+            (paused := psutil.Process(child.pid)).suspend()
             assert "another batch is writing" in cli(*arguments).error(1)
-            child.send_signal(ending)
-            child.send_signal(signal.SIGCONT)
-            assert (child.wait(), b"Traceback" in child.stderr.read()) == (-ending, False)
-    with terminal(*arguments) as screen:
-        status, shown = screen.finish()
-    assert (status, b"going on after row" in shown, b"900/900" in shown) == (0, True, True)
+            end(child)
+            with suppress(psutil.Error):  # it may be dead
+                paused.resume()
+            assert (child.wait(), b"Traceback" in child.stderr.read()) == (status, False)
+    if IS_WINDOWS:
+        assert cli(*arguments).status == 0
+    else:
+        with terminal(*arguments) as screen:
+            status, shown = screen.finish()
+        assert (status, b"going on after row" in shown, b"900/900" in shown) == (0, True, True)
     with output.open(encoding="utf-8-sig", newline="") as file:
         assert [row["n"] for row in csv.DictReader(file)] == list(map(str, range(900)))

@@ -9,6 +9,7 @@ import pytest
 from llamarunner import _cli, sync
 from tests.models.checkpoints import write_checkpoint
 from tests.support import tiny_models, tiny_projectors
+from tests.support.platforms import SANDBOX_FLAG, is_private
 from tests.support.scores import log_softmax
 
 
@@ -36,7 +37,7 @@ def test_inspect_shows_a_files_text_as_text(cli, tmp_path):
     assert str(model) in shown
     assert r"[/bold]:smile:\x1b[2J\n" in shown
     assert re.search(r"eos +2 <\|im_end\|>", shown)
-    facts = json.loads(cli("inspect", model, "--json", "--sandbox").ok())
+    facts = json.loads(cli("inspect", model, "--json", SANDBOX_FLAG).ok())
     assert (facts["path"], facts["chatTemplate"]) == (str(model), template)
     assert facts["nParams"] == sum(each.n_elements for each in gguf.GGUFReader(model).tensors)
 
@@ -120,7 +121,7 @@ def test_a_saved_chat_is_private_and_a_script_replaces_no_other_file(cli, tiny, 
     script = f"/save {tmp_path}/new.json\n/save {notes}".encode()
     outcome = cli("chat", "-m", tiny, "-t", 1, stdin=script)
     assert (outcome.status, "is not a saved chat" in outcome.err) == (1, True)
-    assert (notes.read_text(), (tmp_path / "new.json").stat().st_mode & 0o777) == (mine, 0o600)
+    assert (notes.read_text(), is_private(tmp_path / "new.json")) == (mine, True)
 
 
 def test_a_long_chat_outlives_its_context(chat, library):
@@ -140,7 +141,9 @@ def test_m_names_the_model_everywhere(cli, tiny, tmp_path):
     for command in ("pull", "inspect"):
         assert str(tiny) in cli(command, "-m", tiny).ok()
         assert "give one MODEL" in cli(command, tiny, "-m", tiny).error()
-    assert cli("quantize", "-m", tiny, tmp_path / "q.gguf", "Q8_0").ok() == f"{tmp_path}/q.gguf\n"
+    assert (
+        cli("quantize", "-m", tiny, tmp_path / "q.gguf", "Q8_0").ok() == f"{tmp_path / 'q.gguf'}\n"
+    )
     assert "expected SOURCE" in cli("quantize", tiny, "Q8_0").error()
     assert "give one MODEL" in cli("convert", "-o", tmp_path / "c.gguf").error()
     for command, *flags in (("convert", "-o", tmp_path / "c.gguf"), ("rm",)):

@@ -8,6 +8,7 @@ import pytest
 from llamarunner import OptionError
 from llamarunner._cli.input_flags import ConversationFlags
 from llamarunner._fields import input_files as files
+from tests.support.platforms import posix_only
 
 SAMPLES = Path(__file__).with_name("samples")
 STACK = [
@@ -112,10 +113,11 @@ def test_a_message_file_is_answered_or_continued(run, library, saved):
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_anything_else_gets_its_place_and_cause(saved, read, data, cause):
-    with pytest.raises(OptionError, match=f"/file.*{cause}"):
+    with pytest.raises(OptionError, match=rf"[/\\]file.*{cause}"):
         read(saved(data))
 
 
+@posix_only("/dev/zero")
 def test_an_endless_file_is_refused():
     with pytest.raises(OptionError, match="64 MiB"):
         files.read_prose("/dev/zero")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import time
@@ -10,8 +9,9 @@ import time
 import pytest
 
 from tests.cli.terminal import process, terminal
-from tests.support.platforms import SANDBOX_FLAG
+from tests.support.platforms import SANDBOX_FLAG, posix_only
 from tests.support.running import spelling
+from tests.support.signals import INTERRUPTED, interrupt
 from tests.support.tiny_models import FIRST_BYTE, VOCAB_SIZE, write_llama
 
 HOSTILE = "\x1b]0;title\x07[red]é🦙\x9b2J\r\b"
@@ -83,10 +83,10 @@ def test_a_run_ends_quietly(model, how):
     with process("run", *model, "-p", "hello", *ENDLESS, stdin=subprocess.DEVNULL) as child:
         assert child.stdout.read(1)
         if how == "interrupt":
-            child.send_signal(signal.SIGINT)
+            interrupt(child)
         else:
             child.stdout.close()
-        assert child.wait(60) == (-signal.SIGINT if how == "interrupt" else 141)
+        assert child.wait(60) == (INTERRUPTED if how == "interrupt" else 141)
         assert child.stderr.read() == b""
 
 
@@ -109,9 +109,9 @@ def test_ctrl_c_stops_the_quantizer_and_leaves_nothing(smol, tmp_path):
     with process("quantize", smol, tmp_path / "out.gguf", *flags) as child:
         while not list(tmp_path.glob("*/*")) and child.poll() is None:
             time.sleep(0.01)
-        child.send_signal(signal.SIGINT)
+        interrupt(child)
         assert child.communicate() == (b"", b"")
-    assert (child.returncode, list(tmp_path.iterdir())) == (-signal.SIGINT, [])
+    assert (child.returncode, list(tmp_path.iterdir())) == (INTERRUPTED, [])
 
 
 def content(lines):
@@ -126,6 +126,7 @@ def test_flags_are_the_defaults_of_json_lines(model, library):
     assert (child.returncode, content(out.splitlines()), err) == (0, library("hello"), b"")
 
 
+@posix_only("Unix sockets in Python")
 def test_a_socket_is_served_until_ctrl_c(model, library, tmp_path):
     flags = ("--socket", "s", "-n", 12, "--temp", 0)
     with (
@@ -138,7 +139,7 @@ def test_a_socket_is_served_until_ctrl_c(model, library, tmp_path):
         end.shutdown(socket.SHUT_WR)
         with end.makefile("rb") as lines:
             assert content(lines) == library("hello")
-        child.send_signal(signal.SIGINT)
+        interrupt(child)
         assert child.communicate() == (b"", b"")
     assert list(tmp_path.iterdir()) == []
 

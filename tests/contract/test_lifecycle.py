@@ -14,6 +14,7 @@ import pytest
 from llamarunner import InvalidStateError, LlamaError, LlamaRunner, ModelError, OptionError, load
 from tests.contract.test_concurrency import ENDLESS
 from tests.support import tiny_models
+from tests.support.platforms import HOME
 from tests.support.running import generate
 
 
@@ -58,15 +59,15 @@ async def test_split_model_by_path(start, tmp_path):
     assert (await generate(await start(first))).tokens == (await generate(await start())).tokens
     with pytest.raises(ModelError, match="one part of a split model"):
         await start(first.read_bytes())
-    next(tmp_path.glob("*00003-of*")).unlink()
+    next(tmp_path.glob("*00003-of*")).rename(tmp_path / "elsewhere")
     with pytest.raises(ModelError, match=r"00003-of-00003.*No such file"):
         await start(first)
 
 
 async def test_odd_paths(start, tiny, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv(HOME, str(tmp_path))
     (tmp_path / "模型").mkdir()
-    for name in ("模型/Željko model.GGUF", "m.gguf", os.fsdecode(b"latin-\xe9.gguf")):
+    for name in ("模型/Željko model.GGUF", "m.gguf", "not-unicode-\udce9.gguf"):
         shutil.copy(tiny, tmp_path / name)
         assert (await (await start(f"~/{name}")).info()).architecture == "llama"
 
@@ -98,7 +99,7 @@ async def test_things_that_are_no_source(runner, tiny, tmp_path):
     for source, message in (
         (tmp_path / "absent", "No such file"),
         (tmp_path, "is a folder"),
-        ("/dev/zero", "is a device"),
+        (os.devnull, "is a device"),
         (100_000, "Bad file descriptor"),
         (text, None),
     ):

@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from tests.support.platforms import posix_only
 from tests.support.running import run_python
 
 _PROGRAM = """
@@ -59,7 +60,7 @@ def test_exit_while_a_daemon_thread_streams(tiny):
 
 def test_ctrl_c_inside_a_long_prompt_stops_the_work(smol):
     body = """
-        asyncio.get_running_loop().call_later(0.3, os.kill, os.getpid(), signal.SIGINT)
+        asyncio.get_running_loop().call_later(0.3, signal.raise_signal, signal.SIGINT)
         await runner.createGenerationStream(dict(prompt=list(range(100, 6100)))).text()
     """
     ending = """
@@ -74,6 +75,7 @@ def test_ctrl_c_inside_a_long_prompt_stops_the_work(smol):
     assert int(run(body, smol, ending)) <= 1025
 
 
+@posix_only("fork")
 def test_forked_child_is_refused_but_can_load_its_own(tiny):
     ending = """
         import warnings
@@ -94,6 +96,7 @@ def test_forked_child_is_refused_but_can_load_its_own(tiny):
     assert output.split() == ["True", "True", "prompt", "0", "prompt"]
 
 
+@posix_only("limit on descriptors")
 def test_thousand_waiting_streams_and_many_loads_need_few_descriptors(tiny):
     body = """
         import resource

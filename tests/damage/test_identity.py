@@ -11,7 +11,7 @@ import gguf
 import numpy as np
 import pytest
 
-from tests.support.platforms import SANDBOX
+from tests.support.platforms import IS_WINDOWS, SANDBOX, not_on_wine, posix_only
 from tests.support.running import generate, starter
 from tests.support.scores import assert_greedy, some_tokens
 from tests.support.tiny_models import write_llama
@@ -60,6 +60,8 @@ async def test_the_same_bytes_in_any_form_share_a_state(start, tiny, tmp_path):
         for model in (tiny.read_bytes(), copy)
         for maps in (True, False)
     ]
+    if IS_WINDOWS:
+        os.rename(copy, tmp_path / "old.gguf")  # an open file cannot be replaced
     write_llama(tmp_path / "other.gguf", seed=1).replace(copy)
     assert [(await each.loadState(state)).rebuilt for each in runners] == [False] * 4
 
@@ -76,6 +78,7 @@ async def test_a_file_that_was_overwritten_does_not_lend_its_identity(start, tin
 
 
 @pytest.mark.timeout(60)
+@posix_only("sparse files by default")
 async def test_only_states_wait_for_the_hash_and_they_can_be_cancelled(start, tiny, tmp_path):
     # Hashing a terabyte would take minutes.
     os.truncate(huge := shutil.copy(tiny, tmp_path), 2**40)
@@ -88,6 +91,7 @@ async def test_only_states_wait_for_the_hash_and_they_can_be_cancelled(start, ti
     await runner.loadDraftModel(tiny)  # its thread is free again
 
 
+@not_on_wine("has no CMake")
 def test_each_edit_of_an_engine_checkout_gives_another_identity(tmp_path):
     script = tmp_path / "name.cmake"
     script.write_text(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from llamarunner import ModelError
-from tests.support.platforms import SANDBOX
+from tests.support.platforms import IS_WINDOWS, SANDBOX, posix_only
 from tests.support.running import generate, run_python, starter
 from tests.support.tiny_models import write_llama
 
@@ -47,7 +47,10 @@ WRITES = {
 
 
 @pytest.mark.parametrize(
-    ("write", "sandbox"), [*((name, False) for name in WRITES), ("truncate", SANDBOX)]
+    ("write", "sandbox"),
+    [("edit", False), ("edit", SANDBOX)]  # Windows lets no mapped file shrink
+    if IS_WINDOWS
+    else [*((name, False) for name in WRITES), ("truncate", SANDBOX)],
 )
 async def test_mapped_weights_that_were_written_are_an_error(served, new, write, sandbox):
     async with starter(served, sandbox=sandbox) as start:
@@ -63,6 +66,7 @@ async def test_mapped_weights_that_were_written_are_an_error(served, new, write,
         assert (await generate(runner)).tokens != old
 
 
+@posix_only("way to replace an open file")
 async def test_renaming_replacing_and_deleting_do_no_harm(start, served, new):
     runner = await start(served, **MAPPED)
     old = (await generate(runner)).tokens
@@ -85,6 +89,7 @@ async def test_a_later_shard_is_watched_too(start, tmp_path):
 
 
 @pytest.mark.parametrize("turns", [6, pytest.param(100, marks=pytest.mark.heavy)])
+@posix_only("way to shrink a mapped file")
 def test_cp_at_any_moment_gives_one_model_or_an_error(tiny, served, new, turns):
     source = """
         import random, shutil, sys, threading
@@ -126,6 +131,7 @@ def test_cp_at_any_moment_gives_one_model_or_an_error(tiny, served, new, turns):
 
 
 @pytest.mark.parametrize("handler", ["none", "faulthandler", "own"])
+@posix_only("SIGBUS")
 def test_the_hosts_own_bus_errors_are_still_its_own(tiny, served, handler):
     source = """
         import faulthandler, mmap, os, resource, signal, sys

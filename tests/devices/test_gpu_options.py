@@ -7,6 +7,7 @@ import pytest
 from llamarunner import LlamaRunner, OptionError, _native, load
 from tests.devices.machine import GPUS
 from tests.support import running
+from tests.support.platforms import linux_only
 from tests.support.running import generate, run_python, starter
 
 ALL_LAYERS = {"nGpuLayers": -1}
@@ -44,6 +45,7 @@ async def test_the_sandbox_refuses_layers(tiny, layers):
         await load(tiny, {"n_gpu_layers": layers}, sandbox=True)
 
 
+@linux_only("confinement")
 async def test_load_keeps_a_sandbox_on_the_cpu(tiny):
     async with load(tiny, {"context": {"nThreads": 1}}, sandbox=True) as runner:
         assert (await runner.info()).gpus == []

@@ -9,15 +9,15 @@ import pytest
 
 from llamarunner import _native, quantize
 from tests.devices.machine import VARIANT
-from tests.support.platforms import linux_only
+from tests.support.platforms import IS_WINDOWS, linux_only
 from tests.support.running import run_python
 
 PACKAGE = Path(_native.__file__).parent
-MODULE = f"ggml/libllamarunner-ggml-cpu-{VARIANT}.so"
+MODULE = f"ggml/libllamarunner-ggml-cpu-{VARIANT}.{'dll' if IS_WINDOWS else 'so'}"
 
 pytestmark = pytest.mark.skipif(VARIANT == "native", reason="not a portable build")
 on_linux = linux_only("ELF libraries and qemu-user")
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+on_x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
 
 GENERATE = """
     import sys, llamarunner.sync
@@ -85,7 +85,7 @@ def test_a_damaged_variant_gives_way_to_the_next(tiny, copy):
     script = GENERATE.replace("import sys,", "import logging; logging.basicConfig(); import sys,")
     finished = run_python(script, tiny, cwd=copy.parent)
     assert finished.stdout.split()[0] != VARIANT
-    assert MODULE in finished.stderr
+    assert str(Path(MODULE)) in finished.stderr
 
 
 @pytest.mark.parametrize("fault", ["missing", "damaged"])

@@ -8,6 +8,7 @@ from llamarunner import LlamaRunner, OptionError, load
 from llamarunner._host.cpus import CpuLimits
 from llamarunner._host.memory import Memory, measure_memory, untouched_bytes
 from llamarunner._runner import fitting as _fitting
+from tests.support.platforms import linux_only
 
 MEMINFO = {"proc/meminfo": "MemTotal: 8192 kB\nMemAvailable: 4096 kB\nSwapFree: 1024 kB"}
 CPU = "sys/devices/system/cpu/cpu{}/"
@@ -54,12 +55,14 @@ def version_2(folder, limit, anon=0, high="max"):
         ),
     ],
 )
+@linux_only("/proc and cgroups")
 def test_memory_is_the_least_of_the_machines_and_each_cgroups(tmp_path, files, mebibytes):
     assert measure_memory(write(tmp_path, MEMINFO | files)) == tuple(
         each << 20 for each in mebibytes
     )
 
 
+@linux_only("/proc")
 async def test_a_model_is_refused_if_another_holds_its_room(large, tmp_path, monkeypatch):
     async def refusal(held_gib):
         gib = {"MemTotal": 8, "MemAvailable": 8 - held_gib, "SwapFree": 0, "AnonPages": held_gib}

@@ -14,6 +14,7 @@ from llamarunner._fields.server import FIELD_NAMES
 from llm_llamarunner import _options, _runners
 from tests.chat.families import FAMILIES
 from tests.support import tiny_models, tiny_projectors
+from tests.support.platforms import symlink
 from tests.support.running import until
 
 from .scripts import Script
@@ -124,7 +125,7 @@ def test_a_failed_load_is_tried_again(register, tiny, tmp_path):
     model = llm.get_model(register(tmp_path / "later.gguf"))
     with pytest.raises(llm.ModelError, match=r"no such file or folder: .*later\.gguf"):
         model.prompt("Hi").text()
-    (tmp_path / "later.gguf").symlink_to(tiny)
+    symlink(tmp_path / "later.gguf", tiny)
     assert model.prompt("Hi", max_tokens=3, **ENDLESS).usage().output == 3
 
 

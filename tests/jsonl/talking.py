@@ -1,16 +1,23 @@
 """Clients for the tests. Every line that they read is checked against the schema."""
 
 import json
+import os
 import sys
 from contextlib import asynccontextmanager
 from importlib.resources import files
 
 import anyio
+import anyio.abc
+import pytest
 from anyio.streams.buffered import BufferedByteReceiveStream
 from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
 
+from llamarunner._host.pipes import Pipe
+from llamarunner._jsonl import client as jsonl_client
 from llamarunner._jsonl import serve_socket
+from llamarunner._jsonl.conversation import Conversation
+from tests.support.platforms import IS_WINDOWS
 
 ENDLESS = {"prompt": "hello", "ignore_eos": True, "contextOverflow": "shift"}
 
@@ -72,8 +79,42 @@ class Client:
         return line
 
 
+class _Pipes(anyio.abc.ByteStream):
+    """The client's ends of two pipes, which this starts to serve."""
+
+    def __init__(self, tasks, runner, defaults):
+        (source, self._requests), (self._replies, destination) = os.pipe(), os.pipe()
+
+        async def serve():
+            with open(source, "rb"), open(destination, "wb"):
+                await Conversation(runner, defaults, jsonl_client.Client(source, destination)).run()
+
+        tasks.start_soon(serve)
+
+    async def send(self, data):
+        rest = memoryview(data)
+        while rest:
+            rest = rest[await Pipe(self._requests).write_some(rest) :]
+
+    async def receive(self, max_bytes=2**16):
+        if data := await Pipe(self._replies).read(max_bytes):
+            return data
+        raise anyio.EndOfStream
+
+    async def send_eof(self):
+        if self._requests:
+            self._requests = os.close(self._requests)
+
+    async def aclose(self):
+        await self.send_eof()
+        if self._replies:
+            self._replies = os.close(self._replies)
+
+
 @asynccontextmanager
 async def connected(path):
+    if IS_WINDOWS:
+        pytest.skip("Windows has no Unix sockets in Python")
     with anyio.fail_after(60):
         while True:
             try:
@@ -87,9 +128,13 @@ async def connected(path):
 
 @asynccontextmanager
 async def serving(runner, folder, **defaults):
-    """Gives a client of a socket server, which has the runner."""
+    """Gives a client of a server that has the runner: on a socket, or on Windows over pipes."""
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(lambda: serve_socket(runner, folder / "s", defaults=defaults))
-        async with connected(folder / "s") as client:
-            yield client
+        if IS_WINDOWS:
+            async with _Pipes(tasks, runner, defaults) as stream:
+                yield Client(stream)
+        else:
+            tasks.start_soon(lambda: serve_socket(runner, folder / "s", defaults=defaults))
+            async with connected(folder / "s") as client:
+                yield client
         tasks.cancel_scope.cancel()

@@ -12,7 +12,7 @@ import pytest
 
 from llamarunner._fields.decoding import MAX_LINE_CHARACTERS
 from tests.jsonl.talking import ENDLESS, command, connected, reply, text_of
-from tests.support.platforms import SANDBOX_FLAG
+from tests.support.platforms import SANDBOX_FLAG, posix_only
 from tests.support.running import run_python
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -71,6 +71,7 @@ def test_nothing_but_protocol_reaches_stdout(tiny):
 
 
 @pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, -2), (signal.SIGTERM, 0)])
+@posix_only("Unix sockets in Python")
 async def test_socket_is_removed_on_a_signal(tiny, tmp_path, ending, status):
     path = tmp_path / "s"
     with subprocess.Popen(command(tiny, "--socket", str(path)), **PIPES) as server:

@@ -17,7 +17,7 @@ from llamarunner._jsonl import conversation, serve_socket
 from tests.contract.test_concurrency import is_idle
 from tests.jsonl.talking import ENDLESS, connected, serving, text_of
 from tests.support import tiny_models
-from tests.support.platforms import SANDBOX
+from tests.support.platforms import SANDBOX, posix_only
 from tests.support.running import generate, starter, until
 
 GREEDY = {"prompt": "hello", "temp": 0, "n": 16}
@@ -198,6 +198,7 @@ async def test_fuzzed_fields_are_served_or_refused(start, tmp_path):
     assert codes >= {None, "invalid-option"}
 
 
+@posix_only("Unix sockets in Python")
 async def test_client_that_leaves_stops_its_work_and_no_other(start, tmp_path):
     runner = await start()
     async with (
@@ -216,6 +217,7 @@ async def test_client_that_leaves_stops_its_work_and_no_other(start, tmp_path):
         assert (await staying.until_end())[-1]["finishReason"] == "length"
 
 
+@posix_only("Unix sockets in Python")
 async def test_socket_file(start, tmp_path):
     runner = await start()
     with socket.socket(socket.AF_UNIX) as abandoned:

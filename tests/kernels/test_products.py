@@ -87,7 +87,6 @@ async def test_every_way_to_load_gives_the_same_logits(start, wide):
     assert all(np.array_equal(first, other) for other in others)
 
 
-@on_linux
 async def test_the_sandbox_uses_the_same_kernels(start, wide):
     model = quantized(wide, "Q4_K_M")
     logits = partial(cold_logits, prompt=some_tokens(20), output="all-logits")

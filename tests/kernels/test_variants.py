@@ -6,14 +6,15 @@ import sys
 
 import pytest
 
-from tests.kernels.variants import NATIVE
+from tests.kernels.variants import KNOWS_ALL, NATIVE
+from tests.support.platforms import SANDBOX
 
-SCRIPT = """
+SCRIPT = f"""
 import sys
 from llamarunner import sync
-for sandbox in (False, sys.platform == "linux"):
+for sandbox in (False, {SANDBOX!r}):
     with sync.load(sys.argv[1], sandbox=sandbox) as runner:
-        runner.evaluate({"prompt": "hello there"})
+        runner.evaluate(dict(prompt="hello there"))
         print(runner.info().system.kernels)
 """
 
@@ -28,9 +29,13 @@ def run_with(variant, model):
 
 @pytest.mark.parametrize("forced", ["", *NATIVE])
 def test_the_fastest_runs_unless_another_is_forced(tiny, forced):
-    assert run_with(forced, tiny).stdout.split() == [forced or NATIVE[0]] * 2
+    ran = run_with(forced, tiny).stdout.split()
+    assert ran == [forced or NATIVE[0]] * 2 or (
+        not (forced or KNOWS_ALL) and ran == ["avx_vnni"] * 2
+    )
 
 
 def test_one_that_the_cpu_lacks_is_refused(tiny):
     expected = f"LLAMARUNNER_KERNELS is 'sse', but this CPU runs {', '.join(NATIVE)}\n"
-    assert run_with("sse", tiny).stderr.endswith(expected)
+    said = run_with("sse", tiny).stderr
+    assert (said if KNOWS_ALL else said.replace(" avx_vnni,", "")).endswith(expected)

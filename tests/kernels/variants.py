@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
-# The fastest first, each with the flag that Linux shows for it.
-FLAGS = {"avx512_vnni": "avx512_vnni", "avx_vnni": "avx_vnni", "avx2": "avx2", "neon": "asimddp"}
+from numpy._core._multiarray_umath import __cpu_features__
+
+# The fastest first, each with numpy's name for what it needs.
+FLAGS = {"avx512_vnni": "AVX512VNNI", "avx_vnni": "AVXVNNI", "avx2": "AVX2", "neon": "ASIMDDP"}
 
 _FACTS = Path("/proc/cpuinfo")
-_WORDS = _FACTS.read_text().split() if _FACTS.exists() else []
-NATIVE = [name for name, flag in FLAGS.items() if flag in _WORDS]
+KNOWS_ALL = _FACTS.exists()  # numpy does not look for AVX-VNNI
+_FEATURES = dict(__cpu_features__)
+_FEATURES["AVXVNNI"] = KNOWS_ALL and _FEATURES["AVX2"] and "avx_vnni" in _FACTS.read_text().split()
+NATIVE = [name for name, flag in FLAGS.items() if _FEATURES.get(flag)]

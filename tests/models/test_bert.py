@@ -1,6 +1,6 @@
-import os
 import shutil
 import struct
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -9,6 +9,7 @@ from huggingface_hub import snapshot_download
 
 import llamarunner
 from llamarunner._errors import ModelError
+from llamarunner._host.files import link_or_copy
 from llamarunner._models import convert_model, resolve_model
 from tests import reference
 from tests.models.checkpoints import edit_json, write_json
@@ -26,7 +27,9 @@ def snapshot():
 @pytest.fixture
 def folder(snapshot, tmp_path):
     """The embedding model as links, which `edit_json` replaces."""
-    return shutil.copytree(snapshot, tmp_path / "model", copy_function=os.symlink)
+    return shutil.copytree(
+        snapshot, tmp_path / "model", copy_function=lambda *paths: link_or_copy(*map(Path, paths))
+    )
 
 
 def holds_number(path, key, value):

@@ -1,7 +1,6 @@
 import itertools
 import re
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from llamarunner._models._sources import Folder
 from tests.models.checkpoints import edit_json, write_checkpoint, write_json
 from tests.models.helpers import matrix_type, names_in, python, tensor_types
 from tests.models.sentence_checkpoints import add_modules, pooling
+from tests.support.platforms import HOME, KILLED
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_the_layout_of_local_models(cache, folder):
 
 
 def test_the_location_follows_the_environment(tmp_path, folder, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv(HOME, str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
     monkeypatch.setenv("LLAMARUNNER_CACHE", "~/own")
     assert resolve_model(folder).is_relative_to(tmp_path / "home/own/models")
@@ -160,15 +160,15 @@ def test_concurrent_processes_share_one_conversion(folder):
 
 def test_a_killed_conversion_is_cleaned_up_and_redone(cache, folder):
     code = (
-        "import os, signal, pathlib\n"
+        "import os, pathlib\n"
         "def die_once_writing():\n"
         "    if any(pathlib.Path(sys.argv[2]).rglob('*.gguf')):\n"
-        "        os.kill(os.getpid(), signal.SIGKILL)\n"
+        "        os.kill(os.getpid(), 9)\n"
         "resolve_model(sys.argv[1], cancelled=die_once_writing)"
     )
     process = python(code, folder, cache)
     process.communicate()
-    assert process.returncode == -signal.SIGKILL
+    assert process.returncode == KILLED
     entry = resolve_model(folder)
     assert matrix_type(entry) == "Q8_0"
     assert list(cache.rglob("*.gguf")) == [entry]
@@ -191,5 +191,5 @@ def test_waiting_for_another_converter_can_be_cancelled(folder):
 
 def test_an_unusable_cache_is_named(cache, folder):
     cache.write_text("a file")
-    with pytest.raises(ModelError, match=f"Not a directory: {re.escape(str(cache))}"):
+    with pytest.raises(ModelError, match=f"(Not a directory|exists): {re.escape(str(cache))}"):
         resolve_model(folder)

@@ -7,6 +7,7 @@ import pytest
 
 from llamarunner._models import resolve_model, resolve_with_companions
 from tests.models.checkpoints import write_checkpoint
+from tests.support.platforms import symlink
 
 FILES = {
     "m-Q4_K_M.gguf": b"four",
@@ -104,7 +105,7 @@ def test_only_the_link_to_a_users_file_goes(rm, listed, tmp_path, name, linked):
     entry = resolve_model(FOUR)
     link = entry if linked == "entry" else entry.resolve()
     link.unlink()
-    link.symlink_to(mine)
+    symlink(link, mine)
     rm(name).ok()
     assert (FOUR in listed(), link.is_symlink(), mine.read_bytes()) == (False, False, b"my own")
 
@@ -112,7 +113,7 @@ def test_only_the_link_to_a_users_file_goes(rm, listed, tmp_path, name, linked):
 def test_a_users_folder_that_stands_for_a_commit_is_kept(rm, tmp_path):
     (mine := tmp_path / "mine").mkdir()
     (mine / "m-Q4_K_M.gguf").write_bytes(b"my own")
-    resolve_model(FOUR).parent.with_name("local").symlink_to(mine)
+    symlink(resolve_model(FOUR).parent.with_name("local"), mine)
     rm(FOUR).ok()
     rm("acme/m").ok()
     assert (mine / "m-Q4_K_M.gguf").read_bytes() == b"my own"

@@ -6,6 +6,7 @@ import pytest
 from llamarunner._errors import ModelError, OptionError
 from llamarunner._models import resolve_model
 from tests.models.helpers import python
+from tests.support.platforms import HOME, posix_only, symlink
 
 SHARDS = [f"m-Q8_0-0000{index}-of-00003.gguf" for index in (1, 2, 3)]
 
@@ -29,7 +30,14 @@ def touch(tmp_path, monkeypatch, hub):
 
 @pytest.mark.parametrize(
     "name",
-    ["m.gguf", "模型/Željko model.GGUF", "owner/repo", "m[1].gguf", "a:b.gguf", "mmproj.gguf"],
+    [
+        "m.gguf",
+        "模型/Željko model.GGUF",
+        "owner/repo",
+        "m[1].gguf",
+        pytest.param("a:b.gguf", marks=posix_only("colons in names")),
+        "mmproj.gguf",
+    ],
 )
 def test_a_file_that_exists_is_the_model(touch, name):
     path = touch(name)
@@ -38,7 +46,7 @@ def test_a_file_that_exists_is_the_model(touch, name):
 
 def test_tilde_is_the_home_folder(touch, monkeypatch):
     path = touch("home/m.gguf")
-    monkeypatch.setenv("HOME", str(path.parent))
+    monkeypatch.setenv(HOME, str(path.parent))
     assert {resolve_model(name) for name in ("~/m.gguf", Path("~/m.gguf"), "~/*", "~")} == {path}
 
 
@@ -50,7 +58,7 @@ def test_a_split_model_is_its_first_shard(touch, name):
 
 def test_links_keep_their_names(touch):
     for index, name in enumerate(SHARDS):
-        Path(name).symlink_to(touch(f"blobs/{index}"))
+        symlink(Path(name), touch(f"blobs/{index}"))
     assert resolve_model(SHARDS[0]).name == SHARDS[0]
 
 
@@ -120,7 +128,10 @@ def test_other_mistakes_are_explained(touch, name, message):
         resolve_model(name)
 
 
-@pytest.mark.parametrize("name", ["", "a\0b", "\ud800.gguf", None, 3])
+@pytest.mark.parametrize(
+    "name",
+    ["", "a\0b", pytest.param("\ud800.gguf", marks=posix_only("such limit on names")), None, 3],
+)
 def test_what_is_not_a_name_is_an_option_error(name):
     with pytest.raises(OptionError, match=r"^model: "):
         resolve_model(name)

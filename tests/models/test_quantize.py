@@ -7,6 +7,7 @@ from llamarunner._errors import ModelError, OptionError
 from llamarunner._models import quantize
 from tests.models.helpers import greedy_tokens, matrix_type, names_in, tensor_types
 from tests.support import tiny_models
+from tests.support.platforms import IS_WINDOWS, posix_only
 
 
 @pytest.fixture
@@ -54,12 +55,13 @@ def test_a_broken_source_keeps_the_old_destination(source, tmp_path, keep):
 
 
 def test_the_source_is_never_overwritten(source, tmp_path):
-    (tmp_path / "link.gguf").symlink_to(source)
+    (os.link if IS_WINDOWS else os.symlink)(source, tmp_path / "link.gguf")
     for destination in (source, tmp_path / "link.gguf"):
         with pytest.raises(OptionError, match="is the source"):
             quantize(source, destination, "Q8_0")
 
 
+@posix_only("named pipes among its files")
 def test_a_pipe_is_not_replaced(source, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(OptionError, match="not a regular file"):

@@ -21,7 +21,7 @@ mount -t tmpfs tmpfs "$system/tmp"
 exec env -i HOME=/root PATH=/usr/sbin:/usr/bin LANG=C.UTF-8 TERM="${TERM:-dumb}" WINEDEBUG=-all \
   WINEDLLOVERRIDES='mscoree=;mshtml=;winedbg.exe=d;winemenubuilder.exe=d;winewayland.drv=d;ucrtbase=n,b' \
   HF_HOME='D:\hub' HF_HUB_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1 LLAMARUNNER_CACHE='D:\cache' \
-  PIP_DISABLE_PIP_VERSION_CHECK=1 \
+  PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUTF8=1 \
   "$(command -v chroot)" "$system" bash -ec '
     ip link set lo up
     test -d ~/.wine || { wineboot --init && ln -s /drive ~/.wine/dosdevices/d: && wineserver --wait; }

@@ -28,8 +28,10 @@ _PUBLIC_HEADER = re.compile(
     r"|(hash|nlohmann|pybind11|stb)/.*"
 )
 _STANDARD_HEADER = re.compile(r"(?!csignal)[a-z_]+|(arm_neon|cpuid|immintrin|stdbool)\.h")
-_SYSTEM_HEADER = re.compile(r"csignal|(sys|linux|ext)/.*|(dlfcn|fcntl|malloc|pthread|unistd)\.h")
-_SYSTEM_MACRO = re.compile(r"\b(__linux__|__APPLE__|__GLIBC__|_WIN32)\b")
+_SYSTEM_HEADER = re.compile(
+    r"csignal|(sys|linux|ext)/.*|(dlfcn|fcntl|io|malloc|process|pthread|unistd|win\w+)\.h"
+)
+_SYSTEM_MACRO = re.compile(r"\b(__linux__|__APPLE__|__GLIBC__|_WIN32|LLAMARUNNER_LINUX)\b")
 
 
 def faults():

@@ -8,7 +8,14 @@ import pytest
 
 from llamarunner import OptionError
 from tests.support import tiny_models
-from tests.support.platforms import SANDBOX
+from tests.support.platforms import (
+    IS_WINDOWS,
+    KILLED,
+    SANDBOX,
+    is_private,
+    let_anyone_write,
+    posix_only,
+)
 from tests.support.running import generate, generate_together, read, run_python, starter
 from tests.support.scores import some_tokens
 
@@ -55,7 +62,8 @@ async def test_a_restart_reuses_the_prefix_and_gives_the_same_bits(run, folder, 
     async with run(sandbox=sandbox) as runner:
         assert (await generate(runner, question(1), budget)).last.usage.cachedTokens == 0
     (file,) = folder.iterdir()
-    assert [stat.S_IMODE(each.stat().st_mode) for each in (folder, file)] == [0o700, 0o600]
+    assert is_private(file)
+    assert IS_WINDOWS or stat.S_IMODE(folder.stat().st_mode) == 0o700
     async with run(sandbox=sandbox) as runner:
         result = await generate(runner, question(2), **SEEDED)
         assert (result.last.usage.cachedTokens, scores(result)) == (400, expected)
@@ -169,7 +177,7 @@ async def test_a_damaged_file_is_replaced(run, folder, place):
 async def test_a_file_that_others_can_write_is_not_read(run, folder):
     async with run() as runner:
         await cached(runner, question(1))
-    next(folder.iterdir()).chmod(0o666)
+    let_anyone_write(next(folder.iterdir()))
     async with run() as runner:
         assert await cached(runner, question(1)) == 0
 
@@ -185,15 +193,16 @@ async def test_a_folder_that_cannot_be_one_is_refused(run, tmp_path):
 
 
 PROGRAM = """
-    import os, resource, signal, sys
+    import os, signal, sys
     from llamarunner import sync
 
     model, folder, trouble = sys.argv[1:]
     if trouble == "full":
+        import resource
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
     if trouble == "killed":
-        os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
+        os.fsync = lambda descriptor: os.kill(os.getpid(), 9)
     with sync.load(model, {"context": {"nThreads": 1}}, prompt_cache=folder) as runner:
         for letter in "abcdef" if trouble == "busy" else "ab":
             options = {"prompt": letter * 300, "maxGeneratedTokens": 2}
@@ -201,6 +210,7 @@ PROGRAM = """
 """
 
 
+@posix_only("limit on the size of files")
 def test_a_full_disk_costs_one_warning(tiny, folder):
     finished = run_python(PROGRAM, tiny, folder, "full")
     assert finished.stdout.split() == ["0", "0"]
@@ -209,7 +219,7 @@ def test_a_full_disk_costs_one_warning(tiny, folder):
 
 
 def test_a_killed_writer_leaves_nothing_that_lasts(tiny, folder):
-    assert run_python(PROGRAM, tiny, folder, "killed").returncode == -9
+    assert run_python(PROGRAM, tiny, folder, "killed").returncode == KILLED
     assert [each.is_dir() for each in folder.iterdir()][:1] == [True]
     assert run_python(PROGRAM, tiny, folder, "none").stdout.split() == ["0", "0"]
     assert [each.suffix for each in folder.iterdir()] == [".state"] * 2

@@ -10,6 +10,7 @@ import pytest
 from llamarunner.server import create_app
 from tests.scheduling.test_shortcuts import TUNED, words
 from tests.server.process import message_of
+from tests.support.platforms import IS_WINDOWS
 from tests.support.tiny_heads import make_cyclic
 from tests.support.tiny_models import FIRST_BYTE
 
@@ -130,7 +131,7 @@ async def test_slots_and_their_files_belong_to_a_key(start, tmp_path):
     saved = (await owner.act("save")).json()["n_saved"]
     assert saved > 20
     [folder] = tmp_path.iterdir()
-    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    assert IS_WINDOWS or stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert "no saved slot" in message_of(await other.act("restore"), 400)
     await other.act("save")
     assert (await owner.act("restore")).json()["n_restored"] == saved

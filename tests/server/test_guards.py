@@ -13,6 +13,7 @@ from llamarunner._fields.server import FIELD_NAMES
 from llamarunner.server import _playground
 from llamarunner.server._app import ROUTES
 from tests.server.process import ENDLESS, HELLO, message_of, serving
+from tests.support.platforms import symlink
 
 PAGE = "http://localhost:5173"
 
@@ -163,7 +164,7 @@ def test_media_is_never_fetched(server, tmp_path):
 def test_slot_files_stay_in_their_folder(server, slot_folder, tmp_path):
     outside = tmp_path / "outside"
     outside.write_text("mine")
-    (slot_folder / "link").symlink_to(outside)
+    symlink(slot_folder / "link", outside)
     (slot_folder / "folder").mkdir()
     (slot_folder / "notes").write_text("not a state")
     server.post("/completion", prompt="a", n_predict=1, id_slot=0)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.server.process import HELLO, message_of, serving
 from tests.support import tiny_models
+from tests.support.platforms import is_private
 from tests.support.running import generate
 from tests.support.tiny_models import EOS
 
@@ -206,7 +207,7 @@ def test_a_saved_slot_spares_another_server_the_prompt(server, slot_folder, vers
     saved = server.post("/slots/2?action=save", filename="story é.bin")
     assert saved["n_saved"] == length
     assert saved["n_written"] == (slot_folder / "story é.bin").stat().st_size
-    assert (slot_folder / "story é.bin").stat().st_mode & 0o777 == 0o600
+    assert is_private(slot_folder / "story é.bin")
     (slot_folder / "mine.txt").write_text("mine")
     assert "is not a saved slot" in server.refusal("/slots/2?action=save", filename="mine.txt")
     assert (slot_folder / "mine.txt").read_text() == "mine"

@@ -1,6 +1,5 @@
 """Starting, stopping and recovering."""
 
-import os
 import signal
 import socket
 import stat
@@ -20,8 +19,9 @@ from tests.server.process import (
     serving,
     wait_for,
 )
-from tests.support.platforms import SANDBOX_FLAG
+from tests.support.platforms import SANDBOX_FLAG, posix_only
 from tests.support.running import run_python
+from tests.support.signals import interrupt, terminate
 
 
 def _failure(*flags):
@@ -34,6 +34,7 @@ def _last_event(response):
     return events_of(response.read().decode())[-1]
 
 
+@posix_only("Unix sockets in Python")
 def test_llama_servers_flags_on_a_unix_socket(tiny, tmp_path_factory):
     path = tmp_path_factory.mktemp("s") / "a.sock"
     with socket.socket(socket.AF_UNIX) as abandoned:
@@ -55,7 +56,7 @@ def test_llama_servers_flags_on_a_unix_socket(tiny, tmp_path_factory):
         assert (reply["tokens_predicted"], reply["truncated"]) == (310, True)
         assert "--metrics" in message_of(server.http.get("/metrics"), 501)
         assert "in use" in _failure("-m", tiny, "--host", path)[1]
-        server.process.send_signal(signal.SIGINT)
+        interrupt(server.process)
         assert server.process.wait(120) == 0
     assert not path.exists()
 
@@ -107,7 +108,7 @@ with _hosting.listening("127.0.0.1", 0) as listeners:
         assert message_of(server.http.get("/health"), 503) == "Loading model"
         assert server.refusal("/completion", 503, prompt="a") == "Loading model"
         if is_stopped:
-            server.process.terminate()
+            terminate(server.process)
             wait_for(server.is_deaf)
             pipe.close()
             assert server.process.wait(120) == 0
@@ -126,13 +127,13 @@ def test_sigterm_drains_and_a_second_signal_ends_the_rest(tiny):
             server.wait_for_load(1, 1)
             with server.send("/completion", ENDLESS) as last:
                 server.wait_for_load(1, 2)
-                server.process.terminate()
+                terminate(server.process)
                 wait_for(server.is_deaf)
                 blocker.close()
                 with waiting.makefile("rb") as reply:
                     assert b'"stop":true' in reply.read()
                 assert server.process.poll() is None
-                server.process.terminate()
+                terminate(server.process)
                 assert last.recv(99).startswith(b"HTTP/1.1 503")
         assert server.process.wait(120) == 0
 
@@ -147,6 +148,7 @@ sys.exit(main())
 """
 
 
+@posix_only("limit on descriptors")
 def test_idle_connections_that_use_up_the_descriptors_cost_one_line_and_are_dropped(tiny):
     arguments = [sys.executable, "-c", FEW_DESCRIPTORS, "serve", "-m", tiny, "-t", "1", "--port=0"]
     with running(arguments) as server, ExitStack() as stack:
@@ -165,7 +167,7 @@ def test_idle_connections_that_use_up_the_descriptors_cost_one_line_and_are_drop
 def test_the_drain_has_a_limit(tiny):
     with serving(tiny, "--drain-seconds", 0) as server:
         with server.http.stream("POST", "/completion", json=ENDLESS | {"stream": True}) as response:
-            server.process.terminate()
+            terminate(server.process)
             assert _last_event(response)["error"]["code"] == 503
         assert server.process.wait(120) == 0
 
@@ -180,7 +182,7 @@ def test_a_crashed_worker_fails_its_requests_and_is_replaced(tiny):
             server.http.stream("POST", "/completion", json=ENDLESS | {"stream": True}) as streamed,
         ):
             server.wait_for_load(2)
-            os.kill(worker.pid, signal.SIGKILL)
+            worker.kill()
             assert _last_event(streamed)["error"]["code"] == 500
             assert whole.recv(99).startswith(b"HTTP/1.1 500")
         assert server.post("/completion", **greedy)["content"] == before

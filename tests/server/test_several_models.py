@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import signal
 import subprocess
 from contextlib import contextmanager
 
@@ -140,7 +139,7 @@ def test_a_crashed_worker_leaves_the_other_models_alone(server):
     [before] = use(server, "hybrid")
     [worker] = process.children()
     with busy(server, "hybrid") as doomed, busy(server, "window"):
-        os.kill(worker.pid, signal.SIGKILL)
+        worker.kill()
         assert doomed.recv(99).startswith(b"HTTP/1.1 500")
         assert server.get("/health")["status"] == "ok"
         assert use(server, "hybrid")[0]["content"] == before["content"]

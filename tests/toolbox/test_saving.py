@@ -1,6 +1,5 @@
 """What is saved is private, replaces only its own kind, and leaves no drafts for long."""
 
-import signal
 import stat
 
 import pytest
@@ -9,10 +8,12 @@ from llamarunner import OptionError, quantize
 from llamarunner._host.files import writing
 from llamarunner._models import convert_model
 from tests.models.checkpoints import write_checkpoint
+from tests.support.platforms import KILLED, is_private, posix_only
 from tests.support.running import run_python
 
 
 @pytest.mark.parametrize(("mode", "kept"), [(0o400, 0o400), (0o644, 0o600), (0o664, 0o600)])
+@posix_only("modes")
 async def test_a_replaced_state_is_private(start, tmp_path, mode, kept):
     (path := tmp_path / "state").touch()
     path.chmod(mode)
@@ -21,6 +22,7 @@ async def test_a_replaced_state_is_private(start, tmp_path, mode, kept):
     assert path.stat().st_size > 0
 
 
+@posix_only("modes")
 def test_a_replaced_model_keeps_its_mode(tiny, tmp_path):
     (path := tmp_path / "shared.gguf").touch()
     path.chmod(0o664)
@@ -32,7 +34,7 @@ async def test_a_state_is_private_and_replaces_only_a_state(start, tmp_path):
     for prompt in ("hello", "hello again"):
         await runner.saveStateFile({"prompt": prompt}, path)
         assert path.read_bytes() == await runner.saveState({"prompt": prompt})
-        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+        assert is_private(path)
     notes.write_text("mine")
     with pytest.raises(FileExistsError, match="another kind"):
         await runner.saveStateFile({"prompt": "hello"}, notes)
@@ -58,12 +60,12 @@ def test_a_users_folder_is_not_taken_for_a_draft(tmp_path):
 
 async def test_drafts_of_killed_saves_are_removed_but_not_those_in_use(start, tiny, tmp_path):
     source = """
-        import os, signal, sys, llamarunner.sync
-        os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+        import os, sys, llamarunner.sync
+        os.fsync = lambda _: os.kill(os.getpid(), 9)
         llamarunner.sync.load(sys.argv[1]).saveStateFile({"prompt": "hello"}, sys.argv[2])
     """
     for name in ("a", "b"):
-        assert run_python(source, tiny, tmp_path / name).returncode == -signal.SIGKILL
+        assert run_python(source, tiny, tmp_path / name).returncode == KILLED
         assert len(list(tmp_path.iterdir())) == 1
     with writing(tmp_path / "c") as draft:
         draft.write_text("in use")

@@ -2,7 +2,6 @@ import asyncio
 import inspect
 import itertools
 import os
-import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +12,9 @@ import pytest
 import llamarunner
 from llamarunner import ContextOverflowError, InvalidStateError, ModelError, OptionError, sync
 from llamarunner._loop.blocking import block_on
-from tests.support.platforms import SANDBOX
+from tests.support.platforms import SANDBOX, posix_only
 from tests.support.running import generate, run_python
+from tests.support.signals import interrupt_main_thread
 
 OPTIONS = {"context": {"nThreads": 1, "nCtx": 256}}
 SHORT = {"prompt": "hello", "maxGeneratedTokens": 12}
@@ -30,7 +30,7 @@ def runner(tiny):
 @contextmanager
 def interrupted():
     """Presses Ctrl-C during the block, which must not end by itself."""
-    timer = threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    timer = threading.Timer(0.1, interrupt_main_thread)
     with pytest.raises(KeyboardInterrupt):  # noqa: PT012
         timer.start()
         yield
@@ -122,6 +122,7 @@ def test_threads_share_a_runner_and_cancel_for_each_other(runner):
         assert reading.result(60)
 
 
+@posix_only("fork")
 def test_a_script_may_fork_and_exit_without_closing(tiny):
     script = f"""
         import atexit, os, sys, threading, warnings

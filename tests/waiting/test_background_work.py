@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support import tiny_models
+from tests.support.platforms import linux_only
 from tests.support.running import run_python, until
 from tests.support.scores import some_tokens
 
@@ -93,6 +94,7 @@ async def test_a_short_embedding_passes_a_long_one(start, inputs):
 
 
 @pytest.mark.parametrize("pooling", ["mean", "none"])
+@linux_only("ru_maxrss in KiB")
 def test_embedding_reserves_no_logits(tmp_path, pooling):
     words = [f"<{number}>" for number in range(60_000)]
     model = tiny_models.write_llama(tmp_path / "m.gguf", extra_user_tokens=words)

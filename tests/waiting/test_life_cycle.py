@@ -14,7 +14,7 @@ from llamarunner._backends.local import LocalBackend
 from llamarunner._backends.sandbox.backend import WorkerBackend
 from llamarunner._runner import session as _session
 from tests.support import tiny_models
-from tests.support.platforms import SANDBOX
+from tests.support.platforms import SANDBOX, linux_only
 from tests.support.running import generate, run_python, starter, until
 from tests.support.scores import some_tokens
 
@@ -113,6 +113,7 @@ async def test_info_and_metrics_are_answered_when_the_queue_is_full(tiny, monkey
         assert (await runner.info()).canGenerate
 
 
+@linux_only("/proc")
 async def test_a_runner_leaves_no_thread_behind(tiny):
     def ours():
         names = []

@@ -18,8 +18,9 @@ from llamarunner.server._http import endpoint, events
 from llamarunner.server._llama_server import facts
 from tests.sandbox.workers import worker_of
 from tests.server.process import ENDLESS, request_bytes, running, serving, wait_for
-from tests.support.platforms import SANDBOX, linux_only
+from tests.support.platforms import SANDBOX, linux_only, posix_only
 from tests.support.running import starter, until
+from tests.support.signals import terminate
 
 from .test_large_inputs import WORDS
 from .test_templates import SLOW
@@ -96,7 +97,7 @@ def test_a_slow_template_stops_on_disconnect_and_on_sigterm(tiny, tmp_path):
         assert cpu_seconds(server) < before + 1
 
         with start_slow_request():
-            server.process.terminate()
+            terminate(server.process)
             assert server.process.wait(30) == 0
 
 
@@ -194,6 +195,7 @@ async def test_health_answers_for_a_worker_that_does_not(tiny, monkeypatch):
         assert (await client.get("/health")).status_code == 200
 
 
+@posix_only("Unix sockets in Python")
 def test_a_draining_server_leaves_its_successors_socket_alone(tiny, tmp_path):
     path = tmp_path / "s.sock"
     with serving(tiny, "--host", path) as old, socket.socket(socket.AF_UNIX) as client:

@@ -191,7 +191,7 @@ class Connection:
             )
             try:
                 keeper.start()
-                self._read()
+                self._read(process)
             except ProtocolError as error:
                 self.stop(WorkerCrashedError(f"the worker sent {printable(str(error))}"))
             finally:
@@ -227,10 +227,10 @@ class Connection:
             while data := output.read(RECEIVE_BYTES):
                 self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
 
-    def _read(self) -> None:
+    def _read(self, process: Helper) -> None:
         reader = MessageReader(Report, self._admit)
         with contextlib.suppress(ConnectionError):
-            while not self.failure and (data := self._socket.recv(RECEIVE_BYTES)):
+            while not self.failure and (data := process.receive(self._socket, RECEIVE_BYTES)):
                 for report, blob in reader.feed(data):
                     self._deliver(report, blob)
                     del report, blob  # or they would stay until the next reply

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from ..._errors import OptionError
 from ..._fields.decoding import MAX_LINE_CHARACTERS, parse_json_line, text_lines
+from ..._host.descriptors import open_shared
 from .rows import Row, Template, carried_name
 from .tables import Table
 
@@ -88,7 +89,7 @@ def open_input(path: str, template: Template) -> Iterator[InputFile]:
         given = (
             sys.stdin.buffer
             if path == "-"
-            else stack.enter_context(open(os.path.expanduser(path), "rb"))
+            else stack.enter_context(open(os.path.expanduser(path), "rb", opener=open_shared))
         )
         copy = stack.enter_context(tempfile.TemporaryFile())
         shutil.copyfileobj(given, copy)

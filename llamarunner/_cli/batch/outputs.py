@@ -233,7 +233,7 @@ def open_output(name: str | None, source: InputFile, settings: str) -> Iterator[
         yield output
         os.fsync(file.fileno())
         status = os.fstat(file.fileno())
-        is_in_place = path.exists() and os.path.samestat(status, path.stat())
+        is_in_place = status.st_nlink and path.exists() and os.path.samestat(status, path.stat())
         if not is_in_place or status.st_size != output.size:
             raise LlamaError(f"{path} was changed or moved while it was written; run this again")
         progress.unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from typing import Any
 
 assert sys.platform == "win32"
 
+import ntsecuritycon
 import win32api
 import win32con
 import win32file
@@ -25,6 +26,8 @@ _DEVICE_NAME = re.compile(
     r"(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\..*)?", re.IGNORECASE
 )
 _RULES = win32security.DACL_SECURITY_INFORMATION
+_TRUSTED = ("S-1-5-18", "S-1-5-32-544", "S-1-3-4")  # the system, administrators, a file's owner
+_WRITING = ntsecuritycon.FILE_WRITE_DATA | ntsecuritycon.FILE_APPEND_DATA | win32con.WRITE_DAC
 # Virus scanners and indexers open every new file for a moment.
 _PAUSES_S = (0.01, 0.05, 0.2, 0.5, 1)
 # A path ends at 260 characters unless it has a prefix, and our scratch names take up to 160.
@@ -79,11 +82,25 @@ def make_private(path: Path) -> None:
         win32security.SetFileSecurity(str(path), _RULES, rules)
 
 
+def _is_trusted(identity: Any) -> bool:
+    return (
+        identity in _own_identities() or win32security.ConvertSidToStringSid(identity) in _TRUSTED
+    )
+
+
 def is_private(path: Path, status: os.stat_result) -> bool:
     with suppress(OSError), raising_os_errors():
-        facts = win32security.GetFileSecurity(str(path), win32security.OWNER_SECURITY_INFORMATION)
-        is_own = facts.GetSecurityDescriptorOwner() in _own_identities()
-        return is_own and stat.S_ISREG(status.st_mode)
+        wanted = win32security.OWNER_SECURITY_INFORMATION | _RULES
+        facts: Any = win32security.GetFileSecurity(str(path), wanted)
+        if (rules := facts.GetSecurityDescriptorDacl()) is None:  # which allows everything
+            return False
+        writers = [
+            identity
+            for (kind, _), rights, *_, identity in map(rules.GetAce, range(rules.GetAceCount()))
+            if kind == win32security.ACCESS_ALLOWED_ACE_TYPE and rights & _WRITING
+        ]
+        owner = facts.GetSecurityDescriptorOwner()
+        return stat.S_ISREG(status.st_mode) and all(map(_is_trusted, [owner, *writers]))
     return False
 
 

@@ -25,7 +25,7 @@ def after_fork(callback: Callable[[], None]) -> None:
 
 class HostLink:
     def __init__(self, number: int, host_pid: int) -> None:
-        self._socket = socket.socket(fileno=number)
+        self._socket = socket.fromshare(sys.stdin.buffer.read())
 
     def fileno(self) -> int:
         return self._socket.fileno()

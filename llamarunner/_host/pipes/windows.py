@@ -96,5 +96,5 @@ def prepare_standard_streams() -> None:
     # Python would use the ANSI code page for a pipe, which lacks most of the world's letters.
     for stream, errors in ((sys.stdout, "replace"), (sys.stderr, "backslashreplace")):
         if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(encoding="utf-8", errors=errors)
+            reconfigure(encoding="utf-8", errors=errors, newline="\n")
     colorama.just_fix_windows_console()

@@ -21,7 +21,7 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
 class Helper(subprocess.Popen[bytes]):
     """A process with no terminal, which no Ctrl-C meant for us reaches.
 
-    It inherits `link`, under the same number. Give it the limits that it passes to
+    It gets `link` from `HostLink`, given its number. Give it the limits that it passes to
     `own_process.limit`, since some systems apply them from outside.
     """
 
@@ -43,6 +43,10 @@ class Helper(subprocess.Popen[bytes]):
             batch = array("i", descriptors[at : at + DESCRIPTORS_AT_ONCE])
             link.sendmsg([b" "], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, batch)], NO_SIGPIPE)
         return list(descriptors)
+
+    def receive(self, link: socket.socket, size: int) -> bytes:
+        """Waits for some of what it sends. Nothing once it has ended."""
+        return link.recv(size)
 
 
 def violent_end(status: int) -> str | None:

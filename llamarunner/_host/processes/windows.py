@@ -1,4 +1,5 @@
 import msvcrt
+import select
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from ..winerrors import raising_os_errors
 NO_SIGPIPE: int = 0
 
 _LIMITS = win32job.JobObjectExtendedLimitInformation
+_END_CHECK_S = 0.25
 _TICKS_A_SECOND = 10_000_000
 _FIRST_FAULT = 0xC0000000
 _FAULTS = {
@@ -68,19 +70,15 @@ class Helper(subprocess.Popen[bytes]):
     ) -> None:
         with raising_os_errors():
             self._job = _new_job(memory_bytes, cpu_seconds)
-        if link:
-            link.set_inheritable(True)
-        inherited = {"handle_list": [link.fileno()] if link else []}
-        super().__init__(
-            command,
-            startupinfo=subprocess.STARTUPINFO(lpAttributeList=inherited),
-            creationflags=subprocess.DETACHED_PROCESS,
-            **options,
-        )
+        options |= {"stdin": subprocess.PIPE} if link else {}
+        super().__init__(command, creationflags=subprocess.DETACHED_PROCESS, **options)
         try:
             with raising_os_errors():
                 self._process = win32api.OpenProcess(win32con.PROCESS_ALL_ACCESS, False, self.pid)
                 win32job.AssignProcessToJobObject(self._job, self._process)
+            if link and self.stdin:
+                with self.stdin:  # an inherited socket does not work with every network driver
+                    self.stdin.write(link.share(self.pid))
         except OSError:
             with self:
                 self.kill()
@@ -88,12 +86,19 @@ class Helper(subprocess.Popen[bytes]):
 
     def lend(self, link: socket.socket, descriptors: Sequence[int]) -> list[int]:
         own, reading = win32api.GetCurrentProcess(), ntsecuritycon.FILE_GENERIC_READ
-        with raising_os_errors():
-            copies = [
-                win32api.DuplicateHandle(own, handle, self._process, reading, False, 0)
-                for handle in map(msvcrt.get_osfhandle, descriptors)
-            ]
-        return list(map(int, copies))
+        numbers = []
+        for handle in map(msvcrt.get_osfhandle, descriptors):
+            with raising_os_errors():
+                copy: Any = win32api.DuplicateHandle(own, handle, self._process, reading, False, 0)
+            numbers.append(int(copy.Detach()))  # or it would close what has that number here
+        return numbers
+
+    def receive(self, link: socket.socket, size: int) -> bytes:
+        # A reset that a writer has heard of may not wake the reader.
+        while not select.select([link], [], [], _END_CHECK_S)[0]:
+            if self.poll() is not None:
+                return b""
+        return link.recv(size)
 
 
 def violent_end(status: int) -> str | None:
