@@ -29,7 +29,7 @@ WINDOWS_FLAGS := --toolchain $(CURDIR)/cmake/toolchains/windows.cmake -DLLAMARUN
 DRIVE := $(WINDOWS)/drive-$(CROSS_PYTHON)
 WINE_PYTHON := tests/platforms/wine.sh $(WINDOWS)/wine $(DRIVE) 'D:\python\python.exe'
 TESTED_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct cross-encoder/ms-marco-MiniLM-L6-v2 \
-	sentence-transformers/all-MiniLM-L6-v2 sentence-transformers/all-mpnet-base-v2
+	sentence-transformers/all-MiniLM-L6-v2
 
 $(MINGW)/ready:
 	$(CONDA_CREATE) $(@D) gxx_impl_win-64=15
@@ -79,6 +79,8 @@ $(DRIVE)/ready: $(WINDOWS_PYTHON)/ready $(BUILDER)/ready
 test-windows: wheel-windows $(WINDOWS)/wine/ready $(DRIVE)/ready
 	rm -rf $(DRIVE)/work && mkdir $(DRIVE)/work
 	cp -r $(TESTED_FILES) dist/*-cp$(PYTHON_TAG)-win_amd64.whl $(DRIVE)/work
+	engine=$$(sed -n 's/^llama.cpp_SOURCE_DIR:STATIC=//p' $(WINDOWS)/wheel/CMakeCache.txt) && \
+		copy=$(DRIVE)/cache/engine/$$(basename $$engine)/models && mkdir -p $$copy && cp -r $$engine/models/templates $$copy
 	cp tests/platforms/wine_site.py $(DRIVE)/python/Lib/site-packages/sitecustomize.py
 	$(WINE_PYTHON) -m pip uninstall --quiet --yes llamarunner
 	$(WINE_PYTHON) -m pip install --quiet --no-index --find-links . --no-warn-script-location 'llamarunner[server]'
@@ -107,7 +109,8 @@ ARM := $(CURDIR)/build/arm-$(CROSS_PYTHON)
 ARM_PYTHON := qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu $(ARM)/python/bin/python$(CROSS_PYTHON)
 ARM_PACKAGES := $(ARM)/python/lib/python$(CROSS_PYTHON)/site-packages
 ARM_INSTALL := $(CROSS_INSTALL) --python-platform aarch64-manylinux_2_34 --target $(ARM_PACKAGES)
-ARM_TESTS ?= tests/platforms/test_same_text.py tests/contract/test_families.py
+ARM_TESTS := $(or $(TESTS),tests/contract/test_families.py tests/kernels/test_attention.py \
+	tests/repeating/test_tiny_models.py tests/models/test_transformers_parity.py)
 
 $(ARM)/python/ready: $(BUILDER)/ready
 	rm -rf $(@D)

@@ -38,6 +38,7 @@ ONLY_WHEN_NAMED = {
     "pictures": "responsiveness --model HuggingFaceTB/SmolVLM-256M-Instruct --only pictures",
     "playground": "playground",
     "wheel": "wheel",
+    "windows": "windows",
 }
 SECTIONS = DEFAULT | ONLY_WHEN_NAMED
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -40,8 +39,7 @@ def listening(hosts: str, port: int) -> Iterator[list[socket.socket]]:
                 opened = unix_listener(host) if is_path else _bind_port(host.strip(), port)
                 listeners.append(stack.enter_context(opened))
             except OSError as error:
-                code = error.errno or 0
-                reason = os.strerror(code) if code > 0 else error.strerror or error
+                reason = (error.strerror or str(error)).partition(" (while attempting")[0]
                 address = host if is_path else f"{host}:{port}"
                 raise OSError(error.errno, f"cannot listen on {address}: {reason}") from error
             port = port if is_path else listeners[0].getsockname()[1]

@@ -9,13 +9,14 @@ from contextlib import closing
 import pytest
 
 from llamarunner import InvalidStateError, OptionError, sync
+from tests.support.platforms import SANDBOX
 from tests.support.running import run_python
 from tests.support.signals import interrupt_main_thread
 
 from .script import Script, calls, results, roles
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["in-process", "sandboxed"])
+@pytest.fixture(scope="module", params=[False, SANDBOX], ids=["in-process", "sandboxed"])
 def runner(tiny, request):
     with sync.load(
         tiny, {"context": {"nThreads": 1, "nCtx": 2048}}, sandbox=request.param

@@ -15,6 +15,7 @@ from llamarunner._runner.answer_check import check as _answer_check
 from llamarunner.server import create_app
 from tests.asking.script import Script
 from tests.jsonl.talking import serving
+from tests.support.platforms import enforces_limits
 from tests.support.running import generate
 
 from .schemas import INTEGER, STRING, array, record, text
@@ -133,6 +134,7 @@ async def test_http(start, api, streams):
     ],
     ids=["pattern", "references"],
 )
+@enforces_limits
 async def test_a_schema_that_takes_for_ever_holds_up_nothing(start, monkeypatch, schema):
     monkeypatch.setattr(_answer_check, "_MOST_CPU_SECONDS", 1)
     runner, ticks = await start(), []

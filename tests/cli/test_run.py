@@ -4,7 +4,7 @@ import pytest
 
 from llamarunner._cli.model_flags import ModelFlags
 from tests.support import tiny_models
-from tests.support.platforms import SANDBOX_FLAG
+from tests.support.platforms import IS_WINDOWS, SANDBOX_FLAG
 
 GREEDY = ("--temp", 0)
 
@@ -67,7 +67,7 @@ def test_constraints_come_inline_or_from_files(run, tmp_path):
 
 
 def test_adapters_and_a_draft_model(run, tiny, tmp_path):
-    adapter = tiny_models.write_lora(tmp_path / "a:b.gguf", seed=1)
+    adapter = tiny_models.write_lora(tmp_path / ("b.gguf" if IS_WINDOWS else "a:b.gguf"), seed=1)
 
     def reply(*flags):
         return run("-p", "hello", *GREEDY, *flags).ok()

@@ -10,6 +10,7 @@ import llm
 import pytest
 
 from tests.support import tiny_models
+from tests.support.platforms import IS_LINUX
 from tests.support.running import SMOL, run_python
 
 SAMPLE = (Path(__file__).parent / "samples" / "version-1.json").read_text(encoding="utf-8")
@@ -22,7 +23,7 @@ def listed(run_llm):
 
 
 def program(*arguments):
-    command = [Path(sys.executable).with_name("llm"), *map(str, arguments)]
+    command = [sys.executable, "-m", "llm", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
 
@@ -60,7 +61,7 @@ def test_a_hub_model_is_fetched_once_and_again_if_the_cache_is_cleared(
     run_llm, hub, tiny, tmp_path
 ):
     hub.publish("owner/repo", {"m.Q4_0.gguf": tiny.read_bytes(), "m.Q8_0.gguf": b"other"})
-    run_llm("llamarunner", "add", "owner/repo:Q4_0", "--sandbox", *ONE_THREAD)
+    run_llm("llamarunner", "add", "owner/repo:Q4_0", *["--sandbox"] * IS_LINUX, *ONE_THREAD)
     hub.requests.clear()
     assert run_llm("-m", "repo:Q4_0", "Hi", *SAYS_OK) == "OK\n"
     assert hub.requests == []

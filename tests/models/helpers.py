@@ -12,7 +12,9 @@ def python(code, *arguments):
     code = f"import sys\nfrom llamarunner._models import resolve_model\n{code}"
     command = [sys.executable, "-c", code, *map(str, arguments)]
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, cwd=ROOT, stdout=pipe, stderr=pipe, text=True)
+    return subprocess.Popen(
+        command, cwd=ROOT, stdout=pipe, stderr=pipe, text=True, errors="replace"
+    )
 
 
 def metadata(path):

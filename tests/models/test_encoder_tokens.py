@@ -9,6 +9,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from llamarunner import ModelError, load
+from tests.support.platforms import not_on_wine
 
 UNCASED = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -93,6 +94,7 @@ async def test_the_multilingual_encoder_matches_translations():
     assert np.array_equal(similarities > 0.8, np.eye(3))
 
 
+@not_on_wine("has no network, and this asks the hub")
 async def test_mpnet_is_refused_because_the_engine_lacks_it():
     with pytest.raises(ModelError, match=r"MPNet\w+ is not supported by llama\.cpp$"):
         await load("sentence-transformers/all-mpnet-base-v2")

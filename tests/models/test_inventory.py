@@ -56,7 +56,12 @@ def test_downloads_are_listed_with_their_sizes(rm, listed, cli):
 def test_only_what_is_named_goes(rm, listed, tmp_path, name, left):
     assert rm(name).ok().count("removed") == 3 - len(left)
     assert listed().keys() == left
-    blobs = [path.stat().st_size for path in tmp_path.glob("downloads/*/blobs/*")]
+    # Without links, the cache keeps its files in the snapshots.
+    files = [
+        *tmp_path.glob("downloads/*/blobs/*"),
+        *tmp_path.glob("downloads/*/snapshots/*/*.gguf"),
+    ]
+    blobs = [path.stat().st_size for path in files if not path.is_symlink()]
     assert sum(blobs) == sum(row["sizeBytes"] for row in listed().values())
 
 

@@ -1,6 +1,7 @@
 """What the C library and the system give differently on each."""
 
 import datetime
+import socket
 import struct
 
 import psutil
@@ -50,3 +51,17 @@ async def test_a_date_format_that_the_c_library_lacks_ends_no_process(start):
         assert await dated(runner, "%Q") in ("%Q", "Q")
     except OptionError as error:
         assert error.path == "chatTemplate"  # noqa: PT017
+
+
+def test_a_port_that_is_taken_is_named_with_the_systems_reason():
+    listening = pytest.importorskip("llamarunner.server._hosting").listening
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with (
+            pytest.raises(OSError, match=f"cannot listen on 127.0.0.1:{port}: ") as caught,
+            listening("127.0.0.1", port),
+        ):
+            pass
+        with socket.socket() as other, pytest.raises(OSError) as plain:  # noqa: PT011
+            other.bind(("127.0.0.1", port))
+    assert caught.value.strerror.endswith(f": {plain.value.strerror}")

@@ -139,7 +139,7 @@ def test_a_foreign_host_learns_no_path(opinionated, tiny):
     for host, is_shown in (("localhost", True), ("proxy.example", False)):
         facts = opinionated.http.get("/playground/facts", headers={"Host": host})
         exported = opinionated.http.post("/playground/export", json=body, headers={"Host": host})
-        assert [str(tiny.parent) in each.text for each in (facts, exported)] == [is_shown] * 2
+        assert [tiny.parent.name in each.text for each in (facts, exported)] == [is_shown] * 2
 
 
 def test_odd_values_are_the_clients_fault(opinionated):

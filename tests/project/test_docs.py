@@ -2,11 +2,15 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
+
+from tests.support.platforms import IS_WINDOWS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -27,9 +31,19 @@ def programs():
             yield pytest.param([sys.executable, example], id=example.name)
 
 
+def _without_a_shell(code, scripts):
+    if not re.fullmatch(r"llamarunner [^\n|<>$]*\n", code):
+        pytest.skip("Windows has no bash, and this is more than one plain command")
+    program, *arguments = shlex.split(code, comments=True)
+    return [Path(scripts, program), *arguments]
+
+
 @pytest.mark.parametrize("command", list(programs()))
 def test_example_runs(command, tmp_path):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    scripts = sysconfig.get_path("scripts")
+    if IS_WINDOWS and command[0] == "bash":
+        command = _without_a_shell(command[-1], scripts)
+    path = os.pathsep.join([scripts, os.environ["PATH"]])
     finished = subprocess.run(
         command,
         cwd=tmp_path,

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.chat.scripted import engine_templates
+from tests.support.platforms import not_on_wine
 from tests.support.programs import ROOT
 
 SCRIPT = ROOT / "cmake/engine_hooks.py"
@@ -24,12 +25,14 @@ def test_no_hook_is_anchored_on_a_comment():
     assert [each for each in anchors if re.search(r"//|/\*", each)] == []
 
 
+@not_on_wine("has only the engine's templates")
 def test_every_hook_applies_also_those_for_a_gpu(tmp_path):
     assert run(SCRIPT, engine_templates().parents[1], tmp_path, "^$").stdout.split(";") == list(
         HOOKS
     )
 
 
+@not_on_wine("has only the engine's templates")
 def test_all_broken_hooks_are_reported_at_once(tmp_path):
     for path in HOOKS:
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """The TOML file that lists a server's models, and the flags that say the same."""
 
 import math
+import os
 import shutil
 from pathlib import Path
 
@@ -54,7 +55,9 @@ def test_paths_start_at_the_file_and_other_names_stay(read, tmp_path):
     names = ["folder", "folder:Q4_K_M", "a/missing.gguf", "/b.gguf", "owner/repo:file.gguf"]
     specs = read("".join(f'[[models]]\nmodel = "{name}"\n' for name in names))
     assert [spec.name for spec in specs] == names
-    assert [spec.model for spec in specs] == [str(tmp_path / n) for n in names[:4]] + names[4:]
+    assert [spec.model for spec in specs] == [os.path.join(tmp_path, n) for n in names[:4]] + names[
+        4:
+    ]
 
 
 def test_an_entry_overrides_the_flags_whatever_it_calls_a_field(read):

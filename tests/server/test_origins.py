@@ -100,7 +100,7 @@ def test_a_foreign_host_learns_no_path(folder, tiny):
         tiny_models.write_lora(folder / "style.gguf", seed=1),
     )
     with serving(model, "--lora", adapter) as server:
-        assert str(adapter) in everything_said(server, "localhost")
+        assert json.dumps(str(adapter)) in everything_said(server, "localhost")
         said = everything_said(server, REBOUND)
     assert folder.name not in said
     assert tiny.name in said

@@ -33,8 +33,9 @@ def not_on_wine(reason):
 enforces_limits = not_on_wine("takes a job's limits, and does not enforce them")
 
 
-def open_descriptors():
-    return psutil.Process().num_handles() if IS_WINDOWS else psutil.Process().num_fds()
+def open_descriptors(process=None):
+    process = process or psutil.Process()
+    return process.num_handles() if IS_WINDOWS else process.num_fds()
 
 
 def symlink(path, target):

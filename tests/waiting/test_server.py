@@ -18,7 +18,7 @@ from llamarunner.server._http import endpoint, events
 from llamarunner.server._llama_server import facts
 from tests.sandbox.workers import worker_of
 from tests.server.process import ENDLESS, request_bytes, running, serving, wait_for
-from tests.support.platforms import SANDBOX, linux_only, posix_only
+from tests.support.platforms import SANDBOX, linux_only, not_on_wine, posix_only
 from tests.support.running import starter, until
 from tests.support.signals import terminate
 
@@ -79,6 +79,7 @@ def cpu_seconds(server):
     return sum(psutil.Process(server.process.pid).cpu_times()[:2])
 
 
+@not_on_wine("does not tell another process's CPU time")
 def test_a_slow_template_stops_on_disconnect_and_on_sigterm(tiny, tmp_path):
     (template := tmp_path / "slow.jinja").write_text(SLOW)
     with serving(tiny, "--chat-template-file", template, "--drain-seconds", 0) as server:
