@@ -9,7 +9,7 @@ import pytest
 from llamarunner import _cli, sync
 from tests.models.checkpoints import write_checkpoint
 from tests.support import tiny_models, tiny_projectors
-from tests.support.platforms import SANDBOX_FLAG, is_private
+from tests.support.platforms import IS_LINUX, is_private
 from tests.support.scores import log_softmax
 
 
@@ -37,7 +37,7 @@ def test_inspect_shows_a_files_text_as_text(cli, tmp_path):
     assert str(model) in shown
     assert r"[/bold]:smile:\x1b[2J\n" in shown
     assert re.search(r"eos +2 <\|im_end\|>", shown)
-    facts = json.loads(cli("inspect", model, "--json", SANDBOX_FLAG).ok())
+    facts = json.loads(cli("inspect", model, "--json", *["--sandbox"] * IS_LINUX).ok())
     assert (facts["path"], facts["chatTemplate"]) == (str(model), template)
     assert facts["nParams"] == sum(each.n_elements for each in gguf.GGUFReader(model).tensors)
 

@@ -11,11 +11,12 @@ import pytest
 from llamarunner import ContextOverflowError, LlamaRunner, ModelError, OptionError
 from llamarunner._host.cpus import default_thread_count
 from tests.support import tiny_models
+from tests.support.platforms import linux_only
 from tests.support.running import generate, run_python
 
 PROMPT = {"prompt": "the quick brown fox jumps over the lazy dog"}
 BITS = {"f32": 32, "f16": 16, "q8_0": 8.5, "q5_1": 6, "q5_0": 5.5, "q4_1": 5, "q4_0": 4.5}
-on_linux = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="reads /proc")
+on_linux = linux_only("/proc and affinity")
 
 
 async def context_of(runner):

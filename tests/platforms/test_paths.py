@@ -32,7 +32,7 @@ async def test_a_folder_in_any_script_can_be_converted_quantized_and_run(
 
 def test_a_drive_is_not_taken_for_a_folder_and_a_type(tmp_path, monkeypatch):
     monkeypatch.chdir(write_checkpoint(tmp_path / "C").parent)
-    with pytest.raises(ModelError, match=r"no such file or folder: C:\\absent$"):
+    with pytest.raises(ModelError, match=r"no such file or folder: C:\\absent(;|$)"):
         resolve_model("C:\\absent")
 
 

@@ -187,6 +187,8 @@ HOST = f"""
 
 @pytest.mark.parametrize("is_hung", [False, True])
 def test_worker_dies_with_a_killed_host(tiny, is_hung):
+    if is_hung and not (IS_LINUX or IS_WINDOWS):
+        pytest.skip("here the worker itself has to notice")
     command = [sys.executable, "-c", textwrap.dedent(HOST) + "print(flush=True); input()", tiny]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         host.stdout.readline()

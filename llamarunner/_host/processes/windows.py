@@ -88,8 +88,11 @@ class Helper(subprocess.Popen[bytes]):
         own, reading = win32api.GetCurrentProcess(), ntsecuritycon.FILE_GENERIC_READ
         numbers = []
         for handle in map(msvcrt.get_osfhandle, descriptors):
-            with raising_os_errors():
-                copy: Any = win32api.DuplicateHandle(own, handle, self._process, reading, False, 0)
+            try:
+                with raising_os_errors():
+                    copy: Any = win32api.DuplicateHandle(own, handle, self._process, reading, 0, 0)
+            except PermissionError as error:
+                raise ConnectionResetError("the process is ending") from error
             numbers.append(int(copy.Detach()))  # or it would close what has that number here
         return numbers
 
