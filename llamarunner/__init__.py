@@ -33,7 +33,7 @@ from ._errors import (
     ToolError,
     WorkerCrashedError,
 )
-from ._models import quantize
+from ._models import LoadProgress, quantize
 from ._runner.load import load
 from ._runner.preload import preload as _preload_for_sandboxes
 from ._runner.runner import CallResult, LlamaRunner
@@ -63,6 +63,7 @@ __all__ = [
     "InvalidStateError",
     "LlamaError",
     "LlamaRunner",
+    "LoadProgress",
     "ModelError",
     "OptionError",
     "PendingReply",

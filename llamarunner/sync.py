@@ -7,7 +7,7 @@ import functools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
 
-from typing_extensions import Self
+from typing_extensions import Self, Unpack
 
 from . import types
 from ._asking.blocking import Asking, Chat, PendingReply
@@ -17,6 +17,7 @@ from ._backends.logits import LogitsProcessor
 from ._backends.source import ModelSource
 from ._errors import ToolError
 from ._loop.blocking import block_on, on_calling_thread
+from ._models import OnProgress
 from ._options import Sandbox
 from ._runner import load as _load
 from ._runner import runner as _runner
@@ -143,10 +144,10 @@ class LlamaRunner(Asking):
         )
 
     @classmethod
-    def _from(cls, start: Callable[[], Awaitable[_runner.LlamaRunner]]) -> Self:
-        runner = cls.__new__(cls)
-        runner._runner = block_on(start)
-        return runner
+    def _over(cls, runner: _runner.LlamaRunner) -> Self:
+        blocking = cls.__new__(cls)
+        blocking._runner = runner
+        return blocking
 
     def _asker(self) -> _runner.LlamaRunner:
         return self._runner
@@ -217,9 +218,12 @@ def load(
     memory_limit_mib: int | None = None,
     prompt_cache: Folder | None = None,
     prompt_cache_mib: int | None = None,
+    revision: str | None = None,
+    on_progress: OnProgress | None = None,
+    **context: Unpack[types.LlamaContextOptions],
 ) -> LlamaRunner:
     """As `llamarunner.load`: find a model, and load it with the fastest safe settings."""
-    return LlamaRunner._from(
+    runner = block_on(
         lambda: _load.load(
             model,
             options,
@@ -230,5 +234,9 @@ def load(
             memory_limit_mib=memory_limit_mib,
             prompt_cache=prompt_cache,
             prompt_cache_mib=prompt_cache_mib,
+            revision=revision,
+            on_progress=on_calling_thread(on_progress),
+            **context,
         )
     )
+    return LlamaRunner._over(runner)

@@ -164,14 +164,16 @@ class Chat(Asker):
         rounds: list[Round] = []
         try:
             request = await Request.of(self._runner, output, given, self._defaults)
-            tools = await self._tools()
+            deadline, tools = request.deadline(), await self._tools()
             offers, by_name = [tool.offer() for tool in tools], {tool.name: tool for tool in tools}
             history = [*self.messages, *await read_prompt(prompt, images)]
             history = with_system(history, given.get("system"))
             gap, choice = "", self._first_choice(given, by_name)
             while True:
                 rounds.append(
-                    request.start(history, streams=streams, tools=offers, toolChoice=choice)
+                    request.start(
+                        history, deadline, streams=streams, tools=offers, toolChoice=choice
+                    )
                 )
                 choice = "auto"  # or a model that must call could never answer
                 while text := await rounds[-1].next_text():

@@ -56,7 +56,7 @@ async def ask_each(
 
     async def answer(row: object) -> Reply[Any]:
         try:
-            only = request.start(with_system(await read_prompt(row), system))
+            only = request.start(with_system(await read_prompt(row), system), request.deadline())
             return await request.reply(await only.message(), [only])
         except InvalidStateError:
             raise

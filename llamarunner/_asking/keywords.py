@@ -10,7 +10,7 @@ from .._backends.logits import LogitsProcessor
 from .._errors import refusal
 from .._options.rules import Boolean, JsonObject, hint
 from .._options.samplers import SamplingKeywords
-from ..types import LlamaAdapterUse, LlamaSamplerConfig
+from ..types import LlamaAdapterUse, LlamaGuidance, LlamaSamplerConfig
 
 
 class ChooseOptions(TypedDict, total=False):
@@ -53,6 +53,14 @@ class AskOptions(ChooseOptions, SamplingKeywords, total=False):
     """Close a thinking model's reasoning after this many tokens."""
     tool_choice: str | Callable[..., Any] | Mapping[str, Any] | None
     """`"auto"`, `"none"`, `"required"`, or a tool or its name, which the turn must call first."""
+    logprobs: int | None
+    """Fill `reply.logprobs`, with this many of the likeliest tokens at each position."""
+    timeout: float | None
+    """Raise `TimeoutError` if the model has not finished this many seconds after the turn began."""
+    cache_prompt: bool | None
+    """False reads the whole prompt, whatever the cache holds."""
+    guidance: LlamaGuidance | None
+    """A prompt to steer away from."""
     drop_old_turns: bool | None
     """Leave the oldest turns out of a prompt that nears the context. It is on only in a chat."""
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, cast
 from typing_extensions import TypeVar
 
 from .._errors import LlamaError
-from ..types import LlamaFinishReason, LlamaUsage
+from ..types import LlamaFinishReason, LlamaTimings, LlamaTokenLogprobs, LlamaUsage
 
 Value = TypeVar("Value", default=str)
 
@@ -37,6 +37,10 @@ class Reply(Generic[Value]):
     error: LlamaError | OSError | None = None
     """Why there is no `output` value, or why this row of `ask_each` failed."""
     _value: Any = field(default=None, repr=False)
+    logprobs: list[LlamaTokenLogprobs] | None = field(default=None, repr=False, kw_only=True)
+    """If the keyword asked for them: each token of the last round, with its likeliest rivals."""
+    timings: LlamaTimings | None = field(default=None, repr=False, compare=False, kw_only=True)
+    """Where the time went, added up over all rounds. None if the row failed."""
 
     @property
     def value(self) -> Value:

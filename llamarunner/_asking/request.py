@@ -1,5 +1,6 @@
 """From keywords to chat streams, and from those to a reply."""
 
+import math
 import os
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
 
+import anyio
 import anyio.to_thread
 import msgspec
 
@@ -18,9 +20,9 @@ from .._fields.server import translate_fields
 from .._loop.preparation import prepare, run_on_thread
 from .._options.messages import as_parts
 from .._options.python_types.dates import Dates
-from .._options.rules import OneOf
+from .._options.rules import Integer, Number, OneOf
 from .._options.stacks import or_greedy
-from ..types import LlamaChatResponse, LlamaChatStreamOptions, LlamaUsage
+from ..types import LlamaChatResponse, LlamaChatStreamOptions, LlamaTokenLogprobs
 from .codecs import codec_for
 from .keywords import template_args
 from .prompts import Messages
@@ -81,14 +83,24 @@ def _dates_in(messages: Messages, order: str | None) -> Dates:
 class Round:
     """One stream of a turn. A turn has another for each time that the model calls tools."""
 
-    def __init__(self, stream: ChatStream, messages: Messages) -> None:
+    def __init__(self, stream: ChatStream, messages: Messages, deadline: float) -> None:
         self.stream = stream
         self.messages = messages
+        self.deadline = deadline
+        self.logprobs: list[LlamaTokenLogprobs] = []
         self.last: LlamaChatResponse
 
+    async def _next_chunk(self) -> LlamaChatResponse | None:
+        if self.deadline == math.inf or self.stream.finishReason:
+            return await anext(self.stream, None)
+        with anyio.CancelScope(deadline=self.deadline):
+            return await anext(self.stream, None)
+        raise TimeoutError("timeout: the model did not finish in time")
+
     async def next_text(self) -> str | None:
-        while chunk := await anext(self.stream, None):
+        while chunk := await self._next_chunk():
             self.last = chunk
+            self.logprobs += chunk.logprobs or ()
             if chunk.phase == "generation" and chunk.piece:
                 return chunk.piece
         return None
@@ -102,6 +114,13 @@ class Round:
         return cast(dict[str, Any], message)
 
 
+def _added_up(parts: Sequence[Any]) -> Any:
+    """Of structs of numbers. A field that any leaves out stays out."""
+    columns = {key: [getattr(each, key) for each in parts] for key in parts[0].__struct_fields__}
+    totals = {key: None if None in values else sum(values) for key, values in columns.items()}
+    return type(parts[0])(**totals)
+
+
 @dataclass
 class Request:
     """What the streams of one turn, or of all rows, have in common."""
@@ -111,6 +130,7 @@ class Request:
     _processor: LogitsProcessor | None
     _read: Callable[[str, Dates], Any] | None
     _date_order: str | None
+    _timeout: float
 
     @classmethod
     async def of(
@@ -130,18 +150,31 @@ class Request:
         options["deTokenizationOptions"] = {"renderSpecialTokens": False}
         if (order := rest.get("date_order")) is not None:
             order = OneOf("DMY", "MDY").check(order, "date_order")
-        return cls(runner, options, rest.get("logits_processor"), read, order)
+        if "logprobs" in rest:
+            options["topLogprobs"] = Integer(0, 256).check(rest["logprobs"], "logprobs")
+        timeout = (
+            Number(0, 1e9).check(rest["timeout"], "timeout") if "timeout" in rest else math.inf
+        )
+        return cls(runner, options, rest.get("logits_processor"), read, order, timeout)
 
-    def start(self, messages: Messages, *, streams: bool = False, **more: Any) -> Round:
+    def deadline(self) -> float:
+        """Of a turn that begins now."""
+        return anyio.current_time() + self._timeout
+
+    def start(
+        self, messages: Messages, deadline: float = math.inf, *, streams: bool = False, **more: Any
+    ) -> Round:
         more |= {"messages": messages, "minOutputBufferSize": 1 if streams else _WHOLE_REPLY_CHUNK}
         options = cast(LlamaChatStreamOptions, self._options | more)
         stream = self._runner.createChatStream(options, logits_processor=self._processor)
-        return Round(stream, messages)
+        return Round(stream, messages, deadline)
 
     async def reply(self, message: Mapping[str, Any], rounds: Sequence[Round]) -> Reply[Any]:
         last, text = rounds[-1].last, message["content"]
-        usages = [each.last.usage for each in rounds if each.last.usage]
-        usage = LlamaUsage(**{key: sum(each[key] for each in usages) for key in usages[0].keys()})  # noqa: SIM118
+        usage, timings = (
+            _added_up([getattr(each.last, name) for each in rounds])
+            for name in ("usage", "timings")
+        )
         value, error = text, cut_short(last.finishReason) if self._read else None
         if self._read and not error:
             dates = await prepare(partial(_dates_in, rounds[-1].messages, self._date_order))
@@ -151,7 +184,18 @@ class Request:
                 error = LlamaError(f"the reply is not a valid output: {cause}", path="output")
                 error.__cause__ = cause
         reasoning, dropped = message.get("reasoning", ""), last.droppedMessages or 0
-        return Reply(text, reasoning, last.finishReason, usage, dropped, error, value)
+        logprobs = rounds[-1].logprobs if "topLogprobs" in self._options else None
+        return Reply(
+            text,
+            reasoning,
+            last.finishReason,
+            usage,
+            dropped,
+            error,
+            value,
+            logprobs=logprobs,
+            timings=timings,
+        )
 
 
 Steps = AsyncGenerator[str | Reply[Any], None]

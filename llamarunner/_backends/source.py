@@ -43,8 +43,8 @@ def _from_blocks(name: str, blocks: Iterable[Buffer]) -> OpenedSource:
     rest = iter(blocks)
     first = memoryview(next(rest, b""))
     first = first.cast("B") if first.nbytes else memoryview(b"")
-    # A saved state holds a conversation, so it stays off the disk.
-    if (descriptor := new_unnamed_file(may_use_disk=b"GGUF".startswith(first[:4]))) is None:
+    is_gguf = b"GGUF".startswith(first[:4])
+    if (descriptor := new_unnamed_file(is_for_the_engine=is_gguf)) is None:
         source.data = b"".join([first, *rest])
         return source
     source.descriptors.append(descriptor)

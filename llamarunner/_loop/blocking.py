@@ -7,6 +7,7 @@ stopped, so that `atexit` handlers can still use it.
 import asyncio
 import inspect
 import os
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -18,6 +19,8 @@ from typing import Any, TypeVar, overload
 
 from .._errors import InvalidStateError
 from .._host.signals import next_item
+from .._native import Doorbell
+from .wakeup import wait_for
 
 T = TypeVar("T")
 
@@ -35,6 +38,12 @@ def _is_running_here(loop: asyncio.AbstractEventLoop) -> bool:
     with suppress(RuntimeError):
         return asyncio.get_running_loop() is loop
     return False
+
+
+def _forget_callers_library() -> None:
+    """A task here inherits its caller's context, in which anyio may have noted that trio runs."""
+    if sniffio := sys.modules.get("sniffio"):
+        sniffio.current_async_library_cvar.set("asyncio")
 
 
 def event_loop() -> asyncio.AbstractEventLoop:
@@ -105,6 +114,7 @@ def block_on(function: Callable[[], Any], caller: Caller | None = None) -> Any:
     tasks: list[asyncio.Task[Any]] = []
 
     async def call() -> Any:
+        _forget_callers_library()
         _caller.set(waiting)
         result = function()
         return await result if inspect.isawaitable(result) else result
@@ -130,3 +140,26 @@ def block_on(function: Callable[[], Any], caller: Caller | None = None) -> Any:
         waiting.wait_for(ended, serves=False)
         raise
     return tasks.pop().result()
+
+
+class _Ending:
+    def __init__(self, future: "Future[Any]") -> None:
+        self._future = future
+
+    def watch(self, doorbell: Doorbell, ticket: int, /) -> None:
+        self._future.add_done_callback(lambda _: doorbell.ring(ticket))
+
+
+async def await_on_loop(function: Callable[[], Awaitable[T]]) -> T:
+    """`block_on` for a task of any event loop. Cancelling that task cancels `function`."""
+
+    async def call() -> T:
+        _forget_callers_library()
+        return await function()
+
+    outcome = asyncio.run_coroutine_threadsafe(call(), event_loop())
+    try:
+        await wait_for(_Ending(outcome))
+    finally:
+        outcome.cancel()
+    return outcome.result()

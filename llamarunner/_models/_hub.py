@@ -12,7 +12,7 @@ from huggingface_hub import HfApi, constants, errors, hf_hub_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from .._errors import LlamaError, ModelError
-from ._job import Job
+from ._job import Job, LoadProgress
 from ._sources import DESCRIPTION_FILES, DownloadError, digest
 
 _CLIENT = "llamarunner"
@@ -53,12 +53,13 @@ class Snapshot:
 
 
 class Repository(Snapshot):
-    """The newest commit of a repository, whose files are downloaded on demand."""
+    """A commit of a repository, by default the newest, whose files are downloaded on demand."""
 
-    def __init__(self, repo: str, job: Job) -> None:
-        self._job = job
+    def __init__(self, repo: str, revision: str | None, job: Job) -> None:
+        self._job, self._revision = job, revision
         with _calling_hub(repo, job, HubUnavailableError):
-            info = HfApi(library_name=_CLIENT).model_info(repo, timeout=_LISTING_TIMEOUT_SECONDS)
+            api = HfApi(library_name=_CLIENT)
+            info = api.model_info(repo, revision=revision, timeout=_LISTING_TIMEOUT_SECONDS)
             if not info.sha or not info.sha.isalnum():
                 raise ValueError("its reply names no commit")
         super().__init__(repo, info.sha, [file.rfilename for file in info.siblings or []])
@@ -67,7 +68,7 @@ class Repository(Snapshot):
         # Asking for the branch makes the hub's cache record it, so that pruning keeps these files.
         # The second try runs only if the branch has moved on since the listing.
         for name in names:
-            for revision in (None, self.commit):
+            for revision in (self._revision, self.commit):
                 if not (self._folder / name).is_file():
                     self._download(name, revision)
         return self._folder
@@ -88,16 +89,17 @@ class Repository(Snapshot):
                 name,
                 revision=revision,
                 library_name=_CLIENT,
-                tqdm_class=_progress_bar(self._job),
+                tqdm_class=_progress_bar(self._job, name),
             )
 
 
-def cached_snapshots(repo: str) -> list[Snapshot]:
-    """What the hub's cache holds of `repo`: the main branch first, then newest first."""
+def cached_snapshots(repo: str, revision: str | None) -> list[Snapshot]:
+    """What the hub's cache holds of that revision. Or all: the main branch, then newest first."""
     root = _snapshots_folder(repo)
-    reference = root.parent / "refs" / "main"
-    main = reference.read_text().strip() if reference.is_file() else None
-    folders = sorted(root.glob("*"), key=lambda path: (path.name != main, -path.stat().st_mtime))
+    reference = root.parent / "refs" / (revision or "main")
+    wanted = reference.read_text("utf-8").strip() if reference.is_file() else revision
+    folders = [path for path in root.glob("*") if path.name == wanted or not revision]
+    folders.sort(key=lambda path: (path.name != wanted, -path.stat().st_mtime))
     return [Snapshot(repo, folder.name, _files_under(folder)) for folder in folders]
 
 
@@ -110,12 +112,13 @@ def _snapshots_folder(repo: str) -> Path:
     return cache / f"models--{repo.replace('/', '--')}" / "snapshots"
 
 
-def _progress_bar(job: Job) -> type[tqdm]:
+def _progress_bar(job: Job, file: str) -> type[tqdm]:
     """The hub's progress bar, which is also the only place where a download can be stopped."""
     caller = threading.get_ident()
 
     class Bar(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
+            self._done = options.get("initial", 0)  # a bar that is off counts nothing
             if not job.progress:
                 options["disable"] = True
             super().__init__(*args, **options)  # type: ignore[no-untyped-call]
@@ -124,6 +127,8 @@ def _progress_bar(job: Job) -> type[tqdm]:
             # Xet transfers report from threads of their own, where raising stops nothing.
             if threading.get_ident() == caller:
                 job.checkpoint()
+            self._done += int(n)
+            job.report(LoadProgress("download", file, self._done, int(self.total or 0) or None))
             return super().update(n)
 
     return Bar
@@ -158,6 +163,8 @@ def _explain(error: BaseException) -> str:
         return "it is not cached, and HF_HUB_OFFLINE is set"
     if isinstance(error, errors.GatedRepoError):
         return "it is gated; accept its terms on the hub, then set HF_TOKEN or run `hf auth login`"
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "it has no such revision"
     if isinstance(error, errors.RepositoryNotFoundError):
         return "no such path or hub repository; if it is private, set HF_TOKEN"
     if isinstance(error, errors.HfHubHTTPError):

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +15,8 @@ _PART = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 _HUB_NAME = re.compile(
     rf"(?P<repo>{_PART}/{_PART})(?::(?P<selector>.+)|/(?P<file>.+\.gguf))?", re.IGNORECASE
 )
+_REVISION = re.compile(r"(?!.*\.\.)\w[\w.+/-]{0,255}")
+ONLY_ON_THE_HUB = "applies only to a model that is named on the hub"
 _HUB_ADDRESS = re.compile(
     rf"(?:https://)?(?:huggingface|hf)\.co/({_PART}/{_PART})"
     r"(?:/(?:blob|resolve|tree)/main)?(.*?)/?(?:\?download=true)?"
@@ -31,6 +33,7 @@ class FolderName:
 class HubName:
     repo: str
     selector: str | None
+    revision: str | None = None
 
 
 def path_text(value: object, role: str) -> str:
@@ -80,6 +83,14 @@ def parse_name(name: str | os.PathLike[str]) -> Path | FolderName | HubName:
     )
     hint = "; a hub model is named owner/repo" if looks_like_a_name else ""
     raise ModelError(f"no such file or folder: {text}{hint}")
+
+
+def at_revision(target: Path | FolderName | HubName, revision: object) -> HubName:
+    if not isinstance(revision, str) or not _REVISION.fullmatch(revision):
+        raise refusal("revision", f"expected a branch, a tag or a commit, got {revision!r:.100}")
+    if not isinstance(target, HubName):
+        raise refusal("revision", ONLY_ON_THE_HUB)
+    return replace(target, revision=revision)
 
 
 def is_peft_path(path: str | os.PathLike[str]) -> bool:

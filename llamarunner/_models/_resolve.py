@@ -19,8 +19,8 @@ from ._gguf_files import (
     shard_names,
     unclaimed_projectors,
 )
-from ._job import Job, never
-from ._names import FolderName, HubName, parse_name
+from ._job import Job, LoadProgress, ignore, never
+from ._names import FolderName, HubName, at_revision, parse_name
 from ._output import check_destination, refuse_overwriting, reporting_os_errors
 from ._quantize import check_type
 from ._quantize import quantize as quantize_file
@@ -48,6 +48,7 @@ def resolve_model(
     *,
     progress: bool = False,
     cancelled: Callable[[], bool] = never,
+    report: Callable[[LoadProgress], None] = ignore,
 ) -> Path:
     """The path of the model's GGUF (its first shard), downloaded and converted if need be.
 
@@ -58,7 +59,9 @@ def resolve_model(
         ModelError: the model cannot be found, told from others, fetched or converted.
         InvalidStateError: `cancelled` returned true.
     """
-    return _resolve(name, Job(progress, cancelled), _model, lambda path: path, lambda path: path)
+    return _resolve(
+        name, Job(progress, cancelled, report), _model, lambda path: path, lambda path: path
+    )
 
 
 class Found(NamedTuple):
@@ -72,8 +75,10 @@ def resolve_with_companions(
     *,
     projector: bool = True,
     draft: bool = False,
+    revision: str | None = None,
     progress: bool = False,
     cancelled: Callable[[], bool] = never,
+    report: Callable[[LoadProgress], None] = ignore,
 ) -> Found:
     """As `resolve_model`, with what the same revision of a folder or hub model has beside it.
 
@@ -89,10 +94,11 @@ def resolve_with_companions(
 
     return _resolve(
         name,
-        Job(progress, cancelled),
+        Job(progress, cancelled, report),
         find,
         Found,
         lambda entry: Found(entry, _cached_projector(entry) if projector else None),
+        revision,
     )
 
 
@@ -102,13 +108,14 @@ def resolve_adapter(
     model: object = None,
     progress: bool = False,
     cancelled: Callable[[], bool] = never,
+    report: Callable[[LoadProgress], None] = ignore,
 ) -> Path:
     """As `resolve_model`, for a LoRA adapter in GGUF or PEFT's form.
 
     Converting one takes its base model's config.json. If the base that it names is out of reach,
     that of `model` is used.
     """
-    job = Job(progress, cancelled)
+    job = Job(progress, cancelled, report)
 
     def find(source: ModelFiles, selector: str | None, job: Job) -> Path:
         if found := _pick(source, selector):
@@ -132,9 +139,10 @@ def _resolve(
     from_source: Callable[[ModelFiles, str | None, Job], _T],
     from_file: Callable[[Path], _T],
     from_orphan: Callable[[Path], _T],
+    revision: str | None = None,
 ) -> _T:
     with reporting_os_errors(f"get {name}"):
-        target = parse_name(name)
+        target = parse_name(name) if revision is None else at_revision(parse_name(name), revision)
         if isinstance(target, Path):
             return from_file(target)
         return _with_source(
@@ -201,14 +209,15 @@ def _with_source(
         for snapshot in snapshots:
             with suppress(MissingFilesError):
                 return use(snapshot)
-        if use_orphan and (entry := _orphan(_hub.cache_key(target.repo), target.selector)):
-            return use_orphan(entry)
-        return None
+        if not use_orphan or target.revision:  # an orphan may be of any revision
+            return None
+        entry = _orphan(_hub.cache_key(target.repo), target.selector)
+        return use_orphan(entry) if entry else None
 
     try:
-        repository = _hub.Repository(target.repo, job)
+        repository = _hub.Repository(target.repo, target.revision, job)
     except _hub.HubUnavailableError as error:
-        snapshots = _hub.cached_snapshots(target.repo)
+        snapshots = _hub.cached_snapshots(target.repo, target.revision)
         if found := from_cache(snapshots):
             return found
         cached = list_models(name for snapshot in snapshots for name in snapshot.files)
@@ -218,7 +227,7 @@ def _with_source(
         return use(repository)
     except DownloadError as error:
         # What did arrive of the newest commit could pass for a whole model.
-        snapshots = _hub.cached_snapshots(target.repo)
+        snapshots = _hub.cached_snapshots(target.repo, target.revision)
         if found := from_cache([each for each in snapshots if each.commit != repository.commit]):
             warn_at_caller(f"using an earlier commit of {target.repo}, from the cache: {error}")
             return found

@@ -3,14 +3,24 @@
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar
+
+from typing_extensions import Unpack
 
 from .._backends.choice import Folder
 from .._backends.source import ModelSource
 from .._errors import ModelError, OptionError, refusal
 from .._loop.preparation import warn_at_caller
-from .._models import in_thread, resolve_adapter, resolve_model, resolve_with_companions
+from .._models import (
+    ONLY_ON_THE_HUB,
+    OnProgress,
+    in_thread,
+    resolve_adapter,
+    resolve_model,
+    resolve_with_companions,
+)
 from .._options import METHODS, Sandbox
 from ..types import LlamaContextOptions, LlamaModelOptions
 from .fitting import STARTING_CONTEXT, default_gpu_layers
@@ -23,10 +33,13 @@ _TUNED_CONTEXT: LlamaContextOptions = {"flashAttn": True, "speculation": True}
 _UNFITTED_CONTEXT: LlamaContextOptions = STARTING_CONTEXT | {"nCtxAutoMax": 8192}
 
 
-def tuned_options(options: object, sandbox: Sandbox = False) -> LlamaModelOptions:
-    given = METHODS["initialize"].params.check({} if options is None else options, "")
+def tuned_options(
+    options: object, sandbox: Sandbox = False, context: object = None
+) -> LlamaModelOptions:
+    check = METHODS["initialize"].params.check
+    given, over = check({} if options is None else options, ""), check({"context": context}, "")
     tuned: LlamaModelOptions = {"fit": True} | given
-    tuned["context"] = _TUNED_CONTEXT | given.get("context", {})
+    tuned["context"] = _TUNED_CONTEXT | given.get("context", {}) | over.get("context", {})
     if not tuned["fit"]:
         tuned.setdefault("nGpuLayers", default_gpu_layers(sandbox))
         tuned["context"] = _UNFITTED_CONTEXT | tuned["context"]
@@ -51,13 +64,15 @@ class Recipe(NamedTuple):
     memory_limit_mib: int | None = None
     prompt_cache: Folder | None = None
     prompt_cache_mib: int | None = None
+    revision: str | None = None
+    on_progress: OnProgress | None = None
 
     def load(self) -> "_Loading":
         return load(**self._asdict())
 
 
 async def _resolved(
-    given: _T, resolver: Callable[..., Path] = resolve_model, **more: object
+    given: _T, resolver: Callable[..., Path] = resolve_model, **more: Any
 ) -> _T | Path:
     is_name = isinstance(given, str | os.PathLike)
     return await in_thread(resolver, given, **more) if is_name else given
@@ -65,15 +80,21 @@ async def _resolved(
 
 async def find_files(recipe: Recipe) -> Recipe:
     """The small files first, so that a mistyped name does not wait for the model's download."""
-    model = recipe.model
-    adapters = [await _resolved(each, resolve_adapter, model=model) for each in recipe.adapters]
-    projector, draft = await _resolved(recipe.projector), await _resolved(recipe.draft)
+    model, find = recipe.model, partial(_resolved, on_progress=recipe.on_progress)
+    adapters = [await find(each, resolve_adapter, model=model) for each in recipe.adapters]
+    projector, draft = await find(recipe.projector), await find(recipe.draft)
     if isinstance(model, str | os.PathLike):
         wanted = {"projector": projector is None, "draft": draft is None}
-        model, found, head = await in_thread(resolve_with_companions, model, **wanted)
+        model, found, head = await in_thread(
+            resolve_with_companions, model, recipe.on_progress, revision=recipe.revision, **wanted
+        )
         projector = found or projector
         draft = FoundHead(head) if head else draft
-    return recipe._replace(model=model, projector=projector, draft=draft, adapters=adapters)
+    elif recipe.revision is not None:
+        raise refusal("revision", ONLY_ON_THE_HUB)
+    return recipe._replace(
+        model=model, projector=projector, draft=draft, adapters=adapters, revision=None
+    )
 
 
 def _is_given(companion: Companion) -> TypeGuard[ModelSource]:
@@ -142,6 +163,9 @@ def load(
     memory_limit_mib: int | None = None,
     prompt_cache: Folder | None = None,
     prompt_cache_mib: int | None = None,
+    revision: str | None = None,
+    on_progress: OnProgress | None = None,
+    **context: Unpack[LlamaContextOptions],
 ) -> _Loading:
     """Find a model, and load it with the fastest safe settings. Use `async with`, or `await` it.
 
@@ -161,6 +185,11 @@ def load(
         memory_limit_mib: As for `LlamaRunner`.
         prompt_cache: As for `LlamaRunner`.
         prompt_cache_mib: As for `LlamaRunner`.
+        revision: A branch, a tag or a commit of a hub model. No other is used in its place.
+        on_progress: Gets a `LoadProgress` several times a second while files are downloaded or
+            converted. It may be async.
+        **context: `n_ctx`, `n_threads` and the rest of `LlamaContextOptions`. They override those
+            in `options`.
 
     Example:
         >>> async with load("HuggingFaceTB/SmolLM2-135M-Instruct") as runner:
@@ -174,8 +203,11 @@ def load(
     )
     if not isinstance(adapters, list | tuple):
         raise refusal("adapters", f"expected a list, got {type(adapters).__name__}")
-    tuned = tuned_options(options, sandbox)
+    if on_progress is not None and not callable(on_progress):
+        raise refusal("on_progress", f"expected a function, got {type(on_progress).__name__}")
+    tuned = tuned_options(options, sandbox, context)
     if draft is None and not tuned["context"]["speculation"]:
         draft = False
     tuned["context"].setdefault("ownDraftHead", draft is None)
-    return _Loading(runner, Recipe(model, tuned, projector, draft, tuple(adapters)), tuned)
+    recipe = Recipe(model, tuned, projector, draft, tuple(adapters))
+    return _Loading(runner, recipe._replace(revision=revision, on_progress=on_progress), tuned)

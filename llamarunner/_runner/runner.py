@@ -56,6 +56,15 @@ def _with_argument(name: str, value: object, options: object) -> dict[str, Any]:
     return {**(options or {}), name: value}
 
 
+def _with_keywords(name: str, first: object, keywords: Mapping[str, object]) -> Mapping[str, Any]:
+    """`first` is the option `name`, or a dictionary of options."""
+    options = first if isinstance(first, Mapping) else {name: first}
+    given = {key: value for key, value in keywords.items() if value is not None}
+    for twice in given.keys() & options.keys():
+        raise refusal(twice, "is given both in the dictionary and beside it")
+    return {**options, **given}
+
+
 class LlamaRunner(Asking):
     """Runs one model. Use it with `async with`, or call `aclose`.
 
@@ -255,27 +264,53 @@ class LlamaRunner(Asking):
         """
         return await self._array("evaluate", options)
 
-    async def embed(self, options: types.LlamaEmbedOptions) -> NDArray[np.float32]:
+    async def embed(
+        self,
+        options: types.LlamaEmbedOptions | Sequence[str | Sequence[int]],
+        *,
+        pooling: types.LlamaPooling | None = None,
+        prompt_name: str | None = None,
+        normalize: bool | None = None,
+        truncate: bool | None = None,
+    ) -> NDArray[np.float32]:
         """A row for each input. Raises `ContextOverflowError` unless `truncate` is set.
 
         Args:
-            options: The texts in `inputs`, and how to pool and normalize them.
+            options: A list of texts. Or a dictionary, with them in `inputs` and the rest beside.
+            pooling: How an input's tokens become one row. Left out, it is the model's own way.
+            prompt_name: Which of the model's own prefixes to put before each text.
+            normalize: False leaves each row at its own length, and not 1.
+            truncate: Cut an input that is too long.
 
         Example:
-            >>> first, second = await runner.embed({"inputs": ["a cat", "a kitten"]})
+            >>> first, second = await runner.embed(["a cat", "a kitten"])
         """
-        return await self._array("embed", options)
+        more: dict[str, object] = {"pooling": pooling, "promptName": prompt_name}
+        more |= {"normalize": normalize, "truncate": truncate}
+        return await self._array("embed", _with_keywords("inputs", options, more))
 
-    async def rerank(self, options: types.LlamaRerankOptions) -> list[types.LlamaRanking]:
+    async def rerank(
+        self,
+        options: types.LlamaRerankOptions | str,
+        documents: Sequence[str] | None = None,
+        *,
+        top_n: int | None = None,
+        truncate: bool | None = None,
+    ) -> list[types.LlamaRanking]:
         """Documents by relevance, best first. Raises `ModelError` unless the model reranks.
 
         Args:
-            options: A `query`, its `documents`, and optionally `topN`.
+            options: The query. Or a dictionary, with it in `query` and the rest beside.
+            documents: The texts to rank.
+            top_n: How many to return. Left out: all.
+            truncate: Cut a document that is too long.
 
         Example:
-            >>> best, *_ = await runner.rerank({"query": "tides", "documents": pages})
+            >>> best, *_ = await runner.rerank("tides", pages)
         """
-        result: types.LlamaRankings = await self._result("rerank", options)
+        more = {"documents": documents, "topN": top_n, "truncate": truncate}
+        params = _with_keywords("query", options, more)
+        result: types.LlamaRankings = await self._result("rerank", params)
         return result.rankings
 
     async def saveState(self, options: types.LlamaPromptOptions) -> bytes:

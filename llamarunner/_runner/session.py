@@ -125,6 +125,11 @@ class Session:
             self._close(replaced)
             await self._wait_until_closed()
 
+    def adopt(self, backend: Backend, name: str) -> None:
+        """In place of `initialize`, for a backend that needs no loading."""
+        self._backend, self._model_name = backend, name
+        self._backends.add(backend)
+
     async def _load(self, options: dict[str, Any], model: object) -> Backend:
         source = await read_source(model)
         memory = await anyio.to_thread.run_sync(memory_for, model, source, self._backend)

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 _ROUTE = re.compile(
-    r"/api/models/(?P<listed>[^/]+/[^/]+)"
+    r"/api/models/(?P<listed>[^/]+/[^/]+)(?:/revision/(?P<named>.+))?"
     r"|/(?P<repo>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/(?P<file>.+)"
 )
 
@@ -19,6 +19,7 @@ class Hub(ThreadingHTTPServer):
         self.address = f"http://127.0.0.1:{self.server_port}"
         self.commits = {}  # repo -> {commit -> {file -> bytes}}, oldest first
         self.private = {}  # repo -> the token that may see it
+        self.tags = {}  # name -> commit
         self.gated = set()
         self.outage = None  # A status with which to answer everything.
         self.refused = {}  # file -> the status with which to answer its download
@@ -58,7 +59,10 @@ class _Handler(BaseHTTPRequestHandler):
         if hidden or repo not in hub.commits:
             return self._reply(401, {"X-Error-Code": "RepoNotFound"})
         history = hub.commits[repo]
-        commit = [*history][-1] if route["revision"] in (None, "main") else route["revision"]
+        revision = route["named"] or route["revision"] or "main"
+        commit = ({"main": [*history][-1]} | hub.tags).get(revision, revision)
+        if commit not in history:
+            return self._reply(404, {"X-Error-Code": "RevisionNotFound"})
         if route["listed"]:
             siblings = [{"rfilename": name} for name in history[commit]]
             listing = json.dumps({"id": repo, "sha": commit, "siblings": siblings})

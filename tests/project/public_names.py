@@ -15,7 +15,7 @@ _ROOT = Path(__file__).parents[2]
 # Their constructors are not public.
 _MADE_BY_US = ("Stream", "Chat", "Reply", "ToolCall")
 # `sync` is kept in step with the async classes by a test of its own.
-_SUBMODULES = ("server", "types", "integrations.kani", "integrations.ray")
+_SUBMODULES = ("server", "testing", "types", "integrations.kani", "integrations.ray")
 MODULES = ("llamarunner", *(f"llamarunner.{name}" for name in _SUBMODULES))
 _OF_LLAMA_SERVER = ("command-line serve ", "route ", "request-field ")
 _WORD = r"-{0,2}[A-Za-z][\w-]*"

@@ -17,7 +17,13 @@ import enum, re
 from dataclasses import dataclass
 from typing import Literal
 from typing_extensions import reveal_type
-from llamarunner import __version__, load, sync
+from llamarunner import LlamaRunner, __version__, load, sync
+from llamarunner.testing import FakeRunner
+
+fake: LlamaRunner = FakeRunner(["7"])
+blocking_fake: sync.LlamaRunner = FakeRunner(lambda asked: asked.prompt).blocking()
+load("model.gguf", n_ctx=64, revision="v2", on_progress=lambda news: print(news.done))
+load("model.gguf", n_ctx="64")  # wrong
 
 @dataclass
 class Order:

@@ -4,9 +4,11 @@ import base64
 import json
 import os
 import shutil
+import sysconfig
 
 import pytest
 
+from llamarunner._models import resolve_model
 from tests.chat.families import FAMILIES
 from tests.server.isolated import (
     MARKS,
@@ -25,6 +27,7 @@ from tests.support.running import SMOL
 pytestmark = MARKS
 
 PACKAGES = ("pytest", "langchain", "langchain-openai", "pydantic-ai-slim[openai]")
+LLAMA_INDEX = ("llama-index-llms-openai-like", "llama-index-embeddings-openai-like")
 AI_SDK = ("ai", "@ai-sdk/openai", "@ai-sdk/anthropic", "@ai-sdk/openai-compatible", "zod")
 VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 # The 135M makes up the weather, whatever its tool said.
@@ -41,13 +44,29 @@ def python(tmp_path_factory):
     return pip_install(tmp_path_factory.mktemp("frameworks"), *PACKAGES)
 
 
+def _pytest(python, file, home):
+    alone = ("-c", os.devnull, "--noconftest", "--rootdir", home, "-p", "no:cacheprovider")
+    return [python, "-m", "pytest", "-q", "--tb=short", *alone, SCRIPTS / file]
+
+
+def test_each_framework_in_process(tmp_path):
+    python = pip_install(tmp_path / "env", *PACKAGES, *LLAMA_INDEX)
+    # After its own packages, it finds ours.
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    (packages / "ours.pth").write_text(
+        f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+    )
+    files = {"SMALL_FILE": resolve_model(SMOL), "EMBEDDER_FILE": resolve_model(EMBEDDER)}
+    command = _pytest(python, "in_process.py", tmp_path)
+    run_client(command, {}, tmp_path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **files)
+
+
 @pytest.mark.parametrize("name", ["langchain", "pydantic_ai"])
 def test_framework(name, python, tmp_path):
     pixels = tiny_projectors.noise(0, 512, 64)
     pixels[:] = (255, 0, 0)
-    alone = ("-c", os.devnull, "--noconftest", "--rootdir", tmp_path, "-p", "no:cacheprovider")
     run_client(
-        [python, "-m", "pytest", "-q", "--tb=short", *alone, SCRIPTS / f"with_{name}.py"],
+        _pytest(python, f"with_{name}.py", tmp_path),
         servers(VISION=VISION),
         tmp_path,
         OPENAI_BASE_URL=url(),

@@ -1,7 +1,6 @@
 import fcntl
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -23,14 +22,14 @@ def lock(descriptor: int) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def new_unnamed_file(*, may_use_disk: bool) -> int | None:
-    """A file that goes when it is closed, in memory if this system has such. Otherwise None."""
+def new_unnamed_file(*, is_for_the_engine: bool) -> int | None:
+    """A file in memory, or None if this system has no such thing.
+
+    Only on Windows, where the engine can read nothing else, does it get a temporary file instead.
+    """
     if sys.platform == "linux" and IS_LINUX:
         with suppress(AttributeError, OSError):
             return os.memfd_create("llamarunner", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    elif may_use_disk:
-        with suppress(OSError), tempfile.TemporaryFile() as file:
-            return os.dup(file.fileno())
     return None
 
 

@@ -45,8 +45,8 @@ def lock(descriptor: int) -> None:
         raise BlockingIOError(errno.EAGAIN, "the file is locked") from None
 
 
-def new_unnamed_file(*, may_use_disk: bool) -> int | None:
-    if not may_use_disk:
+def new_unnamed_file(*, is_for_the_engine: bool) -> int | None:
+    if not is_for_the_engine:
         return None
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())

@@ -17,7 +17,7 @@ from ..._fields.decoding import decode_text
 from ..._host.files import link_or_copy
 from ..._host.helpers import is_frozen
 from .._job import Job
-from ._progress import progress_bars
+from ._progress import converting
 from ._reading import DamagedError
 
 _FOLDER = Path(_native.__file__).with_name("engine-converter")
@@ -70,7 +70,7 @@ def run_script(
     with (
         log.open("wb") as written,
         log.open("rb") as read,
-        progress_bars(job) as bars,
+        converting(job, 100) as reach,
         subprocess.Popen(
             [*command, *arguments],  # type: ignore[list-item]
             stdin=subprocess.PIPE,
@@ -79,12 +79,11 @@ def run_script(
             env=os.environ | _OFFLINE | _READS_UTF_8,
         ) as process,
     ):
-        task = bars.add_task("Converting to GGUF", total=100)
         try:
             while not _has_ended(process):
                 job.checkpoint()
                 for percent in re.findall(rb"Writing: +(\d+)%", read.read())[-1:]:
-                    bars.update(task, completed=int(percent))
+                    reach(int(percent))
         finally:
             process.kill()
     if process.returncode != 0:

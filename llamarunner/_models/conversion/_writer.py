@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._job import Job
 from ._blueprint import Blueprint, TensorSpec
-from ._progress import progress_bars
+from ._progress import converting
 from ._reading import DamagedError
 from ._safetensors import Floats, StoredTensor
 
@@ -57,14 +57,14 @@ def write_gguf(
         writer.close()
 
     # The writer takes only whole tensors, so the data is appended here.
-    with path.open("ab") as file, progress_bars(job) as bars:
-        task = bars.add_task("Converting to GGUF", total=total)
+    with path.open("ab") as file, converting(job, total) as reach:
+        done = 0
         for blocks in contents:
             writer.write_padding(file, file.tell())
             for block in blocks:
                 job.checkpoint()
                 file.write(block.tobytes())
-                bars.advance(task, block.nbytes)
+                reach(done := done + block.nbytes)
         writer.write_padding(file, file.tell())
 
 
