@@ -15,6 +15,7 @@ from .._errors import OptionError, ToolError, refusal
 from .._options import tables
 from .._options.messages import EitherSpelling
 from .._options.rules import hint
+from .._tracing import tool_span
 
 _CANCELLED = "Error: the call was cancelled before it finished. It may have taken effect."
 
@@ -136,9 +137,10 @@ class Calls:
     async def _run(self, function: Mapping[str, str], result: dict[str, Any]) -> None:
         name = function["name"]
         try:
-            if name not in self._tools:
-                raise ToolError(f"there is no tool {name}{hint(name, self._tools)}")
-            result["content"] = _as_content(await self._tools[name].run(function["arguments"]))
+            with tool_span(function, result):
+                if name not in self._tools:
+                    raise ToolError(f"there is no tool {name}{hint(name, self._tools)}")
+                result["content"] = _as_content(await self._tools[name].run(function["arguments"]))
         except ToolError as error:
             result["content"] = f"Error: {error!s:.10000}"
         except Exception as error:

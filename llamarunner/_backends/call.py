@@ -11,6 +11,7 @@ from typing_extensions import Buffer
 from .._errors import InvalidStateError, LlamaError
 from .._loop.preparation import run_on_thread, spend
 from .._loop.wakeup import wait_for
+from .._tracing import CallSpan
 from .interface import Backend, Channel
 from .source import OpenedSource
 
@@ -65,6 +66,7 @@ class Call:
         self._pid = os.getpid()
         self._is_awaited = False
         self.is_live = True
+        self.span: CallSpan | None = None
 
     async def next(self) -> Reply | None:
         """The next reply, or None after the last one or after `cancel`."""
@@ -78,11 +80,15 @@ class Call:
             while self.is_live:
                 if raw := self._channel.poll():
                     reply = Reply(*raw)
+                    if self.span:
+                        self.span.see(reply.body, is_last=reply.last)
                     if reply.last:
                         self._end()
                     return reply
                 await wait_for(self._channel)
-        except BaseException:
+        except BaseException as error:
+            if self.span:
+                self.span.end(error)
             self.cancel()
             raise
         finally:
@@ -111,6 +117,8 @@ class Call:
     def _end(self) -> None:
         self.is_live = False
         self._owner = None
+        if self.span:
+            self.span.end()
 
     def __del__(self) -> None:
         self.cancel()

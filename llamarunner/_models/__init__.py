@@ -4,7 +4,7 @@ Every function here blocks. Heavy libraries are imported only by the step that n
 """
 
 from ._job import LoadProgress
-from ._names import ONLY_ON_THE_HUB, is_peft_path
+from ._names import ONLY_ON_THE_HUB, is_peft_path, short_name
 from ._quantize import quantize
 from ._resolve import convert_model, resolve_adapter, resolve_model, resolve_with_companions
 from ._waiting import OnProgress, in_thread
@@ -20,4 +20,5 @@ __all__ = [
     "resolve_adapter",
     "resolve_model",
     "resolve_with_companions",
+    "short_name",
 ]

@@ -85,6 +85,13 @@ def parse_name(name: str | os.PathLike[str]) -> Path | FolderName | HubName:
     raise ModelError(f"no such file or folder: {text}{hint}")
 
 
+def short_name(name: str | os.PathLike[str]) -> str:
+    """A hub model's name, or the last part of a path. It touches no file."""
+    text = os.fsdecode(name)
+    is_hub = isinstance(name, str) and not _ends_like_a_file(text) and _HUB_NAME.fullmatch(text)
+    return text if is_hub else os.path.basename(os.path.abspath(text))
+
+
 def at_revision(target: Path | FolderName | HubName, revision: object) -> HubName:
     if not isinstance(revision, str) or not _REVISION.fullmatch(revision):
         raise refusal("revision", f"expected a branch, a tag or a commit, got {revision!r:.100}")

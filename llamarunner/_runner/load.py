@@ -20,6 +20,7 @@ from .._models import (
     resolve_adapter,
     resolve_model,
     resolve_with_companions,
+    short_name,
 )
 from .._options import METHODS, Sandbox
 from ..types import LlamaContextOptions, LlamaModelOptions
@@ -127,6 +128,9 @@ class _Loading:
             found = await find_files(recipe)
             margin = self._options.get("fitMarginMiB", 0) + companions_mib(found)
             await self._runner.initialize(self._options | {"fitMarginMiB": margin}, found.model)
+            if isinstance(recipe.model, str | os.PathLike):
+                # A cached file's name, such as Q8_0.c3-1f.gguf, would not say which model it is.
+                self._runner._session.rename(short_name(recipe.model))  # noqa: SLF001
             if self._options.get("dryRun"):
                 return self._runner
             if _is_given(found.projector):

@@ -21,6 +21,7 @@ from .._host.cpus import default_thread_count
 from .._loop.preparation import TooLargeForLoop, encoded_in_blocks, run_here
 from .._options import METHODS, validate
 from .._options.cache_scope import checking_for
+from .._tracing import CallSpan
 from ..types import LlamaInfo
 from .answer_check.check import AnswerCheck, CheckedCall
 from .fitting import Fitting, memory_for, promise, release
@@ -125,6 +126,10 @@ class Session:
             self._close(replaced)
             await self._wait_until_closed()
 
+    def rename(self, name: str) -> None:
+        """What people know the model by, if that is not its file's name."""
+        self._model_name = name
+
     def adopt(self, backend: Backend, name: str) -> None:
         """In place of `initialize`, for a backend that needs no loading."""
         self._backend, self._model_name = backend, name
@@ -205,6 +210,7 @@ class Session:
         streams = METHODS[method].streams
         may_need_check = streams and (encoded is None or answer.is_needed)
         call = CheckedCall(channel, backend, answer) if may_need_check else Call(channel, backend)
+        call.span = CallSpan.start(method, self._model_name, encoded)
         self._calls[call] = streams
         return call
 

@@ -1,6 +1,7 @@
 """llama-server's own routes and fields."""
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.server.process import HELLO, message_of, serving
 from tests.support import tiny_models
@@ -251,3 +252,20 @@ async def test_adapters_and_defaults_from_flags(tiny, tmp_path, start):
         assert [len(entry["embedding"]) for entry in rows] == [3, 1]
         assert "fill-in" in server.refusal("/infill", 501, input_prefix="a", input_suffix="b")
         assert "--slot-save-path" in message_of(server.http.post("/slots/0?action=erase"), 501)
+
+
+def test_metrics_time_streams_and_count_errors(server):
+    def samples():
+        families = text_string_to_metric_families(server.http.get("/metrics").text)
+        return {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
+
+    before = samples()
+    timings = server.post("/completion", **GREEDY, cache_prompt=False)["timings"]
+    server.refusal("/completion", prompt=None)
+    grown = {key: value - before[key] for key, value in samples().items()}
+    assert [grown["llamarunner:errors_total", status] for status in ("400", "500")] == [1, 0]
+    for name in ("queue", "time_to_first_token", "time_per_output_token"):
+        assert grown[f"llamarunner:{name}_seconds_count",] == 1
+        assert grown[f"llamarunner:{name}_seconds_bucket", "300"] == 1
+    each = grown["llamarunner:time_per_output_token_seconds_sum",]
+    assert 11 * 1000 * each == pytest.approx(timings["predicted_ms"], abs=0.01)

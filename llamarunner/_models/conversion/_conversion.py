@@ -1,17 +1,27 @@
 """Chooses a model's converter: ours where it knows the model in full, or else the engine's."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from ..._errors import ModelError
 from .._job import Job
 from .._quantize import check_type
 from .._sources import ModelFiles, fetch_required
 from ._engine_models import Config, EngineConverter, small_files
 from ._own_converter import MODEL_TYPES, OwnConverter
-from ._reading import NeedsEngineError, UnsupportedError, read_json, reporting, require_extra
+from ._reading import (
+    NeedsEngineError,
+    UnsupportedError,
+    has_extra,
+    read_json,
+    reporting,
+    require_extra,
+)
 from ._settings import Settings
 
+_CANNOT_RUN = re.compile(r"(U?M)?T5(?!Encoder)\w+|(Dream|LLaDA|RND1)\w*")
 _T = TypeVar("_T")
 
 # Encoders are small, and their vectors suffer more from quantization than sampled text does.
@@ -72,6 +82,11 @@ class Conversion:
                 part = "the projector of " if self._is_projector else ""
                 name = (config.architectures or [config.model_type])[0]
                 raise UnsupportedError(f"{part}the architecture {name}", by_engine=True)
+            if _CANNOT_RUN.fullmatch(name := (config.architectures or [""])[0]) and not has_extra():
+                raise ModelError(
+                    f"cannot run {self._source.label}: {name} is an encoder-decoder or diffusion "
+                    "model, and those are not supported"
+                )
             require_extra(what)
             return use(
                 EngineConverter(

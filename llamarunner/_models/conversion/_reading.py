@@ -58,8 +58,12 @@ def setting(file: str, key: str, value: object) -> str:
     return f"{key}: {json.dumps(value)[:80]} in {file}"
 
 
+def has_extra() -> bool:
+    return all(map(find_spec, ("torch", "transformers", "sentencepiece")))
+
+
 def require_extra(what: str) -> None:
-    if not all(map(find_spec, ("torch", "transformers", "sentencepiece"))):
+    if not has_extra():
         raise NeedsEngineError(what)
 
 

@@ -28,6 +28,8 @@ class MetricsMirror:
 
     def update(self, exposition: str) -> None:
         for family in text_string_to_metric_families(exposition):
+            if family.type == "histogram":  # Ray's take only single observations
+                continue
             name = family.name.replace(":", "_")
             if name not in self._metrics:
                 kind = Counter if family.type == "counter" else Gauge

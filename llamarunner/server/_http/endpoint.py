@@ -88,6 +88,7 @@ class Endpoint:
                 raise
             except Exception as error:
                 failure = as_http_error(error)
+                self._service.errors[failure.status] += 1
                 response, last_event = wire.refusal(failure), events.frame(wire.error_body(failure))
             if events.have_begun:
                 await events.end(last_event)

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -22,6 +23,8 @@ class Service:
         self.responses = ResponseStore()
         self.started = int(time.time())
         self.admitted = 0
+        self.errors = Counter[int]()
+        """How many requests failed, by their status."""
         self._warnings: set[str] = set()
 
     def capacity_of(self, model: ServedModel) -> int:

@@ -1,12 +1,14 @@
-"""/metrics, under llama-server's names."""
+"""/metrics: llama-server's under its names, and our own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import accumulate
+from typing import Any
 
 import anyio
 from prometheus_client import Metric, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from starlette.responses import Response
 
@@ -14,6 +16,7 @@ from ..._errors import LlamaError
 from ...types import LlamaMetrics
 from .._http.errors import HttpError
 from .._http.exchange import Exchange
+from .._pool.latencies import BOUNDS, Histogram
 from .._pool.served import ServedModel
 
 _PATIENCE = 2
@@ -58,9 +61,18 @@ def _gauges(model: ServedModel, totals: LlamaMetrics) -> _Rows:
     ]
 
 
+def _histograms(model: ServedModel) -> list[tuple[str, str, Histogram]]:
+    times = model.latencies
+    return [
+        ("queue", "A stream's wait for its turn", times.queue),
+        ("time_to_first_token", "That wait, and reading the prompt", times.first_token),
+        ("time_per_output_token", "A stream's average for each later token", times.per_token),
+    ]
+
+
 class _Snapshot(Collector):
     def __init__(self) -> None:
-        self._families: dict[str, CounterMetricFamily | GaugeMetricFamily] = {}
+        self._families: dict[str, Any] = {}
 
     def add(self, model: ServedModel, totals: LlamaMetrics, labels: dict[str, str]) -> None:
         kinds = {CounterMetricFamily: _counters(totals), GaugeMetricFamily: _gauges(model, totals)}
@@ -68,6 +80,23 @@ class _Snapshot(Collector):
             for name, meaning, value in rows:
                 family = kind(f"llamacpp:{name}", meaning, labels=list(labels))
                 self._families.setdefault(name, family).add_metric(list(labels.values()), value)
+        for name, meaning, times in _histograms(model):
+            histogram = HistogramMetricFamily(
+                f"llamarunner:{name}_seconds", meaning, labels=list(labels)
+            )
+            buckets = list(zip([*map(str, BOUNDS), "+Inf"], accumulate(times.counts), strict=True))
+            self._families.setdefault(name, histogram).add_metric(
+                list(labels.values()), buckets, times.total
+            )
+
+    def add_errors(self, counts: Mapping[int, int]) -> None:
+        family = CounterMetricFamily(
+            "llamarunner:errors", "Requests that failed", labels=["status"]
+        )
+        # A series has to exist before an alert can see it grow.
+        for status in sorted({400, 500, 503, *counts}):
+            family.add_metric([str(status)], counts.get(status, 0))
+        self._families["errors"] = family
 
     def collect(self) -> Iterator[Metric]:
         yield from self._families.values()
@@ -97,7 +126,9 @@ def _without_fraction(sample: re.Match[bytes]) -> bytes:
 async def metrics(exchange: Exchange) -> object:
     if not exchange.settings.metrics:
         raise HttpError(501, "metrics are off; start the server with --metrics")
-    text = generate_latest(await _snapshot(exchange))
+    snapshot = await _snapshot(exchange)
+    snapshot.add_errors(exchange.service.errors)
+    text = generate_latest(snapshot)
     # As llama-server prints them. Some of its clients read `325.0` as 0.
     text = re.sub(rb"(?m)^([^#].*) (\S+)$", _without_fraction, text)
     headers = {"process-start-time-unix": f"{exchange.service.started:.0f}"}

@@ -12,6 +12,7 @@ from ..._models._names import split_at_colon
 from ..._runner.load import Recipe, companions_mib, find_files
 from ..._runner.runner import LlamaRunner
 from ...types import LlamaInfo, LlamaModelOptions
+from .latencies import Latencies
 from .slots import SlotTable
 from .spec import ModelSpec
 
@@ -50,6 +51,7 @@ class ServedModel:
         self.adapters = [Adapter(at, *each) for at, each in enumerate(spec.adapters)]
         self.slots = SlotTable()
         self.longest_sequence = 0
+        self.latencies = Latencies()
         self.admitted = 0
         """Choices that run or wait."""
         self.users = 0

@@ -165,6 +165,8 @@ async def _relay(dialect: Dialect, choice: Choice) -> None:
             # The stream hid the prompt's control tokens along with the output's.
             choice.prompt = await dialect.exchange.runner.detokenize(tokens)
         model.longest_sequence = max(model.longest_sequence, len(choice.tokens))
+        if choice.end and choice.end.timings:
+            model.latencies.add(choice.end.timings, choice.usage.generatedTokens)
         await dialect.on_finished(choice)
         if dialect.streams:
             events.send(*dialect.closing(choice))

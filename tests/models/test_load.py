@@ -1,4 +1,4 @@
-"""`load`'s `revision`, `on_progress` and context keywords."""
+"""What `load` adds to finding a model: revisions, progress, context keywords and a name."""
 
 import threading
 
@@ -83,3 +83,20 @@ async def test_context_options_are_keywords(tiny):
     assert (context.nCtx, context.nSeqMax, context.nThreads) == (256, 3, 1)
     with pytest.raises(OptionError, match=r"n_ctxx.*nCtx|n_ctxx.*n_ctx"):
         load(tiny, n_ctxx=256)
+
+
+async def test_a_runner_is_known_by_the_name_that_it_was_given(hub, two_commits, tmp_path):
+    folder = write_checkpoint(tmp_path / "my model")
+    for model, name in ((REPO, REPO), (folder, "my model"), (f"{folder}:F16", "my model:F16")):
+        async with load(model, n_threads=1) as runner:
+            assert repr(runner) == f"<LlamaRunner {name!r}, 0 live calls>"
+
+
+@pytest.mark.parametrize("name", ["T5ForConditionalGeneration", "LLaDAModelLM"])
+async def test_nobody_is_sent_to_install_torch_for_a_model_that_cannot_run(
+    tmp_path, monkeypatch, name
+):
+    monkeypatch.setattr("llamarunner._models.conversion._reading.find_spec", lambda _: None)
+    folder = write_checkpoint(tmp_path / "m", architectures=[name], model_type="t5")
+    with pytest.raises(ModelError, match=f"cannot run .*{name} is an encoder-decoder or diffusion"):
+        await load(folder)
