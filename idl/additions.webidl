@@ -175,6 +175,12 @@ partial dictionary LlamaChatOptions {
   [MinLength=1, MaxLength=10000, MaxItemLength=4096] sequence<UTF8String> choice;
   /** Take the likeliest token in tool calls, in choosing whether to call, and in an answer under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties apply there. Reasoning and prose are sampled as usual. */
   boolean greedyStructure = false;
+  /** Texts that the output never contains, however they are tokenized, and whatever the case of their ASCII letters. When the model writes one, the stream goes back to where it began and chooses again. Text that could be the start of one is held back meanwhile. */
+  [MaxLength=1024, MaxItemLength=256] sequence<UTF8String> bannedPhrases = [];
+  /** Ban the end-of-generation tokens and `stopTokens` until this many tokens have been generated. A `stop` string, a tool call or a finished grammar can still end the output sooner. */
+  unsigned long minTokens = 0;
+  /** Take back the prompt's last token, and have the first generated token start with its text. A prompt that ends in a space, or inside a word or an address, is then continued as if it had not been cut there. */
+  boolean healPrompt = false;
   /** Report the log-probability of each generated token, and of this many of the likeliest tokens at its position. The values are the model's own, before any sampler. By default none are reported. */
   [Max=256] unsigned long topLogprobs;
   /** Make `topLogprobs` report the probabilities after the samplers have run, instead of the model's own. */
@@ -681,6 +687,8 @@ dictionary LlamaRerankOptions {
   required long nLayers;
   /** The context length that the model was trained with. */
   required long long nCtxTrain;
+  /** The most tokens that a text given to `embed` may have, besides those that the model puts around it. */
+  required long maxInputTokens;
   /** Whether the model can generate text. False for models that only embed or rerank. */
   required boolean canGenerate;
   /** The kinds of media that the loaded projector can read. Empty if no projector is loaded. */

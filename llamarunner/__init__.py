@@ -19,7 +19,7 @@ from ._host.helpers import run_helper_if_asked as _run_helper_if_asked
 _run_helper_if_asked()  # before the imports that a helper has no need of
 
 from . import types
-from ._asking import AskOptions, Chat, ChooseOptions, PendingReply, Reply, ToolCall
+from ._asking import AskOptions, Chat, ChooseOptions, PendingReply, Reply, Span, ToolCall
 from ._backends.machine import machine_info
 from ._backends.stream import ChatStream, GenerationStream
 from ._errors import (
@@ -70,6 +70,7 @@ __all__ = [
     "QueueFullError",
     "Reply",
     "SandboxError",
+    "Span",
     "ToolCall",
     "ToolError",
     "WorkerCrashedError",

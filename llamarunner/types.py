@@ -985,6 +985,30 @@ class LlamaChatOptions(TypedDict, total=False):
     """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
     under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
     apply there. Reasoning and prose are sampled as usual."""
+    bannedPhrases: Sequence[str]
+    """Texts that the output never contains, however they are tokenized, and whatever the case
+    of their ASCII letters. When the model writes one, the stream goes back to where it began
+    and chooses again. Text that could be the start of one is held back meanwhile."""
+    banned_phrases: Sequence[str]
+    """Texts that the output never contains, however they are tokenized, and whatever the case
+    of their ASCII letters. When the model writes one, the stream goes back to where it began
+    and chooses again. Text that could be the start of one is held back meanwhile."""
+    minTokens: int
+    """Ban the end-of-generation tokens and `stopTokens` until this many tokens have been
+    generated. A `stop` string, a tool call or a finished grammar can still end the output
+    sooner."""
+    min_tokens: int
+    """Ban the end-of-generation tokens and `stopTokens` until this many tokens have been
+    generated. A `stop` string, a tool call or a finished grammar can still end the output
+    sooner."""
+    healPrompt: bool
+    """Take back the prompt's last token, and have the first generated token start with its
+    text. A prompt that ends in a space, or inside a word or an address, is then continued as if
+    it had not been cut there."""
+    heal_prompt: bool
+    """Take back the prompt's last token, and have the first generated token start with its
+    text. A prompt that ends in a space, or inside a word or an address, is then continued as if
+    it had not been cut there."""
     topLogprobs: int
     """Report the log-probability of each generated token, and of this many of the likeliest
     tokens at its position. The values are the model's own, before any sampler. By default none
@@ -1146,6 +1170,30 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
     under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
     apply there. Reasoning and prose are sampled as usual."""
+    bannedPhrases: Sequence[str]
+    """Texts that the output never contains, however they are tokenized, and whatever the case
+    of their ASCII letters. When the model writes one, the stream goes back to where it began
+    and chooses again. Text that could be the start of one is held back meanwhile."""
+    banned_phrases: Sequence[str]
+    """Texts that the output never contains, however they are tokenized, and whatever the case
+    of their ASCII letters. When the model writes one, the stream goes back to where it began
+    and chooses again. Text that could be the start of one is held back meanwhile."""
+    minTokens: int
+    """Ban the end-of-generation tokens and `stopTokens` until this many tokens have been
+    generated. A `stop` string, a tool call or a finished grammar can still end the output
+    sooner."""
+    min_tokens: int
+    """Ban the end-of-generation tokens and `stopTokens` until this many tokens have been
+    generated. A `stop` string, a tool call or a finished grammar can still end the output
+    sooner."""
+    healPrompt: bool
+    """Take back the prompt's last token, and have the first generated token start with its
+    text. A prompt that ends in a space, or inside a word or an address, is then continued as if
+    it had not been cut there."""
+    heal_prompt: bool
+    """Take back the prompt's last token, and have the first generated token start with its
+    text. A prompt that ends in a space, or inside a word or an address, is then continued as if
+    it had not been cut there."""
     topLogprobs: int
     """Report the log-probability of each generated token, and of this many of the likeliest
     tokens at its position. The values are the model's own, before any sampler. By default none
@@ -1709,6 +1757,9 @@ class LlamaInfo(Record, kw_only=True):
     """The number of layers."""
     nCtxTrain: int
     """The context length that the model was trained with."""
+    maxInputTokens: int
+    """The most tokens that a text given to `embed` may have, besides those that the model puts
+    around it."""
     canGenerate: bool
     """Whether the model can generate text. False for models that only embed or rerank."""
     modalities: list[LlamaModality]
@@ -1754,6 +1805,10 @@ class LlamaInfo(Record, kw_only=True):
     @property
     def n_ctx_train(self) -> int:
         return self.nCtxTrain
+
+    @property
+    def max_input_tokens(self) -> int:
+        return self.maxInputTokens
 
     @property
     def can_generate(self) -> bool:

@@ -73,7 +73,9 @@ void onEngineLog(ggml_log_level level, const char* text, void* /*user*/) {
 }
 
 // ggml forks a debugger when it aborts, and hooks std::terminate as it loads, unless this is set.
-__attribute__((constructor(101))) void forbidBacktraces() { setDefaultVariable("GGML_NO_BACKTRACE", "1"); }
+__attribute__((constructor(101))) void forbidBacktraces() {
+  setDefaultVariable("GGML_NO_BACKTRACE", "1");
+}
 
 }  // namespace
 

@@ -264,6 +264,9 @@ template <> void read(const Json& json, ChatOptions& value) {
   readKey(json, "regex", value.regex);
   readKey(json, "choice", value.choice);
   readKey(json, "greedyStructure", value.greedyStructure);
+  readKey(json, "bannedPhrases", value.bannedPhrases);
+  readKey(json, "minTokens", value.minTokens);
+  readKey(json, "healPrompt", value.healPrompt);
   readKey(json, "topLogprobs", value.topLogprobs);
   readKey(json, "postSamplingLogprobs", value.postSamplingLogprobs);
   readKey(json, "speculation", value.speculation);
@@ -318,6 +321,9 @@ template <> void read(const Json& json, ChatStreamOptions& value) {
   readKey(json, "regex", value.regex);
   readKey(json, "choice", value.choice);
   readKey(json, "greedyStructure", value.greedyStructure);
+  readKey(json, "bannedPhrases", value.bannedPhrases);
+  readKey(json, "minTokens", value.minTokens);
+  readKey(json, "healPrompt", value.healPrompt);
   readKey(json, "topLogprobs", value.topLogprobs);
   readKey(json, "postSamplingLogprobs", value.postSamplingLogprobs);
   readKey(json, "speculation", value.speculation);
@@ -536,6 +542,7 @@ template <> Json write(const Info& value) {
   writeKey(json, "nEmbd", value.nEmbd);
   writeKey(json, "nLayers", value.nLayers);
   writeKey(json, "nCtxTrain", value.nCtxTrain);
+  writeKey(json, "maxInputTokens", value.maxInputTokens);
   writeKey(json, "canGenerate", value.canGenerate);
   writeKey(json, "modalities", value.modalities);
   writeKey(json, "addsBos", value.addsBos);

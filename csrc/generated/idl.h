@@ -264,6 +264,9 @@ struct ChatOptions {
   std::optional<std::string> regex{};
   std::optional<std::vector<std::string>> choice{};
   bool greedyStructure{false};
+  std::vector<std::string> bannedPhrases{};
+  uint32_t minTokens{0};
+  bool healPrompt{false};
   std::optional<uint32_t> topLogprobs{};
   bool postSamplingLogprobs{false};
   std::optional<bool> speculation{};
@@ -456,6 +459,7 @@ struct Info {
   int32_t nEmbd{};
   int32_t nLayers{};
   int64_t nCtxTrain{};
+  int32_t maxInputTokens{};
   bool canGenerate{};
   std::vector<Modality> modalities{};
   bool addsBos{};

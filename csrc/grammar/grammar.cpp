@@ -172,6 +172,10 @@ bool Grammar::allows(Token token) const {
          automaton_->isNamed(token);
 }
 
+bool Grammar::allowsRest(Token token, std::string_view rest) const {
+  return !isActive_ || rest.empty() || fits(token, rest);
+}
+
 TokenSet Grammar::allowedTokens() const {
   TokenSet allowed(vocabulary_.size());
   const auto check = [&](std::span<const Token> tokens) {
@@ -310,6 +314,12 @@ void Grammar::accept(Token token) {
   const bool wasReasoning = reasoning_.isReasoning();
   reasoning_.follow(vocabulary_.piece(token));
   if (!wasReasoning) awaitTrigger(token);
+}
+
+void Grammar::acceptRest(Token token, std::string_view rest) {
+  if (!isActive_) return accept(token);
+  renew();
+  if (!rest.empty()) advance(token, rest);
 }
 
 // Where in the awaited text, which ends with this token, a trigger starts.

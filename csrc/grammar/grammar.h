@@ -42,6 +42,8 @@ class Grammar {
   // Only an end-of-generation token can follow.
   bool isFinished() const;
   bool allows(Token token) const;
+  // The same for a token whose first bytes are the prompt's, so that only `rest` is output.
+  bool allowsRest(Token token, std::string_view rest) const;
   // The same for the whole vocabulary at once. The grammar must be active.
   TokenSet allowedTokens() const;
   // Refuses, by their first byte, most of the tokens that `allows` would.
@@ -62,6 +64,7 @@ class Grammar {
 
   // The token must be allowed, and must not end generation.
   void accept(Token token);
+  void acceptRest(Token token, std::string_view rest);
 
  private:
   struct Position {

@@ -26,7 +26,6 @@ ggml_tensor* weights(ggml_tensor* tensor, bool mayBeTable = false) {
 
 extern "C" {
 
-
 ggml_tensor* checked_ggml_add(ggml_context* graph, ggml_tensor* a, ggml_tensor* b) {
   return ggml_add(graph, operand(a), operand(b));
 }
@@ -40,7 +39,7 @@ ggml_tensor* checked_ggml_mul_mat(ggml_context* graph, ggml_tensor* a, ggml_tens
 }
 
 ggml_tensor* checked_ggml_mul_mat_id(ggml_context* graph, ggml_tensor* a, ggml_tensor* b,
-                                    ggml_tensor* ids) {
+                                     ggml_tensor* ids) {
   return ggml_mul_mat_id(graph, weights(a), operand(b), ids);
 }
 
@@ -49,7 +48,7 @@ ggml_tensor* checked_ggml_get_rows(ggml_context* graph, ggml_tensor* a, ggml_ten
 }
 
 ggml_tensor* checked_ggml_conv_2d(ggml_context* graph, ggml_tensor* kernel, ggml_tensor* data,
-                                 int s0, int s1, int p0, int p1, int d0, int d1) {
+                                  int s0, int s1, int p0, int p1, int d0, int d1) {
   return ggml_conv_2d(graph, weights(kernel), data, s0, s1, p0, p1, d0, d1);
 }
 }

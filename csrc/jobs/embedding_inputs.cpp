@@ -165,6 +165,15 @@ std::vector<Tokens> embeddingInputs(const Model& model, size_t nCtx, const Embed
   return inputs;
 }
 
+size_t roomForText(const Model& model, size_t nCtx) try {
+  const size_t limit = inputLimit(model, nCtx, false).tokens;
+  const Frame frame = withPrompt(ownFrame(model.vocabulary()), model, std::nullopt);
+  const size_t lead = plainTokens(model.vocabulary(), frame.lead, SIZE_MAX).size();
+  return limit - std::min(limit, frame.before.size() + lead + frame.after.size());
+} catch (const Error&) {
+  return 0;
+}
+
 std::vector<size_t> unpooledTokens(const Model& model, const EmbedOptions& options) {
   size_t count = 0;
   if (!model.published().poolsPrompt) {

@@ -3,9 +3,24 @@
 namespace llamarunner {
 namespace {
 
+// After so many draws have been refused, it is quicker to check the whole vocabulary.
+constexpr size_t kMostSingleBans = 16;
+
 std::vector<std::string> stopStrings(const ChatOptions& options) {
   const auto* one = std::get_if<std::string>(&options.stop);
   return one ? std::vector{*one} : std::get<1>(options.stop);
+}
+
+// Takes the last token off the prompt, if it is text and is wanted, and gives its text in `healed`.
+Tokens healedPrompt(Tokens prompt, const Vocabulary& vocabulary, bool isWanted,
+                    std::string& healed) {
+  if (!isWanted || prompt.size() < 2 || isMedia(prompt.back()) ||
+      isMedia(prompt[prompt.size() - 2]) || vocabulary.isControl(prompt.back())) {
+    return prompt;
+  }
+  healed = vocabulary.piece(prompt.back());
+  if (!healed.empty()) prompt.pop_back();
+  return prompt;
 }
 
 }  // namespace
@@ -18,25 +33,28 @@ GenerationJob::GenerationJob(CallPtr call, const Vocabulary& vocabulary,
       vocabulary_(vocabulary),
       limits_(limits),
       options_(std::move(options)),
-      prompt_(withMedia.media
-                  ? std::move(withMedia.tokens)
-                  : vocabulary.promptTokens(options_.prompt, options_.tokenizationOptions,
-                                            limits.nCtx, "prompt", options_.cachePrompt)),
+      prompt_(healedPrompt(
+          withMedia.media ? std::move(withMedia.tokens)
+                          : vocabulary.promptTokens(options_.prompt, options_.tokenizationOptions,
+                                                    limits.nCtx, "prompt", options_.cachePrompt),
+          vocabulary, options_.healPrompt, healed_)),
       stopTokens_(options_.stopTokens.begin(), options_.stopTokens.end()),
       samplers_(vocabulary, options_.samplers, limits.nCtx, withoutMedia(prompt_)),
       answerWithoutTools_(std::move(handoff.answerWithoutTools)),
-      steering_(vocabulary, grammars, options_, chat, answerWithoutTools_ != nullptr),
+      steering_(std::make_unique<Steering>(vocabulary, grammars, options_, chat,
+                                           answerWithoutTools_ != nullptr)),
+      phrases_(options_.bannedPhrases),
       format_(std::move(chat.format)),
       output_(stopStrings(options_), std::move(chat.stops), options_.minIndent,
               format_
                   ? ChatReply::make(vocabulary, format_,
-                                    steering_.grammar() ? steering_.grammar()->rules() : nullptr)
+                                    steering_->grammar() ? steering_->grammar()->rules() : nullptr)
                   : nullptr),
       report_(options_, handoff.declined ? handoff.declined->totals : StreamTotals()),
       droppedMessages_(chat.droppedMessages) {
   if (options_.sharesLogits) exchange_.emplace();
   // Now, rather than in a step.
-  if (steering_.grammar() && samplers_.readsAllTokens()) vocabulary.trie();
+  if (steering_->grammar() && samplers_.readsAllTokens()) vocabulary.trie();
   vocabulary.check(options_.stopTokens, "stopTokens");
   usesCache = options_.cachePrompt;
   media = std::move(withMedia.media);
@@ -76,7 +94,7 @@ void GenerationJob::reportPrompt(bool completed) {
   if (completed) {
     auto* text = std::get_if<std::string>(&options_.prompt);
     const bool special = options_.deTokenizationOptions.renderSpecialTokens;
-    chunk->piece = text ? std::move(*text) : vocabulary_.detokenize(prompt_, special);
+    chunk->piece = text ? std::move(*text) : vocabulary_.detokenize(prompt_, special) + healed_;
   }
   send(toJson(*chunk));
 }
@@ -94,11 +112,12 @@ void GenerationJob::onLogits(size_t sequence, Logits logits, StepContext& step) 
 bool GenerationJob::addWanted(const Slice& slice, WantedRows& wanted) const {
   const bool scoresAll = options_.topLogprobs && !options_.postSamplingLogprobs;
   if (scoresAll || options_.guidance || exchange_) return false;
+  if (phrases_.isOn() || isTooShort() || isHealing()) return false;
   const auto guesses = std::span(slice.tokens).subspan(sequences[0].remaining());
   const size_t listed = wanted.listed.size();
-  if (steering_.listNext(output_, guesses, wanted.listed)) return true;
+  if (steering_->listNext(output_, guesses, wanted.listed)) return true;
   wanted.listed.resize(listed);
-  return samplers_.addWanted(guesses, wanted) && steering_.addFilters(output_, guesses, wanted);
+  return samplers_.addWanted(guesses, wanted) && steering_->addFilters(output_, guesses, wanted);
 }
 
 void GenerationJob::afterStep(StepContext& step) {
@@ -118,7 +137,7 @@ void GenerationJob::afterStep(StepContext& step) {
 void GenerationJob::generate(Logits modelLogits, Logits sampledLogits, StepContext& step) {
   if (!report_.totals.started) report_.totals.started = step.started;
   reportPrompt(true);
-  if (const auto reason = steering_.length() == 0 ? reasonToStop() : std::nullopt)
+  if (const auto reason = steering_->length() == 0 ? reasonToStop() : std::nullopt)
     return end(*reason);
   if (!exchange_) return sample(modelLogits, sampledLogits, step.metrics);
   outbox.push_back(exchange_->lend(modelLogits, sampledLogits, sequences[0].tokens));
@@ -133,46 +152,132 @@ void GenerationJob::onReturnedLogits(const std::string& ticket, Logits logits, M
   draftCheck_ = {};  // no step is under way, so there are no later rows to pass over
 }
 
+bool GenerationJob::isTooShort() const {
+  return steering_->length() < options_.minTokens && !output_.hasToolCalls();
+}
+
+// What the token adds to the output's text at this position.
+std::string_view GenerationJob::textOf(Token token, size_t position) const {
+  const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
+                       !vocabulary_.isControl(token) ||
+                       (format_ && format_->tokens.contains(token));
+  const std::string_view piece = isShown ? std::string_view(vocabulary_.piece(token)) : "";
+  return piece.substr(position == 0 ? std::min(healed_.size(), piece.size()) : 0);
+}
+
+// Whether the token leads to a banned phrase, which no earlier choice can be blamed for.
+bool GenerationJob::isRefused(Token token) const {
+  const size_t position = steering_->length();
+  return std::ranges::count(phrases_.banned(), token) > 0 ||
+         (!endsAt(token) && phrases_.faultOf(textOf(token, position)) == position);
+}
+
+// A copy of the logits without the tokens that may not come next. Empty if they all may.
+std::vector<float> GenerationJob::withBans(Logits logits) {
+  std::vector<float> allowed;
+  const auto ban = [&](const auto& tokens) {
+    if (allowed.empty() && !tokens.empty()) allowed.assign(logits.begin(), logits.end());
+    for (const Token token : tokens) allowed[token] = -INFINITY;
+  };
+  if (isHealing()) {
+    allowed.assign(logits.size(), -INFINITY);
+    const Grammar* grammar = steering_->grammar();
+    for (Token token = 0; std::cmp_less(token, logits.size()); ++token) {
+      if (vocabulary_.piece(token).starts_with(healed_) && !vocabulary_.isControl(token) &&
+          (!grammar || grammar->allowsRest(token, textOf(token, 0)))) {
+        allowed[token] = logits[token];
+      }
+    }
+  }
+  ban(steering_->banned());
+  ban(phrases_.banned());
+  if (isTooShort()) {
+    ban(vocabulary_.generationEnds());
+    ban(stopTokens_);
+  }
+  return allowed;
+}
+
+const Candidates& GenerationJob::draw(Logits logits) {
+  std::vector<float> allowed = withBans(logits);
+  const Grammar* grammar = isHealing() ? nullptr : steering_->grammar();
+  const Proposal* proposal = speculator_ ? speculator_->proposal() : nullptr;
+  for (size_t tries = 1;; ++tries, proposal = nullptr) {
+    const Candidates& drawn =
+        samplers_.sample(allowed.empty() ? logits : allowed, grammar, proposal);
+    if (!isRefused(drawn.chosen())) return drawn;
+    // Infill can put in a token of its own, which no ban removes.
+    if (tries > kMostSingleBans)
+      throw optionError("bannedPhrases", "bans the token that the samplers put in");
+    if (allowed.empty()) allowed.assign(logits.begin(), logits.end());
+    allowed[drawn.chosen()] = -INFINITY;
+    for (Token token = 0; tries == kMostSingleBans && std::cmp_less(token, logits.size());
+         ++token) {
+      if (isRefused(token)) allowed[token] = -INFINITY;
+    }
+  }
+}
+
 Token GenerationJob::choose(Logits modelLogits, Logits sampledLogits) {
   const Clock::time_point before = Clock::now();
-  std::vector<float> allowed;
-  if (!steering_.banned().empty()) {
-    allowed.assign(sampledLogits.begin(), sampledLogits.end());
-    for (const Token token : steering_.banned()) allowed[token] = -INFINITY;
-    sampledLogits = allowed;
-  }
-  samplers_.takeLikeliest(options_.greedyStructure && steering_.isInStructure(output_));
+  samplers_.takeLikeliest(options_.greedyStructure && steering_->isInStructure(output_));
   Candidates forced;
-  if (const std::optional<Token> given = steering_.forcedToken()) forced.assignChosen(*given);
-  const Candidates& draw = forced.size() > 0
-                               ? forced
-                               : samplers_.sample(sampledLogits, steering_.grammar(),
-                                                  speculator_ ? speculator_->proposal() : nullptr);
+  const std::optional<Token> given = isHealing() ? std::nullopt : steering_->forcedToken();
+  if (given && !isRefused(*given)) forced.assignChosen(*given);
+  const Candidates& drawn = forced.size() > 0 ? forced : draw(sampledLogits);
   if (report_.timings.samplingMs)
     *report_.timings.samplingMs += milliseconds(Clock::now() - before);
   if (const auto rivals = options_.topLogprobs) {
     report_.unsentLogprobs.push_back(
         options_.postSamplingLogprobs
-            ? scoreDraw(vocabulary_, draw, *rivals)
-            : scoreChoice(vocabulary_, modelLogits, draw.chosen(), *rivals));
+            ? scoreDraw(vocabulary_, drawn, *rivals)
+            : scoreChoice(vocabulary_, modelLogits, drawn.chosen(), *rivals));
   }
-  return draw.chosen();
+  return drawn.chosen();
 }
 
 void GenerationJob::sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics) {
-  if (correct(steering_.followWish(sampledLogits, output_, isAtLastToken()))) return;
+  if (!isHealing() &&
+      (correct(steering_->followWish(sampledLogits, output_, isAtLastToken())) || leaveDeadEnd())) {
+    return;
+  }
   deferred = {[=, this] { return choose(modelLogits, sampledLogits); },
               [this, &metrics](Token token) { take(token, metrics); }};
 }
 
+// Goes back a token if all that the grammar allows here would lead to a banned phrase.
+bool GenerationJob::leaveDeadEnd() {
+  const Grammar* grammar = steering_->grammar();
+  Tokens listed;
+  if (!phrases_.isOn() || !grammar || !grammar->isActive() || !grammar->listNext(listed) ||
+      std::ranges::any_of(listed,
+                          [&](Token each) { return grammar->allows(each) && !isRefused(each); })) {
+    return false;
+  }
+  const std::optional<size_t> previous = phrases_.previous();
+  if (!previous)
+    throw optionError("bannedPhrases", "bans all that " + grammar->path() + " allows next",
+                      {grammar->path()});
+  goBackTo(*previous);
+  return true;
+}
+
+void GenerationJob::goBackTo(size_t position) {
+  const size_t count = steering_->length() - position;
+  steering_ = phrases_.goBackTo(position);
+  correct({.takeBack = count});
+}
+
 void GenerationJob::take(Token token, Metrics& metrics) {
-  if (correct(steering_.mend(token, output_, isAtLastToken()))) return;
+  if (correct(steering_->mend(token, output_, isAtLastToken()))) return;
+  if (const auto fault = phrases_.faultOf(endsAt(token) ? "" : textOf(token, steering_->length())))
+    return goBackTo(*fault);
   if (speculator_) speculator_->observe(token);
   draftCheck_.check(sequences[0].draft, token, report_.timings, metrics);
 
-  const size_t before = steering_.length();
+  const size_t before = steering_->length();
   const auto reason = addToken(token);
-  metrics.generatedTokens += static_cast<int64_t>(steering_.length() - before);
+  metrics.generatedTokens += static_cast<int64_t>(steering_->length() - before);
   if (reason) return end(*reason);
   if (auto chunk = output_.release(options_.minOutputBufferSize)) {
     report_.account(*chunk, options_.topLogprobs.has_value());
@@ -181,16 +286,17 @@ void GenerationJob::take(Token token, Metrics& metrics) {
 }
 
 bool GenerationJob::isAtLastToken() const {
-  return std::cmp_equal(steering_.length() + 1, options_.maxGeneratedTokens) ||
+  return std::cmp_equal(steering_->length() + 1, options_.maxGeneratedTokens) ||
          sequences[0].tokens.size() + 1 >= limits_.nCtx;
 }
 
 // Applies a correction from Steering. True if the current logits must not be sampled.
 bool GenerationJob::correct(const Correction& correction) {
-  const bool isStopped = show(correction.show);
+  const bool isStopped = release(correction.show);
   if (isStopped) end(FinishReason::Stop);
   if (correction.takeBack) {
-    if (options_.topLogprobs) report_.unsentLogprobs.resize(steering_.length() - report_.sent);
+    phrases_.dropFrom(steering_->length());
+    if (options_.topLogprobs) report_.unsentLogprobs.resize(steering_->length() - report_.sent);
     for (Sequence& sequence : sequences) {
       // A context shift may have dropped some of them.
       Tokens& tokens = sequence.tokens;
@@ -201,7 +307,7 @@ bool GenerationJob::correct(const Correction& correction) {
   if (correction.declines) {
     finishElsewhere(
         [next = std::move(answerWithoutTools_),
-         declined = Declined{report_.totals, steering_.callOpenings(), countedAsStream}](
+         declined = Declined{report_.totals, steering_->callOpenings(), countedAsStream}](
             Call& /*call*/) mutable { next(std::move(declined)); });
   }
   if (!isStopped && !correction.takeBack) return false;
@@ -209,39 +315,48 @@ bool GenerationJob::correct(const Correction& correction) {
   return true;
 }
 
-std::optional<FinishReason> GenerationJob::addToken(Token token) {
-  const bool isConstrained = steering_.grammar() && steering_.grammar()->isActive();
+// Why the stream ends at this token, which is then not output.
+std::optional<FinishReason> GenerationJob::endsAt(Token token) const {
+  const bool isConstrained = steering_->grammar() && steering_->grammar()->isActive();
   if (vocabulary_.endsGeneration(token) &&
       (options_.stopOnEndOfGenerationTokens || isConstrained)) {
     return FinishReason::Eos;
   }
-  if (stopTokens_.contains(token)) return FinishReason::Stop;
-  samplers_.accept(token);
-  const Tokens cleared = steering_.accept(token, output_);
-  for (Sequence& sequence : sequences) sequence.append(token);
-  return show(cleared) ? FinishReason::Stop : reasonToStop();
+  return stopTokens_.contains(token) ? std::optional(FinishReason::Stop) : std::nullopt;
 }
 
-// Passes tokens to the output. True if they complete a stop string.
-bool GenerationJob::show(const Tokens& tokens) {
-  return std::ranges::any_of(tokens, [&](Token token) {
-    steering_.noteShown(token);
-    const bool isShown = options_.deTokenizationOptions.renderSpecialTokens ||
-                         !vocabulary_.isControl(token) ||
-                         (format_ && format_->tokens.contains(token));
-    return output_.push(token, isShown ? std::string_view(vocabulary_.piece(token)) : "");
-  });
+std::optional<FinishReason> GenerationJob::addToken(Token token) {
+  if (const auto reason = endsAt(token)) return reason;
+  samplers_.accept(token);
+  if (phrases_.isOn()) {
+    const Grammar* grammar = steering_->grammar();
+    Tokens listed;
+    const bool isFree = !grammar || !grammar->isActive() || !grammar->listNext(listed);
+    phrases_.add(token, textOf(token, steering_->length()), *steering_, isFree);
+  }
+  const Tokens cleared = steering_->accept(token, output_, isHealing() ? healed_.size() : 0);
+  for (Sequence& sequence : sequences) sequence.append(token);
+  return release(cleared) ? FinishReason::Stop : reasonToStop();
 }
+
+// Takes the tokens that the steering has cleared. True if the output then has a stop string.
+bool GenerationJob::release(const Tokens& tokens) {
+  if (tokens.empty()) return false;
+  for (const Token token : tokens) steering_->noteShown(token);
+  return std::ranges::any_of(phrases_.pass(tokens), [this](Token token) { return show(token); });
+}
+
+bool GenerationJob::show(Token token) { return output_.push(token, textOf(token, shown_++)); }
 
 std::optional<FinishReason> GenerationJob::reasonToStop() {
   // Only an end token could follow, so there is no need to ask the model.
-  if (steering_.grammar() && steering_.grammar()->isFinished()) return FinishReason::Eos;
-  if (std::cmp_equal(steering_.length(), options_.maxGeneratedTokens)) return FinishReason::Length;
+  if (steering_->grammar() && steering_->grammar()->isFinished()) return FinishReason::Eos;
+  if (std::cmp_equal(steering_->length(), options_.maxGeneratedTokens)) return FinishReason::Length;
   for (Sequence& sequence : sequences) {
     // A prompt that fills the context has its logits already, so it shifts after its first token.
     if (sequence.tokens.size() < limits_.nCtx) continue;
     if (options_.contextOverflow == ContextOverflow::Stop) return FinishReason::Context;
-    if (steering_.length() > 0) shiftContext(sequence);
+    if (steering_->length() > 0) shiftContext(sequence);
   }
   return std::nullopt;
 }
@@ -253,8 +368,8 @@ void GenerationJob::shiftContext(Sequence& sequence) {
   sequence.tokens.erase(kept, kept + ((sequence.tokens.end() - kept + 1) / 2));
   sequence.firstOutput = sequence.tokens.size() - 1;
   // The stream may never end, so let others go first now, when most of its cache is lost anyway.
-  if (steering_.length() - lengthAtLastOffer_ < limits_.nCtx / 4) return;
-  lengthAtLastOffer_ = steering_.length();
+  if (steering_->length() - lengthAtLastOffer_ < limits_.nCtx / 4) return;
+  lengthAtLastOffer_ = steering_->length();
   offersTurn = true;
 }
 
@@ -268,7 +383,7 @@ void GenerationJob::proposeDraft(StepContext& step) {
   size_t limit = replays ? 0 : limits_.nCtx - sequence.tokens.size() - 1;
   limit = std::min<size_t>(limit, limits_.context.maxDraftTokens);
   if (options_.maxGeneratedTokens >= 0)
-    limit = std::min(limit, options_.maxGeneratedTokens - steering_.length() - 1);
+    limit = std::min(limit, options_.maxGeneratedTokens - steering_->length() - 1);
   const size_t last = sequence.tokens.size() - 1;
   DraftRequest request{.slot = sequence.slot.value_or(0),
                        .scope = key.scope,
@@ -276,15 +391,15 @@ void GenerationJob::proposeDraft(StepContext& step) {
                        .position = media ? positionAfter(sequence.tokens, last) : last,
                        .limit = limit};
   request.sampled = request.history.size();
-  if (speculator_->propose(std::move(request), steering_.grammar(), step.drafting,
+  if (speculator_->propose(std::move(request), steering_->grammar(), step.drafting,
                            sequence.draft)) {
     step.asking.push_back(&*speculator_);
   }
 }
 
 void GenerationJob::end(FinishReason reason) {
-  for (const Token token : steering_.releaseAll()) {
-    if (!output_.stopString() && !output_.metCallersStop()) show({token});
+  for (const Token token : phrases_.passAll(steering_->releaseAll())) {
+    if (!output_.stopString() && !output_.metCallersStop()) show(token);
   }
   // Some templates end a turn with a stop string of their own. A stop token may cut a call short.
   const bool endedTurn =

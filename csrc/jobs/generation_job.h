@@ -5,6 +5,7 @@
 #include "jobs/draft_check.h"
 #include "jobs/job.h"
 #include "jobs/logits_exchange.h"
+#include "jobs/phrase_guard.h"
 #include "jobs/steering.h"
 #include "jobs/stream_report.h"
 #include "media/attachments.h"
@@ -53,11 +54,21 @@ class GenerationJob final : public Job {
   void generate(Logits modelLogits, Logits sampledLogits, StepContext& step);
   void sample(Logits modelLogits, Logits sampledLogits, Metrics& metrics);
   Token choose(Logits modelLogits, Logits sampledLogits);
+  const Candidates& draw(Logits logits);
+  std::vector<float> withBans(Logits logits);
+  bool isHealing() const { return !healed_.empty() && steering_->length() == 0; }
+  bool isTooShort() const;
+  std::string_view textOf(Token token, size_t position) const;
+  std::optional<FinishReason> endsAt(Token token) const;
+  bool isRefused(Token token) const;
+  bool leaveDeadEnd();
+  void goBackTo(size_t position);
   void take(Token token, Metrics& metrics);
   bool isAtLastToken() const;
   bool correct(const Correction& correction);
   std::optional<FinishReason> addToken(Token token);
-  bool show(const Tokens& tokens);
+  bool release(const Tokens& tokens);
+  bool show(Token token);
   std::optional<FinishReason> reasonToStop();
   void shiftContext(Sequence& sequence);
   void proposeDraft(StepContext& step);
@@ -66,11 +77,13 @@ class GenerationJob final : public Job {
   const Vocabulary& vocabulary_;
   const GenerationLimits limits_;
   ChatOptions options_;
+  std::string healed_;  // the text of the prompt's last token, if that was taken back
   const Tokens prompt_;
   const std::unordered_set<Token> stopTokens_;
   SamplerStack samplers_;
   std::function<void(Declined)> answerWithoutTools_;
-  Steering steering_;
+  std::unique_ptr<Steering> steering_;
+  PhraseGuard phrases_;
   std::shared_ptr<const ReplyFormat> format_;  // null if the reply is plain text
   StreamOutput output_;
   StreamReport report_;
@@ -78,6 +91,7 @@ class GenerationJob final : public Job {
   DraftCheck draftCheck_;
   std::optional<LogitsExchange> exchange_;  // if the caller has a logits processor
   std::array<std::vector<float>, 2> guidanceLogits_;
+  size_t shown_ = 0;
   size_t lengthAtLastOffer_ = 0;
   size_t droppedMessages_;
 };

@@ -159,11 +159,15 @@ std::optional<Token> Steering::forcedToken() {
   return !grammar_ || grammar_->allows(token) ? std::optional(token) : std::nullopt;
 }
 
-Tokens Steering::accept(Token token, const StreamOutput& output) {
+Tokens Steering::accept(Token token, const StreamOutput& output, size_t healed) {
   ++length_;
   if (reasoning_.isReasoning()) held_.restart();
   Tokens cleared = isWatching(output) ? held_.add(token, grammar_) : Tokens{token};
-  if (grammar_) grammar_->accept(token);
+  if (grammar_ && healed > 0) {
+    grammar_->acceptRest(token, std::string_view(vocabulary_.piece(token)).substr(healed));
+  } else if (grammar_) {
+    grammar_->accept(token);
+  }
   return cleared;
 }
 

@@ -44,8 +44,8 @@ class Steering {
 
   // The tokens that have led to a false start at this position.
   std::span<const Token> banned() const;
-  // Gives the tokens that may now be shown.
-  Tokens accept(Token token, const StreamOutput& output);
+  // Gives the tokens that may now be shown. The first `healed` bytes are the prompt's.
+  Tokens accept(Token token, const StreamOutput& output, size_t healed);
   void noteShown(Token token);
   Tokens releaseAll();
 

@@ -37,8 +37,7 @@ std::vector<int64_t> Source::stamp() const {
 
 int64_t Source::statusTime() const {
   int64_t latest = 0;
-  for (const OpenFile& file : files_)
-    latest = std::max(latest, file.status().changedNs);
+  for (const OpenFile& file : files_) latest = std::max(latest, file.status().changedNs);
   return latest;
 }
 
@@ -62,7 +61,7 @@ Bytes Source::read(size_t position, size_t count, size_t part) const {
   const int64_t start = static_cast<int64_t>(position) + (part == 0 ? offset_ : 0);
   for (size_t done = 0; done < result.size();) {
     const int64_t got = files_[part].readAt(result.data() + done, result.size() - done,
-                               start + static_cast<int64_t>(done));
+                                            start + static_cast<int64_t>(done));
     if (got <= 0) {
       throw modelError(name_ +
                        ": cannot be read: " + (got < 0 ? std::strerror(errno) : "it shrank"));
@@ -76,7 +75,8 @@ void Source::withFile(const std::function<void(FILE*)>& use) const {
   std::optional<PositionLease> lease;
   if (isMappable()) lease.emplace(files_[0]);
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
-      isMappable() ? openDescriptor(files_[0].descriptor(), offset_) : openBytes(bytes_), std::fclose);
+      isMappable() ? openDescriptor(files_[0].descriptor(), offset_) : openBytes(bytes_),
+      std::fclose);
   if (!file) throw modelError(name_ + ": cannot be read: " + std::strerror(errno));
   use(file.get());
   requireUnwritten();

@@ -1,5 +1,3 @@
-#include "os/file.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +8,7 @@
 #include <set>
 
 #include "os/descriptor_path.h"
+#include "os/file.h"
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec

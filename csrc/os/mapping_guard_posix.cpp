@@ -1,5 +1,3 @@
-#include "os/mapping_guard.h"
-
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,6 +5,8 @@
 #include <atomic>
 #include <csignal>
 #include <cstdint>
+
+#include "os/mapping_guard.h"
 
 namespace llamarunner {
 

@@ -1,5 +1,3 @@
-#include "os/system.h"
-
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/random.h>
@@ -7,6 +5,8 @@
 
 #include <cstdlib>
 #include <ctime>
+
+#include "os/system.h"
 
 #ifdef __linux__
 #include <sys/auxv.h>

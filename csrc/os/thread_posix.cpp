@@ -1,5 +1,3 @@
-#include "os/thread.h"
-
 #include <pthread.h>
 
 #include <csignal>
@@ -7,6 +5,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "os/thread.h"
 
 namespace llamarunner {
 namespace {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "internals/context_internals.h"
+#include "jobs/embedding_inputs.h"
 
 namespace llamarunner {
 namespace {
@@ -92,6 +93,7 @@ Info describe(const Model& model, const Fitted& fitted, const ContextSettings& s
             .nEmbd = static_cast<int32_t>(model.embeddingWidth()),
             .nLayers = llama_model_n_layer(model.get()),
             .nCtxTrain = static_cast<uint32_t>(llama_model_n_ctx_train(model.get())),
+            .maxInputTokens = static_cast<int32_t>(roomForText(model, settings.nCtx)),
             .canGenerate = model.canGenerate(),
             .addsBos = llama_vocab_get_add_bos(model.vocabulary().get()),
             .specialTokens = specialTokensOf(model.vocabulary()),

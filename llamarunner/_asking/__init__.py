@@ -5,6 +5,7 @@ from .keywords import AskOptions, ChooseOptions
 from .methods import Asking
 from .pending import PendingReply
 from .reply import Reply
+from .splitting import Span
 from .tools import ToolCall
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "ChooseOptions",
     "PendingReply",
     "Reply",
+    "Span",
     "ToolCall",
 ]

@@ -16,6 +16,7 @@ from .keywords import AskOptions, ChooseOptions
 from .mcp_tools import McpSession
 from .prompts import Message, Messages, Prompt
 from .reply import Reply, Value
+from .splitting import Span
 from .tools import Hook
 
 _END = object()
@@ -203,6 +204,10 @@ class Asking(Asker):
     ) -> dict[str, float]:
         """As `llamarunner.LlamaRunner.choose`: the probability of each label, likeliest first."""
         return block_on(lambda: self._asker().choose(prompt, labels, **options))
+
+    def split(self, text: str, *, max_tokens: int | None = None, overlap: int = 0) -> list[Span]:
+        """As `llamarunner.LlamaRunner.split`: spans of the text that fit the model."""
+        return block_on(lambda: self._asker().split(text, max_tokens=max_tokens, overlap=overlap))
 
     @overload
     def ask_each(

@@ -33,6 +33,12 @@ class AskOptions(ChooseOptions, SamplingKeywords, total=False):
     """The most tokens to generate, reasoning included. Left out: the model's limit, if any."""
     stop: str | Sequence[str] | None
     """End before the first of these texts."""
+    min_tokens: int | None
+    """Keep the model from ending its reply before this many tokens."""
+    banned_phrases: Sequence[str] | None
+    """Texts that the reply never contains."""
+    heal_prompt: bool | None
+    """Continue a last assistant message as if it had not been cut at its last token."""
     seed: int | None
     """Makes sampling repeat."""
     samplers: Sequence[LlamaSamplerConfig] | str | os.PathLike[str] | None

@@ -13,6 +13,7 @@ from .pending import Closing
 from .prompts import Message, Prompt
 from .reply import Reply, Value
 from .runner import Runner
+from .splitting import Span, split
 from .tools import Hook
 
 
@@ -68,6 +69,22 @@ class Asking(Asker):
         """
         keywords = given_keywords(options, ChooseOptions.__annotations__)
         return await choose(cast(Runner, self), prompt, labels, keywords)
+
+    async def split(
+        self, text: str, *, max_tokens: int | None = None, overlap: int = 0
+    ) -> list[Span]:
+        """Cut a text into spans that fit the model, between paragraphs or sentences if it can.
+
+        Args:
+            text: Any text. Only the blanks between spans are left out.
+            max_tokens: The most tokens of a span. Left out: as many as `embed` takes.
+            overlap: The most tokens that a span repeats from the one before.
+
+        Example:
+            >>> spans = await embedder.split(text, max_tokens=200, overlap=20)
+            >>> vectors = await embedder.embed([span.text for span in spans])
+        """
+        return await split(cast(Runner, self), text, max_tokens, overlap)
 
     @overload
     def ask_each(

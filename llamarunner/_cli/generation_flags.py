@@ -108,6 +108,18 @@ class GenerationFlags(_SamplingFlags):  # type: ignore[misc]
         list[str] | None,
         _output("End the reply just before this text. Repeatable.", metavar="TEXT"),
     ] = None
+    ban: Annotated[
+        list[str] | None,
+        _output("Keep this text out of the reply. Repeatable.", metavar="TEXT"),
+    ] = None
+    min_tokens: Annotated[
+        int | None,
+        _output("Keep the model from stopping before this many tokens.", metavar="N"),
+    ] = None
+    heal_prompt: Annotated[
+        bool,
+        _output("Continue a --raw prompt well, even if it ends in a space.", "--heal-prompt"),
+    ] = False
     ignore_eos: Annotated[
         bool,
         _output(
@@ -170,6 +182,9 @@ class GenerationFlags(_SamplingFlags):  # type: ignore[misc]
             "logit-bias": [_bias(given) for given in self.logit_bias or ()] or None,
             "n-predict": self.n_predict,
             "stop": self.stop or None,
+            "banned-phrases": self.ban or None,
+            "min-tokens": self.min_tokens,
+            "heal-prompt": self.heal_prompt or None,
             "ignore-eos": self.ignore_eos or None,
             "grammar": self.grammar,
         }

@@ -174,4 +174,5 @@ class FakeModel:
         context = _blank(types.LlamaContextInfo, nCtx=_CONTEXT, nCtxTotal=_CONTEXT, nSeqMax=1)
         facts = {"architecture": "fake", "description": "fake", "chatTemplate": "fake"}
         sizes = {"nEmbd": _DIMENSIONS, "nCtxTrain": _CONTEXT, "nVocab": 2**20}
+        sizes["maxInputTokens"] = _CONTEXT
         return _last(_blank(types.LlamaInfo, context=context, canGenerate=True, **facts, **sizes))

@@ -27,7 +27,8 @@ def programs():
                 command = [*_INTERPRETERS[language], code]
                 yield pytest.param(command, id=f"{page.name}-{number}", marks=marks)
     for example in sorted(ROOT.glob("examples/*.py")):
-        if example.name != "assistant.py":  # its model is large: see tests/asking
+        # Their models are large: see tests/asking.
+        if example.name not in ("assistant.py", "document_service.py"):
             yield pytest.param([sys.executable, example], id=example.name)
 
 

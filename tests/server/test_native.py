@@ -91,10 +91,10 @@ def test_a_field_takes_effect_and_is_told_back(server, name, value, setting):
         ("/completion", "prompt", [10**6]),
         ("/completion", "prompt", ["a"] * 300),
         ("/v1/chat/completions", "echo", True),
-        ("/v1/completions", "min_tokens", 4),
-        ("/v1/completions", "bad_words", ["a"]),
+        ("/v1/completions", "allowed_token_ids", [4]),
+        ("/v1/completions", "bad_words", [""]),
         ("/v1/completions", "suffix", "a"),
-        ("/v1/completions", "best_of", 2),
+        ("/v1/completions", "best_of", 0),
         ("/v1/chat/completions", "return_tokens", True),
         ("/v1/chat/completions", "response_fields", ["id"]),
         ("/v1/chat/completions", "add_generation_prompt", False),
@@ -269,3 +269,36 @@ def test_metrics_time_streams_and_count_errors(server):
         assert grown[f"llamarunner:{name}_seconds_bucket", "300"] == 1
     each = grown["llamarunner:time_per_output_token_seconds_sum",]
     assert 11 * 1000 * each == pytest.approx(timings["predicted_ms"], abs=0.01)
+
+
+def test_best_of_keeps_each_prompts_likeliest(server):
+    asked = {"prompt": ["hello", "world"], "seed": 1, "max_tokens": 6, "ignore_eos": True}
+    every = server.post("/v1/completions", **asked, n=4, logprobs=0)
+    best = server.post("/v1/completions", **asked, n=2, best_of=4)
+    ranked = [
+        sorted(
+            every["choices"][at : at + 4], key=lambda one: -sum(one["logprobs"]["token_logprobs"])
+        )
+        for at in (0, 4)
+    ]
+    expected = [one["text"] for group in ranked for one in group[:2]]
+    given = [(one["index"], one["text"], one["logprobs"]) for one in best["choices"]]
+    assert given == [(index, text, None) for index, text in enumerate(expected)]
+    assert best["usage"]["completion_tokens"] == 2 * 4 * 6
+    assert "at least n" in server.refusal("/v1/completions", **asked, n=3, best_of=2)
+    assert "streamed" in server.refusal("/v1/completions", **asked, best_of=2, stream=True)
+
+
+def test_bad_words_and_min_tokens_are_fields(server):
+    plain = server.post("/completion", **GREEDY)
+    word = plain["content"][2:4]
+    assert (
+        word.lower()
+        not in server.post("/completion", **GREEDY, bad_words=[word])["content"].lower()
+    )
+    ending = GREEDY | {"logit_bias": [[2, 99]], "ignore_eos": False}
+    counts = [
+        len(server.post("/completion", **ending, min_tokens=n, return_tokens=True)["tokens"])
+        for n in (0, 5)
+    ]
+    assert counts[1] - counts[0] == 5

@@ -22,9 +22,7 @@ _UNSUPPORTED: dict[str, object] = {
     "reasoning_budget_tokens": -1,  # the chat route reads it before this
     # And vLLM's.
     "allowed_token_ids": [],
-    "bad_words": [],
     "guided_whitespace_pattern": "",
-    "min_tokens": 0,
     "structural_tag": "",
     "use_beam_search": False,
 }
@@ -134,6 +132,7 @@ _FIELDS: dict[str, tuple[str, Reader]] = {
     "mirostat_mode": ("mirostat", _SAMPLER_RULES["mirostat"].check),  # llama-cpp-python's name
     # vLLM's names.
     "repetition_penalty": ("repeat_penalty", _SAMPLER_RULES["penaltyRepeat"].check),
+    "bad_words": ("bannedPhrases", _option("bannedPhrases")),
     "stop_token_ids": ("stopTokens", _option("stopTokens")),
     "guided_json": ("jsonSchema", _guided_schema),
     "guided_regex": ("regex", _option("regex")),

@@ -1,21 +1,43 @@
 """/v1/completions."""
 
+import heapq
 import itertools
+import math
+import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import anyio.to_thread
 
 from ..._errors import refusal
+from ..._options.rules import Integer
 from ...types import LlamaChatResponse, LlamaTokenLogprobs
 from .._http.exchange import Exchange
 from .._http.fields import FLAG
 from .._requests.choice import Choice
 from .._requests.generation import generate
 from .._requests.prompts import read_prompts
-from .._requests.request import Json, read_request
+from .._requests.request import GenerationRequest, Json, read_request
 from .dialect import RIVALS, OpenAiDialect, finish_reason
 from .echo import MOST_SCORES, Echo
+
+
+class _Shortlist(NamedTuple):
+    """For `best_of`: of each prompt's `made` choices, the `kept` likeliest are given."""
+
+    made: int
+    kept: int
+    shows_scores: bool
+
+    def of(self, choices: Sequence[Choice]) -> list[Choice]:
+        def likelihood(choice: Choice) -> float:
+            scores = [entry.logprob for entry in choice.logprobs]
+            return statistics.fmean(scores) if scores else -math.inf
+
+        groups = (choices[at : at + self.made] for at in range(0, len(choices), self.made))
+        return [one for each in groups for one in heapq.nlargest(self.kept, each, likelihood)]
 
 
 class _TextDialect(OpenAiDialect):
@@ -25,6 +47,7 @@ class _TextDialect(OpenAiDialect):
         self._endings: dict[int, list[LlamaTokenLogprobs]] = {}
         self.echoes: list[Echo] = []
         """One for each choice, if the prompts are to come back."""
+        self.shortlist: _Shortlist | None = None
 
     def _logprobs(self, choice: Choice, entries: Sequence[LlamaTokenLogprobs]) -> Json:
         """In llama-server's form, `content`, and in OpenAI's."""
@@ -89,18 +112,35 @@ class _TextDialect(OpenAiDialect):
 
     async def whole(self, choices: Sequence[Choice]) -> object:
         entries = []
-        for one in choices:
-            scores = one.logprobs + self._endings.get(one.index, [])
+        shows_scores = not self.shortlist or self.shortlist.shows_scores
+        for one in self.shortlist.of(choices) if self.shortlist else choices:
+            scores = one.logprobs + self._endings.get(one.index, []) if shows_scores else []
             write = partial(self._after_echo, one, one.text, scores, finish_reason(one))
             entries.append(await anyio.to_thread.run_sync(write) if self.echoes else write())
+            entries[-1]["index"] = len(entries) - 1
         return self.reply(*entries) | self.totals(choices)
+
+
+def _with_more_copies(
+    exchange: Exchange, request: GenerationRequest, count: int
+) -> GenerationRequest:
+    if count < request.copies:
+        raise refusal("best_of", f"must be at least n, which is {request.copies}")
+    if exchange.streams:
+        raise refusal("best_of", "cannot be streamed, as the best are known only at the end")
+    if (total := count * len(request.inputs)) > exchange.capacity:
+        raise refusal(
+            "best_of", f"asks for {total:,} choices, and the limit is {exchange.capacity}"
+        )
+    options = {"topLogprobs": 0} | request.options | {"greedyStructure": False}
+    return replace(request, options=options, copies=count)
 
 
 async def complete_text(exchange: Exchange) -> object:
     body = exchange.body
     echoes = body.get("echo", FLAG)
     body.refuse_if_set("suffix", "use /infill")
-    body.refuse_if_set("best_of", "use n", 1)
+    best_of = body.get("best_of", Integer(1, exchange.capacity))
     if not body.get("add_special_tokens", FLAG, True):
         raise refusal("add_special_tokens", "must be true; to do without them, send token ids")
     scores = {"topLogprobs": body.get("logprobs", RIVALS)} if "logprobs" in body else {}
@@ -108,6 +148,9 @@ async def complete_text(exchange: Exchange) -> object:
     inputs = [{"prompt": prompt} | scores for prompt in prompts]
     dialect = _TextDialect(exchange)
     request = await read_request(exchange, inputs)
+    if best_of is not None and best_of != request.copies:
+        dialect.shortlist = _Shortlist(best_of, request.copies, bool(scores))
+        request = _with_more_copies(exchange, request, best_of)
     scores_left = MOST_SCORES // request.copies
     for prompt in prompts if echoes else ():
         echo = Echo(exchange.runner, request.options["lora"], scores.get("topLogprobs"))
