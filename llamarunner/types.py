@@ -2,6 +2,7 @@
 """The typed dictionaries that llamarunner takes, and the records that it returns."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any, Literal
 
 from typing_extensions import Required, TypedDict
@@ -886,7 +887,7 @@ class LlamaAdapterUse(TypedDict, total=False):
 class LlamaChatOptions(TypedDict, total=False):
     """Options of `createGenerationStream`, which continues a prompt."""
 
-    samplers: Sequence[LlamaSamplerConfig]
+    samplers: Sequence[LlamaSamplerConfig] | PathLike[str]
     """The sampler stack: the stages that choose each token, run in order. An empty stack is
     greedy: it always picks the likeliest token."""
     prompt: Required[str | Sequence[int]]
@@ -1073,7 +1074,7 @@ class LlamaChatStreamOptions(TypedDict, total=False):
     chat_template: str
     """A chat template to use instead of the model's own: Jinja source, or the name of a format
     built into llama.cpp, such as `llama3`."""
-    samplers: Sequence[LlamaSamplerConfig]
+    samplers: Sequence[LlamaSamplerConfig] | PathLike[str]
     """The sampler stack: the stages that choose each token, run in order. An empty stack is
     greedy: it always picks the likeliest token."""
     minOutputBufferSize: int

@@ -47,6 +47,8 @@ def _typed_dict(dictionary: Dictionary) -> list[str]:
             annotation += " | type"
         if "Base64" in member.attributes:
             annotation += " | bytes | bytearray | memoryview"
+        if member.name == "samplers":  # see llamarunner/_runner/session.py
+            annotation += " | PathLike[str]"
         spellings = _spellings(member)
         # A TypedDict cannot require one key of two.
         if member.required and len(spellings) == 1:
@@ -83,6 +85,7 @@ def types_module(interface: Interface) -> str:
         '"""The typed dictionaries that llamarunner takes, and the records that it returns."""',
         "",
         "from collections.abc import Mapping, Sequence",
+        "from os import PathLike",
         "from typing import Any, Literal",
         "",
         "from typing_extensions import Required, TypedDict",

@@ -1,6 +1,7 @@
 """A runner's life cycle, and the gate that all of its calls pass."""
 
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Mapping
@@ -17,8 +18,9 @@ from .._backends.gpus import warn_of_no_gpu
 from .._backends.interface import Backend, Channel
 from .._backends.source import OpenedSource, open_source
 from .._errors import InvalidStateError, QueueFullError, refusal
+from .._fields.input_files import read_samplers
 from .._host.cpus import default_thread_count
-from .._loop.preparation import TooLargeForLoop, encoded_in_blocks, run_here
+from .._loop.preparation import TooLargeForLoop, encoded_in_blocks, foresee, run_here
 from .._options import METHODS, validate
 from .._options.cache_scope import checking_for
 from .._tracing import CallSpan
@@ -44,12 +46,23 @@ async def read_source(given: object) -> OpenedSource:
     return await anyio.to_thread.run_sync(open_source, given, abandon_on_cancel=True)
 
 
+def _with_stack_read(given: object) -> object:
+    """A string is never taken for a path here, since it may have come from a client."""
+    if not (isinstance(given, Mapping) and isinstance(path := given.get("samplers"), os.PathLike)):
+        return given
+    foresee(sys.maxsize)  # a file is read on a thread
+    try:
+        return {**given, "samplers": read_samplers(os.fspath(path))}
+    except OSError as error:
+        raise refusal("samplers", f"{path} cannot be read: {error.strerror}") from error
+
+
 def _canonical(
     method: str, scope: str, private: Mapping[str, Any], answer: AnswerCheck, given: object
 ) -> dict[str, Any]:
     token = checking_for.set(scope)
     try:
-        params = {**validate(method, given), **private}
+        params = {**validate(method, _with_stack_read(given)), **private}
     finally:
         checking_for.reset(token)
     answer.learn(params)

@@ -1,5 +1,6 @@
 """`logprobs`, `timeout`, `cache_prompt` and `guidance`, and plain arguments for vectors."""
 
+import json
 import math
 
 import anyio
@@ -9,7 +10,7 @@ import pytest
 from llamarunner import OptionError, load
 from tests.asking.script import Script, calls
 from tests.server.process import RERANKER
-from tests.support.running import until
+from tests.support.running import generate, until
 
 QUESTION = "What is the capital of France?"
 
@@ -100,3 +101,14 @@ async def test_rerank_takes_a_query_and_documents():
         assert best.index == 1
         with pytest.raises(OptionError, match=r"^documents"):
             await runner.rerank("What causes tides?")
+
+
+async def test_a_stream_takes_a_sampler_file_as_a_path_and_never_as_a_string(start, tmp_path):
+    runner, stack = await start(), [{"type": "top-k", "topK": 9}, {"type": "dist", "seed": 4}]
+    (path := tmp_path / "stack.json").write_text(json.dumps(stack))
+    tokens = [(await generate(runner, samplers=each)).tokens for each in (stack, path, [])]
+    assert tokens[0] == tokens[1] != tokens[2]
+    assert len(await runner.traceSamplers({"prompt": "a", "samplers": path})) > 1
+    for bad, cause in ((str(path), "expected a list"), (tmp_path / "absent", "cannot be read")):
+        with pytest.raises(OptionError, match=f"^samplers: .*{cause}"):
+            await generate(runner, samplers=bad)
