@@ -109,8 +109,7 @@ ARM := $(CURDIR)/build/arm-$(CROSS_PYTHON)
 ARM_PYTHON := qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu $(ARM)/python/bin/python$(CROSS_PYTHON)
 ARM_PACKAGES := $(ARM)/python/lib/python$(CROSS_PYTHON)/site-packages
 ARM_INSTALL := $(CROSS_INSTALL) --python-platform aarch64-manylinux_2_34 --target $(ARM_PACKAGES)
-ARM_TESTS := $(or $(TESTS),tests/contract/test_families.py tests/kernels/test_attention.py \
-	tests/repeating/test_tiny_models.py tests/models/test_transformers_parity.py)
+ARM_TESTS := $(or $(TESTS),tests/contract/test_families.py tests/platforms/test_same_text.py)
 
 $(ARM)/python/ready: $(BUILDER)/ready
 	rm -rf $(@D)
