@@ -91,7 +91,10 @@ def _windows_performance_cores() -> int:
         cpu_sets, len(cpu_sets), ctypes.byref(size), None, 0
     )
     own, every = win32process.GetProcessAffinityMask(win32api.GetCurrentProcess())
-    return fastest_cores(cpu_sets.raw[: size.value], 0 if own == every else own)
+    return (
+        fastest_cores(cpu_sets.raw[: size.value], 0 if own == every else own)
+        or int(own).bit_count()
+    )
 
 
 class CpuLimits:

@@ -58,6 +58,8 @@ def _with_argument(name: str, value: object, options: object) -> dict[str, Any]:
 
 def _with_keywords(name: str, first: object, keywords: Mapping[str, object]) -> Mapping[str, Any]:
     """`first` is the option `name`, or a dictionary of options."""
+    if not isinstance(first, Mapping | Sequence):
+        raise refusal("", f"expected the {name} or a dictionary, got {type(first).__name__}")
     options = first if isinstance(first, Mapping) else {name: first}
     given = {key: value for key, value in keywords.items() if value is not None}
     for twice in given.keys() & options.keys():

@@ -25,6 +25,7 @@ from tests.support.platforms import (
     SANDBOX_FLAG,
     is_private,
     let_anyone_write,
+    not_on_wine,
     symlink,
 )
 from tests.support.running import spelling
@@ -318,7 +319,13 @@ def test_an_edited_output_is_refused_or_mended(batch, tmp_path, monkeypatch, kin
         ]
 
 
-@pytest.mark.parametrize("change", [Path.unlink, lambda path: path.write_text("")])
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(Path.unlink, marks=not_on_wine("removes an open file only later")),
+        lambda path: path.write_text(""),
+    ],
+)
 def test_an_output_that_is_changed_midway_is_no_success(batch, tmp_path, after_each_row, change):
     output = tmp_path / "out.jsonl"
     after_each_row(lambda done: done == 2 and change(output))

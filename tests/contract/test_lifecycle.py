@@ -14,7 +14,7 @@ import pytest
 from llamarunner import InvalidStateError, LlamaError, LlamaRunner, ModelError, OptionError, load
 from tests.contract.test_concurrency import ENDLESS
 from tests.support import tiny_models
-from tests.support.platforms import HOME
+from tests.support.platforms import HOME, IS_WINE
 from tests.support.running import generate
 
 
@@ -67,7 +67,11 @@ async def test_split_model_by_path(start, tmp_path):
 async def test_odd_paths(start, tiny, tmp_path, monkeypatch):
     monkeypatch.setenv(HOME, str(tmp_path))
     (tmp_path / "模型").mkdir()
-    for name in ("模型/Željko model.GGUF", "m.gguf", "not-unicode-\udce9.gguf"):
+    for name in (
+        "模型/Željko model.GGUF",
+        "m.gguf",
+        "é.gguf" if IS_WINE else "not-unicode-\udce9.gguf",
+    ):
         shutil.copy(tiny, tmp_path / name)
         assert (await (await start(f"~/{name}")).info()).architecture == "llama"
 
@@ -100,7 +104,7 @@ async def test_things_that_are_no_source(runner, tiny, tmp_path):
         (tmp_path / "absent", "No such file"),
         (tmp_path, "is a folder"),
         (os.devnull, "is a device"),
-        (100_000, "Bad file descriptor"),
+        (100_000, "Bad file descriptor|[Ii]nvalid handle|handle is invalid"),
         (text, None),
     ):
         with pytest.raises(LlamaError, match=message):

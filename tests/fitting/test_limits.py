@@ -8,7 +8,7 @@ from llamarunner import LlamaRunner, OptionError, load
 from llamarunner._host.cpus import CpuLimits
 from llamarunner._host.memory import Memory, measure_memory, untouched_bytes
 from llamarunner._runner import fitting as _fitting
-from tests.support.platforms import linux_only
+from tests.support.platforms import linux_only, posix_only
 
 MEMINFO = {"proc/meminfo": "MemTotal: 8192 kB\nMemAvailable: 4096 kB\nSwapFree: 1024 kB"}
 CPU = "sys/devices/system/cpu/cpu{}/"
@@ -82,6 +82,7 @@ LONG = {"context": {"nCtx": 2**20, "flashAttn": True, "kCacheDtype": "f32", "vCa
 @pytest.mark.parametrize(
     ("sandbox", "form"), [(False, str), ("process", str), (False, Path.read_bytes)]
 )
+@posix_only("memory that it has promised and counts as free")
 async def test_an_empty_cache_keeps_its_room(tiny, machine, monkeypatch, sandbox, form):
     async with LlamaRunner(sandbox=sandbox) as first, LlamaRunner() as second:
         await first.initialize(LONG, tiny)
@@ -103,6 +104,7 @@ async def test_a_full_cache_is_not_counted_twice(tiny, machine, monkeypatch):
         await second.initialize(LONG, tiny)
 
 
+@posix_only("/proc")
 def test_untouched_memory_is_what_is_neither_resident_nor_swapped(tmp_path):
     status = "Name:\tpython\nRssAnon:\t    2048 kB\nVmData:\t12345678 kB\nVmSwap:\t    1024 kB"
     write(tmp_path, {"proc/7/status": status})

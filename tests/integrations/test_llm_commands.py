@@ -10,7 +10,7 @@ import llm
 import pytest
 
 from tests.support import tiny_models
-from tests.support.platforms import IS_LINUX
+from tests.support.platforms import IS_LINUX, posix_only
 from tests.support.running import SMOL, run_python
 
 SAMPLE = (Path(__file__).parent / "samples" / "version-1.json").read_text(encoding="utf-8")
@@ -57,6 +57,7 @@ def test_logged_conversations_go_on(run_llm, register, tiny):
     assert lengths == sorted(set(lengths))
 
 
+@posix_only("way to remove the folder of a loaded model")
 def test_a_hub_model_is_fetched_once_and_again_if_the_cache_is_cleared(
     run_llm, hub, tiny, tmp_path
 ):

@@ -59,7 +59,7 @@ def test_only_what_is_named_goes(rm, listed, tmp_path, name, left):
     # Without links, the cache keeps its files in the snapshots.
     files = [
         *tmp_path.glob("downloads/*/blobs/*"),
-        *tmp_path.glob("downloads/*/snapshots/*/*.gguf"),
+        *tmp_path.glob("downloads/*/snapshots/**/*.gguf"),
     ]
     blobs = [path.stat().st_size for path in files if not path.is_symlink()]
     assert sum(blobs) == sum(row["sizeBytes"] for row in listed().values())

@@ -1,10 +1,10 @@
 """What the C library and the system give differently on each."""
 
 import datetime
+import os
 import socket
 import struct
 
-import psutil
 import pytest
 
 from llamarunner import OptionError
@@ -29,7 +29,7 @@ def test_windows_counts_the_fastest_cores_that_are_allowed(allowed, count):
 
 
 def test_this_machine_has_cores_and_memory():
-    assert 1 <= default_thread_count() <= psutil.cpu_count()
+    assert 1 <= default_thread_count() <= os.cpu_count()
     assert 0 < measure_memory().free <= INSTALLED_BYTES
 
 
@@ -50,7 +50,7 @@ async def test_a_date_format_that_the_c_library_lacks_ends_no_process(start):
     try:
         assert await dated(runner, "%Q") in ("%Q", "Q")
     except OptionError as error:
-        assert error.path == "chatTemplate"  # noqa: PT017
+        assert "failed to format time" in str(error)  # noqa: PT017
 
 
 def test_a_port_that_is_taken_is_named_with_the_systems_reason():

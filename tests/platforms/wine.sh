@@ -14,6 +14,7 @@ mkdir -p "$system/drive" "$drive/work"
 mount --bind "$drive" "$system/drive"
 mount --rbind /dev "$system/dev"
 mount -t proc proc "$system/proc"
+mount -t sysfs -o ro sysfs "$system/sys" # where Wine counts the cores
 # So that runs do not find each other's Wine server.
 mount -t tmpfs tmpfs "$system/tmp"
 

@@ -207,7 +207,7 @@ def test_fresh_processes_vary_unless_seeded(tiny):
                 for seed in (None, 5):
                     stack = [{"type": "temperature", "temp": 1}, {"type": "dist", "seed": seed}]
                     options = {"prompt": "a", "samplers": stack, "maxGeneratedTokens": 40}
-                    print(repr(await runner.createGenerationStream(options).text()))
+                    print(ascii(await runner.createGenerationStream(options).text()))
         asyncio.run(main())
     """
     unseeded, seeded = zip(

@@ -4,6 +4,7 @@ import hashlib
 import os
 import struct
 from collections import namedtuple
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from xxhash import xxh3_64_intdigest
 
 from llamarunner import ContextOverflowError, ModelError, OptionError
+from tests.support.platforms import IS_WINDOWS
 from tests.support.running import generate
 from tests.support.scores import assert_greedy, cold_logits, some_tokens
 from tests.toolbox.frozen_model import SHA256, frozen_model
@@ -140,6 +142,9 @@ async def test_a_state_file_is_replaced_whole_or_not_at_all(start, tmp_path, mon
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
 
     with path.open("rb") as reader:
-        await runner.saveStateFile({"prompt": [50]}, path)
+        with pytest.raises(PermissionError, match="is open") if IS_WINDOWS else nullcontext():
+            await runner.saveStateFile({"prompt": [50]}, path)
         assert reader.read() == before
+    if IS_WINDOWS:
+        await runner.saveStateFile({"prompt": [50]}, path)
     assert (await runner.loadState(path)).tokens == [50]
