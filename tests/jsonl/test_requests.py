@@ -129,7 +129,7 @@ async def test_every_method_of_the_runner_is_offered(start, tmp_path):
     public = {function.__name__ for name, function in functions if not name.startswith("_")}
     async with serving(await start(), tmp_path) as client:
         offered = (await client.call("protocol"))["result"]["methods"]
-    only_in_python = {"aclose", "scoped", "call", "ask", "ask_each", "chat", "choose"}
+    only_in_python = {"aclose", "scoped", "call", "ask", "ask_each", "chat", "choose", "split"}
     assert set(offered) == public - only_in_python | {"protocol"}
 
 

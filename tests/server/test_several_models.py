@@ -79,7 +79,7 @@ def test_listing_and_asking_about_models_loads_none(server, trio):
             client.models.retrieve("other")
     assert server.post("/api/show", model="hybrid:latest")["details"]["family"] == "qwen35"
     assert server.get("/health") == {"status": "ok", "slots_idle": 6, "slots_processing": 0}
-    assert (server.metrics(), server.loaded()) == ({}, [])
+    assert (list(server.metrics()), server.loaded()) == (["llamarunner:errors_total"], [])
     assert psutil.Process(server.process.pid).children() == []
 
 
