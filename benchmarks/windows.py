@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.figures import spread, table
-from benchmarks.models import MEDIUM, model_file
+from benchmarks.models import EXPERTS, MEDIUM, model_file
 
 WINDOWS = Path(__file__).parents[1] / "build" / "windows"
 WINE = Path(__file__).parents[1] / "tests" / "platforms" / "wine.sh"
@@ -69,7 +69,7 @@ def _compare(name: str, drive: Path, rounds: int) -> list[str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=[MEDIUM])
+    parser.add_argument("models", nargs="*", default=[MEDIUM, EXPERTS])
     parser.add_argument("--rounds", type=int, default=12)
     arguments = parser.parse_args()
     if not (drive := min(WINDOWS.glob("drive-*"), default=None)):

@@ -65,6 +65,9 @@ HOOKS = {
             "sum = hooks::rowSum(ne00, [xf](int64_t at) { return xf[at]; });",
             True,
         ),
+        # Each C library rounds `cosf` in its own way. Rounded from doubles, they agree.
+        Hook("= cosf(theta) * mscale;", "= float(cos(double(theta))) * mscale;", True),
+        Hook("= sinf(theta) * mscale;", "= float(sin(double(theta))) * mscale;", True),
     ],
     # A full GPU fails a call, and not the process.
     "ggml/src/ggml-cuda/ggml-cuda.cu": [
