@@ -4,6 +4,7 @@ import pytest
 
 from llamarunner import ModelError, OptionError
 from tests.support import tiny_projectors
+from tests.support.platforms import IS_LINUX, IS_WINDOWS
 from tests.support.tiny_projectors import TILE_TOKENS, agree, ask, audio, chat_options, image
 
 
@@ -31,6 +32,7 @@ async def test_a_picture_is_read_and_cached(runner, eyes):
     assert other.last.usage.cachedTokens == first.prompt_tokens.index(-1)
 
 
+@pytest.mark.skipif(not (IS_LINUX or IS_WINDOWS), reason="here a projector has to be a file")
 async def test_a_sound_is_read_with_a_projector_given_as_bytes(runner, tmp_path):
     await runner.loadProjector(tiny_projectors.write_audio(tmp_path / "ears.gguf").read_bytes())
     assert (await runner.info()).modalities == ["audio"]
