@@ -151,7 +151,8 @@ SOON = datetime.now(timezone.utc).replace(microsecond=0) + timedelta(hours=5)
         (having(timedelta, gt=timedelta(0)), '"2 days, 3h and 5 min"', timedelta(2, 11_100)),
         (time, '"10:30:00"', time(10, 30)),
         (pydantic.PastDate, '"1999-12-31"', date(1999, 12, 31)),
-        (pydantic.FutureDatetime, f'"{SOON.isoformat()}"', SOON),
+        # Named, since the time would give each worker another id.
+        pytest.param(pydantic.FutureDatetime, f'"{SOON.isoformat()}"', SOON, id="soon"),
         (having(time, le=time(17)), '"17:00:00"', time(17)),
         (timedelta, '"PT1H0.5S"', timedelta(hours=1, seconds=0.5)),
         (having(timedelta, gt=timedelta(0)), '"PT90M"', timedelta(minutes=90)),
