@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
 from pydantic import BaseModel, Field
 
-from llamarunner import ContextOverflowError, LlamaRunner, load
+from llamarunner import LlamaRunner, load
 
 
 @asynccontextmanager
@@ -32,18 +32,19 @@ class Question(BaseModel):
 @app.post("/ask")
 async def ask(question: Question) -> StreamingResponse:
     runner: LlamaRunner = app.state.runner
-    reply = runner.ask(question.text, max_tokens=question.max_tokens)
-    # Once the response has begun it is too late for a status, so wait for the first piece.
-    try:
-        first = await anext(reply, "")
-    except ContextOverflowError:
-        raise HTTPException(413, "the question is too long") from None
+    prompt = await runner.formatChat({"messages": [{"role": "user", "content": question.text}]})
+    # Checked here because, once the reply has begun, it is too late for a status.
+    if len(await runner.tokenize(prompt)) >= (await runner.info()).context.nCtx:
+        raise HTTPException(413, "the question is too long")
 
     async def pieces() -> AsyncIterator[str]:
-        yield first
-        # A disconnect cancels this generator, and leaving the loop stops the model.
-        async for text in reply:
-            yield text
+        # A disconnect cancels this generator, and leaving the block stops the stream.
+        async with runner.createGenerationStream(
+            {"prompt": prompt, "maxGeneratedTokens": question.max_tokens}
+        ) as stream:
+            async for chunk in stream:
+                if chunk.phase == "generation":
+                    yield chunk.piece
 
     return StreamingResponse(pieces(), media_type="text/plain")
 
