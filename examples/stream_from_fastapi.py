@@ -38,13 +38,9 @@ async def ask(question: Question) -> StreamingResponse:
         raise HTTPException(413, "the question is too long")
 
     async def pieces() -> AsyncIterator[str]:
-        # A disconnect cancels this generator, and leaving the block stops the stream.
-        async with runner.createGenerationStream(
-            {"prompt": prompt, "maxGeneratedTokens": question.max_tokens}
-        ) as stream:
-            async for chunk in stream:
-                if chunk.phase == "generation":
-                    yield chunk.piece
+        # A disconnect cancels this generator, and leaving the loop stops the model.
+        async for text in runner.ask(question.text, max_tokens=question.max_tokens):
+            yield text
 
     return StreamingResponse(pieces(), media_type="text/plain")
 

@@ -3,6 +3,7 @@
 import asyncio
 import runpy
 import socket
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -38,17 +39,19 @@ async def http(runner):
         await serving
 
 
-async def test_it_streams_the_runners_reply(http, runner):
-    options = {"messages": [{"role": "user", "content": "hello"}], "maxGeneratedTokens": 9}
-    expected = await runner.createChatStream(options).text()
+async def test_it_streams_the_runners_reply(http, runner, monkeypatch):
+    monkeypatch.setattr(runner, "ask", partial(runner.ask, seed=1))
+    expected = (await runner.ask("hello", max_tokens=9)).text
     reply = await http.post("/ask", json={"text": "hello", "max_tokens": 9})
     assert reply.text == expected != ""
     assert (await http.post("/ask", json={"text": "x7" * 999})).status_code == 413
 
 
 async def test_a_disconnect_stops_running_and_queued_work(http, runner, monkeypatch):
-    create = runner.createGenerationStream
-    monkeypatch.setattr(runner, "createGenerationStream", lambda given: create(given | ENDLESS))
+    create = runner.createChatStream
+    monkeypatch.setattr(
+        runner, "createChatStream", lambda given, **more: create(given | ENDLESS, **more)
+    )
 
     async with http.stream("POST", "/ask", json={"text": "hello"}) as running:
         pieces = running.aiter_text()
