@@ -127,7 +127,20 @@ HOOKS = {
             "const int64_t n_tps = n_tokens/n_stream;",
             "hooks::orderCells(*dst, rows ? attn_mask.rows : nullptr, *ubatch, v_cells, "
             "seq_to_stream);",
-        )
+        ),
+        # A dry run finds cells for each part of a batch. It must not purge those that have left a
+        # sliding window, since it would not put them back for the earlier parts.
+        Hook(
+            '#include "llama-kv-cache.h"',
+            '\n#include "base/scoped.h"\nstatic thread_local bool is_dry_run;\n',
+        ),
+        Hook("std::vector<state_t> states;", "const Scoped<bool> dry_run(is_dry_run, true);"),
+        Hook("if (seq_pos_max_rm[s] == -1) { continue; }", "if (is_dry_run) continue;"),
+    ],
+    # A free cell must stay marked as holding no state. The graph that would have zeroed it may be
+    # interrupted, and a new sequence would then start from the state of another.
+    "src/llama-memory-recurrent.cpp": [
+        Hook("cells[i].src = i;", "if (cells[i].is_empty()) cells[i].src = -1;")
     ],
     "src/models/gemma4.cpp": [
         Hook(

@@ -1,7 +1,9 @@
 """A token's logits depend only on the model, its adapters, the cache's type and the text."""
 
+import asyncio
 import random
 
+import anyio
 import numpy as np
 import pytest
 
@@ -53,6 +55,39 @@ async def check(start, model, seed, *, longest=LONGEST, crowds=1, options=None, 
 async def test_every_architecture(start, request, tmp_path, name, weights):
     model = quantize(request.getfixturevalue(name), tmp_path / "m.gguf", weights)
     await check(start, model, name + weights, crowds=2)
+
+
+@pytest.mark.parametrize("name", ["recurrent", "hybrid", "lfm2", "lfm2_window"])
+async def test_many_prompts_of_unequal_length(start, request, name):
+    """They split a step into parts, which move recurrent states and recycle a window's cells."""
+    model, chance = request.getfixturevalue(name), random.Random(0)
+    requests = [
+        {"prompt": some_tokens(chance.randint(20, 200), seed), "output": "logprobs"}
+        for seed in range(150)
+    ]
+    expected = await lone_outcomes(await start(model), requests)
+    runner = await start(model, nCtx=2048, nSeqMax=6, nUbatch=128, swaFull=False)
+    await assert_same_in_a_crowd(runner, requests, expected, 0)
+
+
+@pytest.mark.parametrize("name", ["recurrent", "hybrid", "lfm2"])
+async def test_an_abandoned_step_leaves_no_state_for_a_new_prompt(start, request, name):
+    model, chance = request.getfixturevalue(name), random.Random(0)
+    scoring = {"output": "logprobs", "cachePrompt": False}
+    short = [scoring | {"prompt": some_tokens(40, seed)} for seed in range(6)]
+    expected = await lone_outcomes(await start(model), short)
+    runner = await start(model, nCtx=4096, nSeqMax=6)
+
+    def read(length):
+        return runner.evaluate({"prompt": some_tokens(length), "cachePrompt": False})
+
+    for _ in range(60):
+        # The short ones free the cells before the long one's, so a newcomer makes its state move.
+        *before, long = map(asyncio.ensure_future, map(read, [4, 4, 4, 4000]))
+        await asyncio.gather(*before)
+        with anyio.move_on_after(chance.uniform(0, 0.006)):
+            await asyncio.gather(long, read(250))
+        assert await asyncio.gather(*(outcome(runner, each) for each in short)) == expected
 
 
 async def test_learned_positions(start, tmp_path):
