@@ -507,6 +507,12 @@ dictionary LlamaRerankOptions {
   required long promptTokens;
 };
 
+/** Options of `traceSamplers`. */
+dictionary LlamaTraceOptions : LlamaChatOptions {
+  /** Token ids to report after each stage that leaves them, however unlikely they are. */
+  [Min=0, MaxLength=256] sequence<long> follow = [];
+};
+
 /** The candidate tokens that remain after one stage of a sampler stack, as `traceSamplers` reports them. */
 [Result] dictionary LlamaStageTrace {
   /** The stage's index in `samplers`. -1 stands for the model's own distribution, before any stage. */
@@ -515,6 +521,8 @@ dictionary LlamaRerankOptions {
   required long candidates;
   /** The likeliest of the remaining tokens. */
   required sequence<LlamaScoredToken> top;
+  /** The remaining tokens outside `top` that are in `follow`, or in an earlier stage's `top`. So one of those that is in neither list has been removed. */
+  required sequence<LlamaScoredToken> others;
 };
 
 // ---- State and facts
@@ -772,5 +780,5 @@ partial interface LlamaRunner {
   Promise<LlamaInfo> info();
   Promise<LlamaMetrics> metrics();
   [Params=LlamaTokenPiecesParams] Promise<sequence<sequence<long>>> tokenPieces(sequence<long> tokens);
-  Promise<sequence<LlamaStageTrace>> traceSamplers(LlamaChatOptions options);
+  Promise<sequence<LlamaStageTrace>> traceSamplers(LlamaTraceOptions options);
 };

@@ -66,6 +66,7 @@ __all__ = [
     "LlamaToolCallDelta",
     "LlamaToolMode",
     "LlamaToolType",
+    "LlamaTraceOptions",
     "LlamaUsage",
 ]
 
@@ -1400,6 +1401,170 @@ class LlamaArray(Record, kw_only=True):
         return self.promptTokens
 
 
+class LlamaTraceOptions(TypedDict, total=False):
+    """Options of `traceSamplers`."""
+
+    samplers: Sequence[LlamaSamplerConfig] | PathLike[str]
+    """The sampler stack: the stages that choose each token, run in order. An empty stack is
+    greedy: it always picks the likeliest token."""
+    prompt: Required[str | Sequence[int]]
+    """The prompt to continue, as text or as token ids."""
+    minOutputBufferSize: int
+    """The fewest generated tokens in a chunk; only the last chunk may have fewer. Raising it
+    gives fewer, larger chunks."""
+    min_output_buffer_size: int
+    """The fewest generated tokens in a chunk; only the last chunk may have fewer. Raising it
+    gives fewer, larger chunks."""
+    maxGeneratedTokens: int
+    """The most tokens to generate. -1 sets no limit but the context length."""
+    max_generated_tokens: int
+    """The most tokens to generate. -1 sets no limit but the context length."""
+    stopOnEndOfGenerationTokens: bool
+    """Stop when the model generates a token that ends its turn or its text. False goes on past
+    such tokens."""
+    stop_on_end_of_generation_tokens: bool
+    """Stop when the model generates a token that ends its turn or its text. False goes on past
+    such tokens."""
+    stopTokens: Sequence[int]
+    """Stop when the model generates any of these token ids. That token is left out of the
+    output."""
+    stop_tokens: Sequence[int]
+    """Stop when the model generates any of these token ids. That token is left out of the
+    output."""
+    tokenizationOptions: LlamaTokenizationOptions
+    """How the prompt is turned into tokens."""
+    tokenization_options: LlamaTokenizationOptions
+    """How the prompt is turned into tokens."""
+    deTokenizationOptions: LlamaDeTokenizationOptions
+    """How the generated tokens are turned into text."""
+    de_tokenization_options: LlamaDeTokenizationOptions
+    """How the generated tokens are turned into text."""
+    stop: str | Sequence[str]
+    """Stop when the output contains any of these strings. The output ends just before that
+    string."""
+    minIndent: int
+    """Stop at the first line that is indented by fewer spaces and tabs than this, as when
+    completing a block of code. The output's first line is exempt, but an empty line is not. 0
+    turns it off."""
+    min_indent: int
+    """Stop at the first line that is indented by fewer spaces and tabs than this, as when
+    completing a block of code. The output's first line is exempt, but an empty line is not. 0
+    turns it off."""
+    promptMedia: Sequence[LlamaPromptFile]
+    """Pictures and sounds to insert into a text prompt. In a chat, they can be content parts of
+    a message instead."""
+    prompt_media: Sequence[LlamaPromptFile]
+    """Pictures and sounds to insert into a text prompt. In a chat, they can be content parts of
+    a message instead."""
+    cachePrompt: bool
+    """Share work with other streams: reuse their cached prompt prefixes and what speculative
+    decoding learned from them, and let later streams reuse this stream's. False does
+    neither."""
+    cache_prompt: bool
+    """Share work with other streams: reuse their cached prompt prefixes and what speculative
+    decoding learned from them, and let later streams reuse this stream's. False does
+    neither."""
+    maxDurationMs: float
+    """Stop this many milliseconds after the stream was created, including any time spent in the
+    queue. The default is no time limit."""
+    max_duration_ms: float
+    """Stop this many milliseconds after the stream was created, including any time spent in the
+    queue. The default is no time limit."""
+    grammar: str
+    """A grammar that the output must follow, in llama.cpp's GBNF notation. Its start rule is
+    `root`."""
+    jsonSchema: Mapping[str, Any] | type
+    """A JSON Schema that the output must satisfy. Python also accepts a pydantic model, a
+    dataclass or a msgspec Struct."""
+    json_schema: Mapping[str, Any] | type
+    """A JSON Schema that the output must satisfy. Python also accepts a pydantic model, a
+    dataclass or a msgspec Struct."""
+    jsonLayout: LlamaJsonLayout
+    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with the required
+    keys in the schema's order, and `free` is any valid layout."""
+    json_layout: LlamaJsonLayout
+    """The layout of the JSON that `jsonSchema` produces: `fixed` is one line with the required
+    keys in the schema's order, and `free` is any valid layout."""
+    strictSchema: bool
+    """Refuse a `jsonSchema` that cannot be enforced in full. False enforces the parts that can
+    be, and gives a warning."""
+    strict_schema: bool
+    """Refuse a `jsonSchema` that cannot be enforced in full. False enforces the parts that can
+    be, and gives a warning."""
+    regex: str
+    """A regular expression that the whole output must match."""
+    choice: Sequence[str]
+    """A list of strings. The output must be exactly one of them."""
+    greedyStructure: bool
+    """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
+    under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
+    apply there. Reasoning and prose are sampled as usual."""
+    greedy_structure: bool
+    """Take the likeliest token in tool calls, in choosing whether to call, and in an answer
+    under `jsonSchema`, `regex` or `choice`. Of the samplers, only leading biases and penalties
+    apply there. Reasoning and prose are sampled as usual."""
+    bannedPhrases: Sequence[str]
+    """Texts that the output never contains, however they are tokenized, and whatever the case
+    of their ASCII letters. When the model writes one, the stream goes back to where it began
+    and chooses again. Text that could be the start of one is held back meanwhile."""
+    banned_phrases: Sequence[str]
+    """Texts that the output never contains, however they are tokenized, and whatever the case
+    of their ASCII letters. When the model writes one, the stream goes back to where it began
+    and chooses again. Text that could be the start of one is held back meanwhile."""
+    minTokens: int
+    """Ban the end-of-generation tokens and `stopTokens` until this many tokens have been
+    generated. A `stop` string, a tool call or a finished grammar can still end the output
+    sooner."""
+    min_tokens: int
+    """Ban the end-of-generation tokens and `stopTokens` until this many tokens have been
+    generated. A `stop` string, a tool call or a finished grammar can still end the output
+    sooner."""
+    healPrompt: bool
+    """Take back the prompt's last token, and have the first generated token start with its
+    text. A prompt that ends in a space, or inside a word or an address, is then continued as if
+    it had not been cut there."""
+    heal_prompt: bool
+    """Take back the prompt's last token, and have the first generated token start with its
+    text. A prompt that ends in a space, or inside a word or an address, is then continued as if
+    it had not been cut there."""
+    topLogprobs: int
+    """Report the log-probability of each generated token, and of this many of the likeliest
+    tokens at its position. The values are the model's own, before any sampler. By default none
+    are reported."""
+    top_logprobs: int
+    """Report the log-probability of each generated token, and of this many of the likeliest
+    tokens at its position. The values are the model's own, before any sampler. By default none
+    are reported."""
+    postSamplingLogprobs: bool
+    """Make `topLogprobs` report the probabilities after the samplers have run, instead of the
+    model's own."""
+    post_sampling_logprobs: bool
+    """Make `topLogprobs` report the probabilities after the samplers have run, instead of the
+    model's own."""
+    speculation: bool
+    """Use speculative decoding: guess several tokens ahead, and check the guesses in one step.
+    The output's distribution does not change. The default is the context's `speculation`
+    option."""
+    guidance: LlamaGuidance
+    """Steer the output away from a second prompt, by classifier-free guidance."""
+    lora: Sequence[LlamaAdapterUse]
+    """The loaded LoRA adapters to apply to this stream."""
+    contextOverflow: LlamaContextOverflow
+    """What to do when the stream reaches `nCtx` tokens. `stop` ends it. `shift` keeps the first
+    `nKeep` tokens, drops the older half of the rest, and goes on."""
+    context_overflow: LlamaContextOverflow
+    """What to do when the stream reaches `nCtx` tokens. `stop` ends it. `shift` keeps the first
+    `nKeep` tokens, drops the older half of the rest, and goes on."""
+    nKeep: int
+    """How many tokens at the start of the prompt are never dropped when `contextOverflow` is
+    `shift`. -1 keeps the whole prompt."""
+    n_keep: int
+    """How many tokens at the start of the prompt are never dropped when `contextOverflow` is
+    `shift`. -1 keeps the whole prompt."""
+    follow: Sequence[int]
+    """Token ids to report after each stage that leaves them, however unlikely they are."""
+
+
 class LlamaStageTrace(Record, kw_only=True):
     """The candidate tokens that remain after one stage of a sampler stack, as `traceSamplers`
     reports them."""
@@ -1411,6 +1576,9 @@ class LlamaStageTrace(Record, kw_only=True):
     """How many candidate tokens remain."""
     top: list[LlamaScoredToken]
     """The likeliest of the remaining tokens."""
+    others: list[LlamaScoredToken]
+    """The remaining tokens outside `top` that are in `follow`, or in an earlier stage's `top`.
+    So one of those that is in neither list has been removed."""
 
 
 class LlamaLoadedState(Record, kw_only=True):

@@ -425,11 +425,47 @@ template <> Json write(const Array& value) {
   return json;
 }
 
+template <> void read(const Json& json, TraceOptions& value) {
+  readKey(json, "samplers", value.samplers);
+  readKey(json, "prompt", value.prompt);
+  readKey(json, "minOutputBufferSize", value.minOutputBufferSize);
+  readKey(json, "maxGeneratedTokens", value.maxGeneratedTokens);
+  readKey(json, "stopOnEndOfGenerationTokens", value.stopOnEndOfGenerationTokens);
+  readKey(json, "stopTokens", value.stopTokens);
+  readKey(json, "tokenizationOptions", value.tokenizationOptions);
+  readKey(json, "deTokenizationOptions", value.deTokenizationOptions);
+  readKey(json, "stop", value.stop);
+  readKey(json, "minIndent", value.minIndent);
+  readKey(json, "promptMedia", value.promptMedia);
+  readKey(json, "cachePrompt", value.cachePrompt);
+  readKey(json, "maxDurationMs", value.maxDurationMs);
+  readKey(json, "grammar", value.grammar);
+  readKey(json, "jsonSchema", value.jsonSchema);
+  readKey(json, "jsonLayout", value.jsonLayout);
+  readKey(json, "strictSchema", value.strictSchema);
+  readKey(json, "regex", value.regex);
+  readKey(json, "choice", value.choice);
+  readKey(json, "greedyStructure", value.greedyStructure);
+  readKey(json, "bannedPhrases", value.bannedPhrases);
+  readKey(json, "minTokens", value.minTokens);
+  readKey(json, "healPrompt", value.healPrompt);
+  readKey(json, "topLogprobs", value.topLogprobs);
+  readKey(json, "postSamplingLogprobs", value.postSamplingLogprobs);
+  readKey(json, "speculation", value.speculation);
+  readKey(json, "guidance", value.guidance);
+  readKey(json, "lora", value.lora);
+  readKey(json, "contextOverflow", value.contextOverflow);
+  readKey(json, "nKeep", value.nKeep);
+  readKey(json, "sharesLogits", value.sharesLogits);
+  readKey(json, "follow", value.follow);
+}
+
 template <> Json write(const StageTrace& value) {
   Json json = Json::object();
   writeKey(json, "index", value.index);
   writeKey(json, "candidates", value.candidates);
   writeKey(json, "top", value.top);
+  writeKey(json, "others", value.others);
   return json;
 }
 
@@ -599,6 +635,7 @@ template PromptOptions fromJson<PromptOptions>(std::string_view);
 template RerankOptions fromJson<RerankOptions>(std::string_view);
 template TokenPiecesParams fromJson<TokenPiecesParams>(std::string_view);
 template TokenizeParams fromJson<TokenizeParams>(std::string_view);
+template TraceOptions fromJson<TraceOptions>(std::string_view);
 template std::string toJson(const Array&);
 template std::string toJson(const ChatResponse&);
 template std::string toJson(const FormattedChat&);

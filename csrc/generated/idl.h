@@ -361,10 +361,15 @@ struct Array {
   int32_t promptTokens{};
 };
 
+struct TraceOptions : ChatOptions {
+  std::vector<int32_t> follow{};
+};
+
 struct StageTrace {
   int32_t index{};
   int32_t candidates{};
   std::vector<ScoredToken> top{};
+  std::vector<ScoredToken> others{};
 };
 
 struct LoadedState {

@@ -1,5 +1,7 @@
 #include "jobs/generation_job.h"
 
+#include <cmath>
+
 namespace llamarunner {
 namespace {
 
@@ -9,6 +11,12 @@ constexpr size_t kMostSingleBans = 16;
 std::vector<std::string> stopStrings(const ChatOptions& options) {
   const auto* one = std::get_if<std::string>(&options.stop);
   return one ? std::vector{*one} : std::get<1>(options.stop);
+}
+
+bool leavesOneToken(Logits logits) {
+  const auto isLeft = [](float logit) { return std::isfinite(logit); };
+  const auto first = std::ranges::find_if(logits, isLeft);
+  return first != logits.end() && std::none_of(first + 1, logits.end(), isLeft);
 }
 
 // Takes the last token off the prompt, if it is text and is wanted, and gives its text in `healed`.
@@ -221,6 +229,7 @@ const Candidates& GenerationJob::draw(Logits logits) {
 Token GenerationJob::choose(Logits modelLogits, Logits sampledLogits) {
   const Clock::time_point before = Clock::now();
   samplers_.takeLikeliest(options_.greedyStructure && steering_->isInStructure(output_));
+  samplers_.takeForced(exchange_ && leavesOneToken(sampledLogits));
   Candidates forced;
   const std::optional<Token> given = isHealing() ? std::nullopt : steering_->forcedToken();
   if (given && !isRefused(*given)) forced.assignChosen(*given);

@@ -44,16 +44,19 @@ void EvaluateJob::onLogits(size_t /*sequence*/, Logits logits, StepContext& /*st
 }
 
 TraceJob::TraceJob(CallPtr call, const Vocabulary& vocabulary, const GrammarCompiler& grammars,
-                   size_t nCtx, const ChatOptions& options)
+                   size_t nCtx, const TraceOptions& options)
     : Job(std::move(call), options.lora),
       samplers_(vocabulary, options.samplers, nCtx,
                 addSequence(vocabulary.promptTokens(options.prompt, options.tokenizationOptions,
                                                     nCtx, "prompt"))
                     .tokens),
-      grammar_(grammars.requestedBy(options)) {}
+      grammar_(grammars.requestedBy(options)),
+      followed_(options.follow) {
+  vocabulary.check(followed_, "follow");
+}
 
 void TraceJob::onLogits(size_t /*sequence*/, Logits logits, StepContext& /*step*/) {
-  finish(toJson(samplers_.trace(logits, grammar_ ? &*grammar_ : nullptr)));
+  finish(toJson(samplers_.trace(logits, grammar_ ? &*grammar_ : nullptr, followed_)));
 }
 
 }  // namespace llamarunner

@@ -23,12 +23,13 @@ class EvaluateJob final : public Job {
 class TraceJob final : public Job {
  public:
   TraceJob(CallPtr call, const Vocabulary& vocabulary, const GrammarCompiler& grammars, size_t nCtx,
-           const ChatOptions& options);
+           const TraceOptions& options);
   void onLogits(size_t sequence, Logits logits, StepContext& step) override;
 
  private:
   SamplerStack samplers_;
   std::optional<Grammar> grammar_;
+  Tokens followed_;
 };
 
 }  // namespace llamarunner

@@ -218,7 +218,7 @@ struct Preparation {
   }
 
   void traceSamplers() {
-    schedule<TraceJob>(vocabulary(), runtime.grammars, nCtx(), fromJson<ChatOptions>(params));
+    schedule<TraceJob>(vocabulary(), runtime.grammars, nCtx(), fromJson<TraceOptions>(params));
   }
 
   template <class Options>

@@ -194,7 +194,13 @@ const Candidates& SamplerStack::sample(Logits logits, const Grammar* grammar,
   }
   requireCandidates(candidates, logits, grammar);
 
-  for (const Stage& stage : std::span(stages_).subspan(sparseHead_)) applyStage(stage, candidates);
+  for (const Stage& stage : std::span(stages_).subspan(sparseHead_)) {
+    if (stage.selects && takesForced_) {
+      candidates.assignChosen(candidates.ids[0]);
+    } else {
+      applyStage(stage, candidates);
+    }
+  }
   if (proposal && random_) verify(*proposal, candidates, *random_);
   // Infill can put in an end token of its own.
   const Token chosen = candidates.chosen();
@@ -231,18 +237,33 @@ std::optional<Imitation> SamplerStack::imitate(Logits logits, const Grammar* gra
   }
 }
 
-std::vector<StageTrace> SamplerStack::trace(Logits logits, const Grammar* grammar) {
+std::vector<StageTrace> SamplerStack::trace(Logits logits, const Grammar* grammar,
+                                            const Tokens& followed) {
   Candidates candidates;
   gatherAll(logits, grammar, candidates);
   requireCandidates(candidates, logits, grammar);
 
+  TokenSet isFollowed(vocabulary_.size());
+  for (const Token token : followed) isFollowed.insert(token);
   std::vector<StageTrace> traces;
   const auto report = [&](int index) {
     const double total = logSumExp(candidates.logits);
+    const auto scored = [&](size_t at) {
+      return scoredToken(vocabulary_, candidates.ids[at], candidates.logits[at] - total);
+    };
     StageTrace& trace =
-        traces.emplace_back(StageTrace{index, static_cast<int32_t>(candidates.size()), {}});
-    for (const auto& each : candidates.likeliestIndices(kTracedTokens))
-      trace.top.push_back(scoredToken(vocabulary_, candidates.ids[each.id], each.logit - total));
+        traces.emplace_back(StageTrace{index, static_cast<int32_t>(candidates.size()), {}, {}});
+    TokenSet isInTop(vocabulary_.size());
+    for (const auto& each : candidates.likeliestIndices(kTracedTokens)) {
+      trace.top.push_back(scored(each.id));
+      isInTop.insert(candidates.ids[each.id]);
+      isFollowed.insert(candidates.ids[each.id]);
+    }
+    for (size_t at = 0; at < candidates.size(); ++at) {
+      const Token token = candidates.ids[at];
+      if (isFollowed.contains(token) && !isInTop.contains(token))
+        trace.others.push_back(scored(at));
+    }
   };
   if (stages_[0].index >= 0) report(-1);
   for (const Stage& stage : stages_) {

@@ -27,6 +27,9 @@ class SamplerStack {
 
   // While this is on, only the leading biases and penalties apply, and the likeliest token wins.
   void takeLikeliest(bool isOn) { takesLikeliest_ = isOn; }
+  // While this is on, the logits leave one token. The selector takes it without drawing or
+  // adapting, so the stream goes on as if the token had been in the prompt.
+  void takeForced(bool isOn) { takesForced_ = isOn; }
   // Whether a grammar will be asked about the whole vocabulary.
   bool readsAllTokens() const { return !shortlist_; }
   // The candidates that the token was drawn from. They last until this thread's next call.
@@ -40,7 +43,7 @@ class SamplerStack {
   // any.
   bool addWanted(std::span<const Token> guesses, WantedRows& wanted) const;
   // Runs the plain way, and reports what each stage leaves.
-  std::vector<StageTrace> trace(Logits logits, const Grammar* grammar);
+  std::vector<StageTrace> trace(Logits logits, const Grammar* grammar, const Tokens& followed);
 
  private:
   void touch(Token token);
@@ -50,6 +53,7 @@ class SamplerStack {
   const Vocabulary& vocabulary_;
   std::vector<Stage> stages_;  // the last selects
   bool takesLikeliest_ = false;
+  bool takesForced_ = false;
   bool drawsPlainly_ = false;  // it ends in a dist, and is neither greedy nor seeded
   std::optional<std::mt19937> random_;
   size_t sparseHead_ = 0;

@@ -325,6 +325,41 @@ LlamaRerankOptions = Dictionary(
     Key("topN top_n", Integer(0, 4294967295)),
     Key("truncate", Boolean()),
 )
+LlamaTraceOptions = Dictionary(
+    Key("samplers", List(LlamaSamplerConfig, 0, 64)),
+    Key(
+        "prompt", Either(Text(0, 8388608), List(Integer(0, 2147483647), 0, 2097152)), required=True
+    ),
+    Key("minOutputBufferSize min_output_buffer_size", Integer(0, 2147483647)),
+    Key("maxGeneratedTokens max_generated_tokens", Integer(-1, 2147483647)),
+    Key("stopOnEndOfGenerationTokens stop_on_end_of_generation_tokens", Boolean()),
+    Key("stopTokens stop_tokens", List(Integer(0, 2147483647), 0, 2097152)),
+    Key("tokenizationOptions tokenization_options", LlamaTokenizationOptions),
+    Key("deTokenizationOptions de_tokenization_options", LlamaDeTokenizationOptions),
+    Key("stop", Either(Text(1, 1024), List(Text(1, 1024), 0, 256))),
+    Key("minIndent min_indent", Integer(0, 4294967295)),
+    Key("promptMedia prompt_media", List(LlamaPromptFile, 0, 128)),
+    Key("cachePrompt cache_prompt", Boolean()),
+    Key("maxDurationMs max_duration_ms", Number(0, 1000000000)),
+    Key("grammar", Text(1, 1048576)),
+    Key("jsonSchema json_schema", Schema()),
+    Key("jsonLayout json_layout", OneOf("fixed", "free")),
+    Key("strictSchema strict_schema", Boolean()),
+    Key("regex", Text(1, 8192)),
+    Key("choice", List(Text(1, 4096), 1, 10000)),
+    Key("greedyStructure greedy_structure", Boolean()),
+    Key("bannedPhrases banned_phrases", List(Text(1, 256), 0, 1024)),
+    Key("minTokens min_tokens", Integer(0, 4294967295)),
+    Key("healPrompt heal_prompt", Boolean()),
+    Key("topLogprobs top_logprobs", Integer(0, 256)),
+    Key("postSamplingLogprobs post_sampling_logprobs", Boolean()),
+    Key("speculation", Boolean()),
+    Key("guidance", LlamaGuidance),
+    Key("lora", List(LlamaAdapterUse, 0, 64)),
+    Key("contextOverflow context_overflow", OneOf("stop", "shift")),
+    Key("nKeep n_keep", Integer(-1, 2147483647)),
+    Key("follow", List(Integer(0, 2147483647), 0, 256)),
+)
 
 METHODS = {
     "initialize": Method(LlamaModelOptions, None, takes_blob=True),
@@ -344,7 +379,7 @@ METHODS = {
     "info": Method(Dictionary(), types.LlamaInfo),
     "metrics": Method(Dictionary(), types.LlamaMetrics),
     "tokenPieces": Method(LlamaTokenPiecesParams, list[list[int]]),
-    "traceSamplers": Method(LlamaChatOptions, list[types.LlamaStageTrace]),
+    "traceSamplers": Method(LlamaTraceOptions, list[types.LlamaStageTrace]),
 }
 
 METHOD_SPELLINGS = {

@@ -243,11 +243,13 @@ class LlamaRunner(Asking):
         """
         return list(map(bytes, await self._result("tokenPieces", {"tokens": tokens})))
 
-    async def traceSamplers(self, options: types.LlamaChatOptions) -> list[types.LlamaStageTrace]:
+    async def traceSamplers(
+        self, options: types.LlamaChatOptions | types.LlamaTraceOptions
+    ) -> list[types.LlamaStageTrace]:
         """The candidates that each stage of `samplers` leaves for the token after the prompt.
 
         Args:
-            options: As for `createGenerationStream`.
+            options: As for `createGenerationStream`, and `follow`: tokens to report at each stage.
 
         Example:
             >>> await runner.traceSamplers({"prompt": "Once", "samplers": [{"type": "min-p"}]})

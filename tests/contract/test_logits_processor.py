@@ -51,6 +51,24 @@ async def test_the_stack_the_grammar_and_guidance_still_apply(start):
         ).tokens == expected.tokens
 
 
+@pytest.mark.parametrize(
+    "selector", [{"type": "dist"}, {"type": "mirostat", "mirostat": 2}, {"type": "adaptive-p"}]
+)
+async def test_forced_tokens_count_as_part_of_the_prompt(start, selector):
+    runner, forced = await start(), some_tokens(5, seed=1)
+    xtc = {"type": "xtc", "xtcProbability": 0.5, "seed": 1}
+    samplers = [xtc, {"type": "temperature", "temp": 3}, selector | {"seed": 2}]
+
+    def force(tokens, logits):
+        if (count := len(tokens) - len(PROMPT)) < len(forced):
+            logits[np.arange(len(logits)) != forced[count]] = -np.inf
+        return logits
+
+    expected = await generate(runner, PROMPT + forced, 20, samplers=samplers)
+    found = await read(stream_with(runner, force, 25, samplers=samplers))
+    assert found.tokens == forced + expected.tokens
+
+
 async def test_others_go_on_while_it_waits_and_get_its_slot_in_the_end(start, hybrid):
     for slots in (2, 1):
         runner = await start(hybrid, nSeqMax=slots)

@@ -1,5 +1,7 @@
 """A trace, and a reply that goes on from a rival, have exactly the context of their token."""
 
+import re
+
 import pytest
 import pytest_asyncio
 
@@ -248,3 +250,21 @@ async def test_with_a_real_model(start, connect, smol):
     resumed = await playground.resume(reply, 30, rival)
     assert resumed.ids[:31] == [*reply.ids[:30], rival]
     assert resumed.kept_steps >= 28, "the text so far should not have been written again"
+
+
+@pytest.mark.parametrize("spells_out", [False, True], ids=["by text", "by ids"])
+async def test_an_export_goes_on_from_a_rival_as_the_page_does(start, connect, spells_out):
+    playground = await connect(runner := await start())
+    stack = [*SPELL_OUT, {"type": "temperature", "temp": 6}] if spells_out else WARM
+    index = 20 if spells_out else 0
+    reply = await playground.reply(samplers=stack, max_tokens=40)
+    resumed = await playground.resume(reply, index, 3 + ord("z"))
+    place = {"position": resumed.position(index + 1), "url": "http://localhost/"}
+    exported = await playground.call("export", **reply.body, **place)
+    assert exported["difference"] is None
+    assert ("createGenerationStream" in exported["python"]) == spells_out
+
+    address, body = re.fullmatch(r"curl (\S+) .*?'END'(.*)END\n", exported["curl"], re.S).groups()
+    (choice,) = (await playground.http.post(address, content=body)).json()["choices"]
+    rest = choice["text"] if spells_out else choice["message"]["content"]
+    assert rest == await runner.detokenize(resumed.ids[index + 1 :]) != ""

@@ -119,6 +119,7 @@ def test_random_markup():
         "](https://a)",
         "&lt;",
         "==",
+        *("\\(", "\\)", "\n\\[\n", "\\]", "$", "\n$$\n"),
     ]
     choose = random.Random(1)
     for number in range(400):
@@ -126,6 +127,35 @@ def test_random_markup():
         _assert_is_aligned(source)
         if number < 40:
             _assert_streams_as_it_parses(source)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        r"The area is \( \pi r^2 \), or \[ \{a\} * b_1 * c_2 \\ d \].",
+        r"Still being written: \( a * b * \,",
+        r"$a * b * \{c\}$ and $$ a_{1} + _b_ $$",
+        "\\[\na\n=\n- b * c *\n\\]",
+        "$$\n+ a \\\\\n# b\n$$",
+    ],
+)
+def test_formulas_stay_as_they_were_written(source):
+    blocks = parsed(source)["blocks"]
+    assert ([each["tag"] for each in _branches(blocks)], _text(blocks)) == (["p"], source)
+    assert all("at" in leaf for leaf in _leaves(blocks))
+
+
+def test_what_only_looks_like_a_formula():
+    blocks = parsed("From $5 to **about** $10, or `$x`. So:\n\\[\na\n\\]\n- *b*")["blocks"]
+    assert [each["tag"] for each in _branches(blocks)] == [
+        "p",
+        "strong",
+        "code",
+        "p",
+        "ul",
+        "li",
+        "em",
+    ]
 
 
 def test_html_is_text_and_only_plain_links_are_links():

@@ -91,6 +91,22 @@ async def test_stages_in_any_order_and_repeated(runner):
             await assert_same_candidates(runner, stack)
 
 
+async def test_a_trace_tells_what_became_of_unlikely_tokens(runner):
+    logits = await runner.evaluate({"prompt": PROMPT})
+    ranked = np.argsort(-logits).tolist()
+    first, second, late, last = ranked[0], ranked[1], ranked[50], ranked[-1]
+    biases = [{"token": first, "bias": -1000}, {"token": second, "bias": -np.inf}]
+    stack = [{"type": "logit-bias", "logitBias": biases}, {"type": "top-k", "topK": 100}]
+    options = {"prompt": PROMPT, "samplers": stack, "follow": [late, last]}
+    model, biased, cut, _ = await runner.traceSamplers(options)
+    others = [{each.token for each in stage.others} for stage in (model, biased, cut)]
+    assert others == [{late, last}, {first, late, last}, {late}]
+    expected = oracle.softmax(oracle.run_stack(logits, stack, PROMPT))[late]
+    assert np.exp(cut.others[0].logprob) == pytest.approx(expected, rel=1e-3)
+    with pytest.raises(OptionError, match=r"follow\[0\]"):
+        await runner.traceSamplers(options | {"follow": [VOCAB_SIZE]})
+
+
 async def test_generation_draws_from_what_the_stack_leaves(runner):
     """Generation takes short cuts that the trace does not, depending on the stack's order."""
     rng = random.Random(2)

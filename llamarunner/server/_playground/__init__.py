@@ -5,6 +5,7 @@ from .exporting import export
 from .facts import facts
 from .markdown import parse_markdown
 from .page import PAGE_ROUTES
+from .pictures import check_picture
 from .reply import reply
 from .settings import check, import_stack
 from .trace import trace
@@ -18,5 +19,6 @@ ROUTES = [
     Route("POST", "/playground/markdown", parse_markdown, opens_model=False),
     Route("POST", "/playground/check", check, opens_model=False),
     Route("POST", "/playground/import", import_stack, opens_model=False),
-    Route("POST", "/playground/export", export, opens_model=False),
+    Route("POST", "/playground/export", export),
+    Route("POST", "/playground/picture", check_picture),
 ]

@@ -13,15 +13,18 @@ from .._requests.request import GenerationRequest, Json, read_request
 
 # To the public routes, which copied code calls, the largest seed means "random".
 SEED = Integer(0, 2**32 - 2)
+_STAGES_SEED = Integer(0, 2**32 - 1)
 
 
-def as_run(samplers: object, seed: int | None = None) -> list[Json]:
-    """The stack as `--samplers` and `--seed` would run it."""
-    return seeded(with_dist(checked_stack(samplers)), seed)
+def as_run(samplers: object, seed: int | None = None, spare_seed: int | None = None) -> list[Json]:
+    """The stack as `--samplers` and `--seed` run it. `spare_seed` is for stages with none."""
+    stack = seeded(with_dist(checked_stack(samplers)), seed)
+    return [spare | own for spare, own in zip(seeded(stack, spare_seed), stack, strict=True)]
 
 
 async def read_stack(body: Fields) -> list[Json]:
-    return await prepare(partial(as_run, body.require("samplers"), body.get("seed", SEED)))
+    seeds = body.get("seed", SEED), body.get("spare_seed", _STAGES_SEED)
+    return await prepare(partial(as_run, body.require("samplers"), *seeds))
 
 
 async def read_chat(exchange: Exchange) -> GenerationRequest:

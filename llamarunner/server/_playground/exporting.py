@@ -1,111 +1,170 @@
-"""Writes the page's stack as a sampler file, and its next request as Python and as curl."""
+"""Exports the request that gives a reply of the page's, and says where it would not."""
 
-import json
-import shlex
-from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from ..._errors import ContextOverflowError
 from ..._fields.server.names import read_fields
-from ..._loop.preparation import run_on_thread, spend
-from ..._options import validate
+from ..._loop.preparation import run_on_thread
+from ..._options import tables
 from ..._options.rules import Text
 from ..._options.stacks import checked_stack
+from .._http.errors import HttpError
 from .._http.exchange import Exchange
-from .._requests.conversation import read_conversation
 from .._requests.request import Json
-from .chat import SEED, as_run
+from . import programs
+from .chat import read_chat
+from .resuming import (
+    MEDIA,
+    Position,
+    can_prefill,
+    prefilled,
+    prefilled_prompt,
+    prompt_of,
+    read_position,
+    with_room_after,
+)
 
-_WIDTH = 72
-_CHAT_FIELDS = ("messages", "tools", "tool_choice", "chat_template_kwargs", "max_tokens")
-# Defaults of the server's that would change a request's stack, and the values that turn them off.
+_CHAT_FIELDS = ("tools", "tool_choice", "chat_template_kwargs")
+_STREAM_KEYS = tables.LlamaChatOptions.keys
+# Defaults of the server's that would change a request, and the values that turn them off.
 _NEUTRAL: Json = {"logit_bias": [], "ignore_eos": False, "seed": -1}
-# Those that are options of a stream too.
-_STREAM_DEFAULTS = ("maxGeneratedTokens", "stop", "grammar", "jsonSchema", "regex", "choice")
+# They serve the page, and change no reply.
+_PAGE_OPTIONS = (
+    *("minOutputBufferSize", "topLogprobs", "postSamplingLogprobs"),
+    *("contextOverflow", "dropOldTurns"),
+)
+# Of a context's options, these can change a reply. `load` has these values anyway.
+_USUAL_CONTEXT: Json = {
+    "nCtx": 0,
+    "kCacheDtype": "f16",
+    "vCacheDtype": "f16",
+    "flashAttn": True,
+    "ownKernels": True,
+}
 
 
-def _in_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _in_python(value: object) -> str:
-    # JSON's escapes are all Python's too, and its quotes are the usual ones.
-    return _in_json(value) if isinstance(value, str) else repr(value)
-
-
-def _laid_out(
-    value: Any, scalar: Callable[[object], str], margin: str = "", step: str = "  "
-) -> str:
-    """A list or a dictionary stays on one line if it is short."""
-    spend(4)
-    if not isinstance(value, dict | list):
-        return scalar(value)
-    write = partial(_laid_out, scalar=scalar, margin=margin + step, step=step)
-    if isinstance(value, dict):
-        (start, end), items = "{}", [f"{scalar(key)}: {write(each)}" for key, each in value.items()]
-    else:
-        (start, end), items = "[]", [write(each) for each in value]
-    line = ", ".join(items)
-    if not items or (len(margin + line) <= _WIDTH and "\n" not in line):
-        return start + line + end
-    lines = ",\n".join(margin + step + item for item in items)
-    return f"{start}\n{lines}\n{margin}{end}"
+@dataclass
+class _Request:
+    options: Json
+    """Of a stream."""
+    fields: Json
+    """Its input, for a public route."""
+    start: str = ""
+    """The part of the reply that the input holds."""
+    difference: str | None = None
+    """Why it may not give the page's reply: another `model` or `prompt`, or other `tokens`."""
 
 
 def _filled(entries: Json) -> Json:
-    return {key: value for key, value in entries.items() if value not in (None, False, [], {})}
+    return {key: value for key, value in entries.items() if value not in (None, [], {})}
 
 
-def _python(exchange: Exchange, stack: list[Json]) -> str:
-    spec, adapters = exchange.spec, exchange.model.adapters
-    chat = _filled(read_conversation(exchange))
-    validate("createChatStream", chat)
-    chat["messages"] = [_filled(message) for message in chat["messages"]]
-    defaults = read_fields(spec.defaults)[0] | read_fields(exchange.body.pick("max_tokens"))[0]
-    lora = [{"id": at, "scale": each.scale} for at, each in enumerate(adapters) if each.scale]
-    options = chat | _filled({"samplers": stack, "lora": lora}) | {"maxGeneratedTokens": -1}
-    options |= {key: defaults[key] for key in _STREAM_DEFAULTS if defaults.get(key) is not None}
+def _without_oldest(messages: list[Json], count: int) -> list[Json]:
+    turns = [at for at, each in enumerate(messages) if each["role"] not in ("system", "developer")]
+    dropped = set(turns[:count])
+    return [each for at, each in enumerate(messages) if at not in dropped]
 
-    # A mounted app is not told where its owner's model came from.
-    arguments = [_in_python(exchange.shown_path(spec.model) or "model.gguf")]
-    if isinstance(spec.projector, str):
-        arguments.append(f"projector={_in_python(exchange.shown_path(spec.projector))}")
-    if adapters:
-        paths = [exchange.shown_path(each.path) for each in adapters]
-        arguments.append(f"adapters={_laid_out(paths, _in_python)}")
-    return (
-        "from llamarunner import sync\n\n"
-        f"options = {_laid_out(options, _in_python, step='    ')}\n"
-        f"with sync.load({', '.join(arguments)}) as runner:\n"
-        "    print(runner.createChatStream(options).message())\n"
+
+async def _as_it_fits(exchange: Exchange, options: Json) -> tuple[_Request, list[int]]:
+    """The chat without the turns that the server leaves out, and the ids of its prompt."""
+    prompt: list[int] = []
+    dropped = 0
+    with suppress(ContextOverflowError):  # the stack is still worth having
+        prompt, dropped = await prompt_of(exchange, options)
+    kept = {"messages": _without_oldest(options["messages"], dropped), "dropOldTurns": False}
+    fields = {"messages": _without_oldest(exchange.body.require("messages"), dropped)}
+    if exchange.spec.drop_old_turns:
+        fields["drop_old_turns"] = False
+    return _Request(options | kept, fields | exchange.body.pick(*_CHAT_FIELDS)), prompt
+
+
+async def _going_on(exchange: Exchange, chat: _Request, position: Position) -> _Request:
+    """The request that goes on after the user's chosen token: by text if that is exact."""
+    options = with_room_after(chat.options, position)
+    by_text = prefilled(options, position.steps)
+    wanted = position.prompt + position.tokens
+    is_exact = can_prefill(options) and await prefilled_prompt(exchange, by_text) == wanted
+    # Ids cannot stand for a picture, and have no tools or grammar to keep to.
+    if is_exact or chat.difference or MEDIA in wanted or not can_prefill(options):
+        said = by_text["messages"][-1]
+        last = {"role": "assistant", "content": said["content"]}
+        last |= _filled({"reasoning_content": said["reasoning"] or None})
+        fields = chat.fields | {"messages": [*chat.fields["messages"], last]}
+        difference = chat.difference or (None if is_exact else "tokens")
+        return _Request(by_text, fields, said["content"], difference)
+    budget = options["maxGeneratedTokens"]
+    by_ids = {key.name: options[key.name] for key in _STREAM_KEYS if key.name in options}
+    by_ids |= {"prompt": wanted, "maxGeneratedTokens": max(-1, budget - len(position.tokens))}
+    start = await exchange.runner.detokenize(position.tokens)
+    return _Request(by_ids, {"prompt": wanted}, start, "tokens" if options["tools"] else None)
+
+
+def _loading(exchange: Exchange) -> programs.Loading:
+    spec, shown = exchange.spec, exchange.shown_path
+    given: Any = spec.options.get("context", {})
+    if exchange.model.is_borrowed:
+        given = {key: exchange.info.context[key] for key in ("nCtx", "flashAttn")}
+    return programs.Loading(
+        # A mounted app is not told where its owner's model came from.
+        shown(spec.model) or "model.gguf",
+        shown(spec.projector) if isinstance(spec.projector, str) else None,
+        [shown(each.path) for each in exchange.model.adapters],
+        {
+            key: given[key]
+            for key, usual in _USUAL_CONTEXT.items()
+            if given.get(key, usual) != usual
+        },
+        spec.options.get("imageMaxTokens"),
     )
 
 
-def _curl(exchange: Exchange, stack: list[Json], url: str) -> str:
+def _curl(exchange: Exchange, request: _Request, base: str) -> str:
     defaults = read_fields(exchange.spec.defaults)[0]
     neutral = {name: value for name, value in _NEUTRAL.items() if defaults.get(name) is not None}
-    body = {"model": exchange.model_name, **exchange.body.pick(*_CHAT_FIELDS), "samplers": stack}
-    words = [f"curl {shlex.quote(url)}", "-H 'Content-Type: application/json'"]
-    if exchange.settings.api_keys:
-        words.append('-H "Authorization: Bearer $LLAMA_API_KEY"')
-    # The shell expands nothing in a quoted here-document, and no line of JSON can end it early.
-    words.append(f"--data-binary @- <<'END'\n{_laid_out(body | neutral, _in_json)}\nEND\n")
-    return " \\\n  ".join(words)
+    body = {"model": exchange.model_name, **request.fields}
+    body["max_tokens"] = request.options["maxGeneratedTokens"]
+    body["samplers"] = request.options["samplers"]
+    route = "v1/completions" if "prompt" in body else "v1/chat/completions"
+    return programs.curl(base + route, body | neutral, needs_key=bool(exchange.settings.api_keys))
 
 
-def _exported(exchange: Exchange) -> Json:
-    body = exchange.body
-    samplers = body.require("samplers")
-    stack = as_run(samplers, body.get("seed", SEED))
+def _written(exchange: Exchange, request: _Request, base: str) -> Json:
+    options = _filled({k: v for k, v in request.options.items() if k not in _PAGE_OPTIONS})
+    if "messages" in options:
+        options["messages"] = [_filled(message) for message in options["messages"]]
+    # `--seed` gives every stage the same one.
+    seeds = {stage["seed"] for stage in options["samplers"] if "seed" in stage}
+    seed = seeds.pop() if len(seeds) == 1 else None
+    stack = options["samplers"] if seeds else checked_stack(exchange.body.require("samplers"))
+    loading = _loading(exchange)
     return {
-        "file": _laid_out(checked_stack(samplers), _in_json) + "\n",
-        "python": _python(exchange, stack),
-        "curl": _curl(exchange, stack, body.require("url", Text(1, 4096))),
+        "file": programs.laid_out(stack) + "\n",
+        "command": programs.command(loading, options, request.start, seed),
+        "python": programs.python(loading, options, request.start),
+        "curl": _curl(exchange, request, base),
+        "difference": request.difference,
     }
 
 
 async def export(exchange: Exchange) -> object:
-    """`url` is that of the chat route, which only the browser knows behind a proxy."""
-    if exchange.model.modalities and not exchange.info.modalities:
-        await exchange.open_model()  # only then is it known whether it reads the chat's pictures
-    return await run_on_thread(partial(_exported, exchange))
+    """`url` is the page's, which only the browser knows behind a proxy.
+
+    `position` is in the reply that is shown: after the last token that the user chose, if any.
+    """
+    base = exchange.body.require("url", Text(1, 4096))
+    position, difference = None, None
+    if "position" in exchange.body:
+        try:
+            position = await read_position(exchange)
+        except HttpError:
+            difference = "model"
+    request, prompt = await _as_it_fits(exchange, (await read_chat(exchange)).options)
+    if position and (position.prompt, position.lora) != (prompt, request.options["lora"]):
+        difference = "prompt"
+    request.difference = difference
+    if position and position.tokens:
+        request = await _going_on(exchange, request, position)
+    return await run_on_thread(partial(_written, exchange, request, base))

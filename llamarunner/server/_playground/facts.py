@@ -47,4 +47,4 @@ async def _described(exchange: Exchange, model: ServedModel) -> Json:
 
 async def facts(exchange: Exchange) -> object:
     models = [await _described(exchange, model) for model in exchange.service.pool.models]
-    return {"models": models, "forms": _forms()}
+    return {"models": models, "forms": _forms(), "maxBodyBytes": exchange.settings.max_body_bytes}

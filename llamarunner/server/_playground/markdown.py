@@ -16,6 +16,7 @@ from ..._loop.preparation import run_on_thread, spend
 from ..._options.rules import Text
 from .._http.exchange import Exchange
 from .._requests.request import Json
+from .formulas import keep_formulas
 from .source_map import InlineSource, Source
 
 MAX_CHARACTERS = 2**18
@@ -50,6 +51,7 @@ def _make_parser() -> MarkdownIt:
     parser.disable(["image", "reference", "text_join"])
     parser.block.ruler.before("table", "work", _report_work, {"alt": ["paragraph"]})
     parser.inline.ruler.before("text", "work", _report_work)
+    keep_formulas(parser)
     parser.inline.ruler.at("link", _link_with_its_end)
     return parser
 

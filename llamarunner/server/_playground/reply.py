@@ -31,7 +31,7 @@ class _StepDialect(Dialect):
 
     def opening(self, choice: Choice) -> list[Json]:
         """Tell the page how many of the earlier reply's steps to keep. The rest are sent again."""
-        return [{"type": "start", "keptSteps": self._kept_steps}]
+        return [{"type": "start", "keptSteps": self._kept_steps, "model": self.exchange.model_name}]
 
     def progress_event(self, choice: Choice) -> Json:
         return {"type": "progress"}
@@ -56,12 +56,14 @@ class _StepDialect(Dialect):
 
     def closing(self, choice: Choice) -> list[Json]:
         speed = choice.timings().get("timings", {}).get("predicted_per_second", 0)
+        omissions = self.omissions(choice)
         ending = {
             "reason": choice.reason,
             "promptTokens": choice.usage.promptTokens,
             "cachedTokens": choice.usage.cachedTokens,
             "tokensPerSecond": speed,
-            "droppedMessages": self.omissions(choice).get("dropped_messages", 0),
+            "droppedMessages": omissions.get("dropped_messages", 0),
+            "droppedPictures": omissions.get("replaced_parts", 0),
         }
         return [{"type": "end", "ending": ending}]
 

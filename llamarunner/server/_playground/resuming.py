@@ -8,7 +8,8 @@ reasoning and constrains tool calls. There are two ways to get it past the reply
 - *Forcing* makes it write the tokens again, through a logits processor. That is always exact, but
   as slow as generating.
 
-So we prefill as far as the resulting ids are seen to be the same, and force the rest.
+So we prefill as far as the resulting ids are seen to be the same, and force the rest. Forced
+tokens draw no random numbers, so the reply goes on in the same way wherever that is.
 """
 
 from bisect import bisect_right
@@ -114,13 +115,35 @@ class Resumed:
     forcing: Forcing
 
 
-async def _prompt_of(exchange: Exchange, options: Any) -> list[int]:
+async def prompt_of(exchange: Exchange, options: Any) -> tuple[list[int], int]:
+    """A chat's ids, and how many of its messages they leave out."""
     # With no time, a stream only reports its prompt. The budget stays: it decides which turns fit.
     stream = exchange.runner.createChatStream(options | {"maxDurationMs": 0, "cachePrompt": False})
-    return [token async for chunk in stream if chunk.phase == "prompt" for token in chunk.tokens]
+    chunks = [chunk async for chunk in stream]
+    ids = [token for chunk in chunks if chunk.phase == "prompt" for token in chunk.tokens]
+    return ids, chunks[-1].droppedMessages or 0
 
 
-def _prefilled(options: Json, steps: list[Json]) -> Json:
+async def prefilled_prompt(exchange: Exchange, options: Json) -> list[int]:
+    try:
+        return (await prompt_of(exchange, options))[0]
+    except (OptionError, ContextOverflowError):  # not every template can leave a turn open
+        return []
+
+
+def can_prefill(options: Json) -> bool:
+    """A grammar that covers the reply from its first token has to see all of it being written."""
+    return not is_constrained(options) and options.get("tool_choice") in (None, "auto", "none")
+
+
+def with_room_after(options: Json, position: Position) -> Json:
+    """With a token limit that leaves at least one more."""
+    if (budget := options["maxGeneratedTokens"]) < 0:
+        return options
+    return options | {"maxGeneratedTokens": max(budget, len(position.tokens) + 1)}
+
+
+def prefilled(options: Json, steps: list[Json]) -> Json:
     said = {key: "".join(step[key] for step in steps) for key in ("content", "reasoning")}
     budget = options["maxGeneratedTokens"]
     return options | {
@@ -138,34 +161,22 @@ def _common_length(one: list[int], other: list[int]) -> int:
 async def resumed(exchange: Exchange, options: Json, position: Position) -> Resumed:
     """Set up a stream that reaches `position`, and can then choose at least one more token."""
     wanted = position.prompt + position.tokens
-    options = options | {"lora": position.lora}
-    if options["maxGeneratedTokens"] >= 0:
-        options["maxGeneratedTokens"] = max(options["maxGeneratedTokens"], len(position.tokens) + 1)
-
-    # A grammar that covers the reply from its first token has to see all of it being written.
-    can_prefill = not is_constrained(options) and options.get("tool_choice") in (
-        None,
-        "auto",
-        "none",
-    )
+    options = with_room_after(options, position) | {"lora": position.lora}
     ends = list(accumulate((s["count"] for s in position.steps), initial=len(position.prompt)))
-    count = bisect_right(ends, len(wanted)) - 1 if can_prefill else 0
+    count = bisect_right(ends, len(wanted)) - 1 if can_prefill(options) else 0
     for _ in range(_MOST_PREFILLS):
         if count <= 0:
             break
-        attempt = _prefilled(options, position.steps[:count])
-        try:
-            prompt = await _prompt_of(exchange, attempt)
-        except (OptionError, ContextOverflowError):  # not every template can leave a turn open
-            break
+        attempt = prefilled(options, position.steps[:count])
+        prompt = await prefilled_prompt(exchange, attempt)
         if prompt == wanted[: ends[count]]:
             return Resumed(attempt, count, Forcing(wanted))
         count = min(count, bisect_right(ends, _common_length(prompt, wanted))) - 1
 
-    if await _prompt_of(exchange, options) != position.prompt:
+    if (await prompt_of(exchange, options))[0] != position.prompt:
         raise HttpError(
             409,
             "this chat no longer gives the prompt that it gave for this reply, as when the "
-            "template has changed or holds the date; regenerate the reply",
+            "template holds the date or a message was deleted; regenerate the reply",
         )
     return Resumed(options, 0, Forcing(wanted))

@@ -68,11 +68,12 @@ def _stages_that_set(logits: Logits) -> list[Json]:
 
 
 async def _traces(
-    exchange: Exchange, position: Position, stack: list[Json], lead: list[Json]
+    exchange: Exchange, position: Position, stack: list[Json], lead: list[Json], follow: object
 ) -> list[LlamaStageTrace]:
     # Penalties see the ids of text only, so leaving a picture's out changes nothing for them.
     prompt = [token for token in position.prompt if token != MEDIA] + position.tokens
     options: Any = {"prompt": prompt, "lora": position.lora, "samplers": lead + stack}
+    options["follow"] = follow
     try:
         return await exchange.runner.traceSamplers(options)
     except OptionError as error:
@@ -85,7 +86,11 @@ async def _traces(
 
 
 async def trace(exchange: Exchange) -> object:
-    """A stage that does nothing is left out. The model's own distribution has the index -1."""
+    """A stage that does nothing is left out. The model's own distribution has the index -1.
+
+    `follow` lists the token that was written, so that its fate is known however unlikely it is.
+    """
+    follow = exchange.body.get("follow", default=[])
     position = await read_position(exchange)
     given = exchange.body.require("samplers")
     stack = await prepare(lambda: checked_stack(given))
@@ -99,8 +104,9 @@ async def trace(exchange: Exchange) -> object:
             "index": each.index - len(lead),
             "candidates": each.candidates,
             "top": [described(token) for token in each.top],
+            "others": [described(token) for token in each.others],
         }
-        for each in await _traces(exchange, position, stack, lead)
+        for each in await _traces(exchange, position, stack, lead, follow)
         if each.index - len(lead) >= -1
     ]
     return {"stages": stages}

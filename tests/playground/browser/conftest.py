@@ -44,9 +44,11 @@ def visit(browser):
     yield visit
     for context, _, _ in visits:
         context.close()
-    for _, tab, origin in visits:
-        assert tab.errors == []
-        assert [url for url in tab.requests if not url.startswith((origin, "data:", "blob:"))] == []
+    for _, first, origin in visits:
+        for tab in (first, *first.others):
+            own = (origin, "data:", "blob:")
+            assert tab.errors == []
+            assert [url for url in tab.requests if not url.startswith(own)] == []
 
 
 @pytest.fixture

@@ -12,6 +12,22 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--no
 _REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
     (event) => console.error("violated", event.violatedDirective))"""
 
+_WITH_STORE = """new Promise((resolve) => {
+    const opening = indexedDB.open(`llamarunner playground ${location.pathname}`);
+    opening.onsuccess = () =>
+        resolve(opening.result.transaction("records", "readwrite").objectStore("records"));
+})"""
+_PUT_RECORDS = f"""async (records) => {{
+    const store = await {_WITH_STORE};
+    store.clear();
+    for (const record of records) store.put(record);
+    await new Promise((resolve) => (store.transaction.oncomplete = resolve));
+}}"""
+_GET_RECORDS = f"""async () => {{
+    const reading = (await {_WITH_STORE}).getAll();
+    return new Promise((resolve) => (reading.onsuccess = () => resolve(reading.result)));
+}}"""
+
 
 def find_chromium():
     return shutil.which("chromium") or shutil.which("chromium-browser")
@@ -33,6 +49,7 @@ class Tab:
         self.page = page
         self.errors = []
         self.requests = []
+        self.others = []
         page.add_init_script(_REPORT_VIOLATIONS)
         page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         page.on("pageerror", lambda error: self.errors.append(error.stack))
@@ -42,7 +59,20 @@ class Tab:
         self.replies = page.locator(".reply")
         self.reply = self.replies.last
         self.content = self.reply.get_by_role("group", name="Reply", exact=True)
-        self.notice = page.get_by_role("alert")
+        self.notice = page.locator("#notice")
+        self.offer = page.locator("#offer")
+        self.bubbles = page.locator(".bubble")
+        self.chats = page.get_by_role("navigation").get_by_role("link")
+
+    def another(self):
+        """Opens the playground in another tab of the same browser, as its address is typed."""
+        self.others.append(Tab(self.page.context.new_page(), self.page.url.partition("#")[0]))
+        expect(self.others[-1].draft).to_be_visible()
+        return self.others[-1]
+
+    def reload(self):
+        self.page.reload()
+        expect(self.draft).to_be_visible()
 
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button", name=name, exact=True)
@@ -62,6 +92,38 @@ class Tab:
     def say(self, text):
         self.start(text)
         self.settle()
+
+    def refused(self, text, why):
+        """Sends a message that must come back."""
+        self.draft.fill(text)
+        self.draft.press("Enter")
+        expect(self.notice).to_contain_text(why)
+        expect(self.draft).to_have_value(text)
+
+    def body_sent_by(self, action):
+        with self.page.expect_request("**/playground/reply") as sent:
+            action()
+        self.settle()
+        return sent.value.post_data_json
+
+    def history_at(self, text):
+        """Says it, and gives the contents of the messages that were sent."""
+        return [each["content"] for each in self.body_sent_by(lambda: self.start(text))["messages"]]
+
+    def add_picture(self, data, name="a.png", kind="image/png"):
+        expect(self.draft).to_be_visible()
+        file = {"name": name, "mimeType": kind, "buffer": data}
+        self.page.locator("#picture-files").set_input_files(file)
+
+    def put_records(self, records):
+        """Makes them all that the browser has stored, and reloads."""
+        expect(self.draft).to_be_visible()
+        self.page.evaluate(_PUT_RECORDS, records)
+        self.page.goto(self.page.url.partition("#")[0])
+        expect(self.draft).to_be_visible()
+
+    def records(self):
+        return self.page.evaluate(_GET_RECORDS)
 
     def anew(self, button):
         """Presses a button that replaces the last reply, and waits for the new one."""

@@ -1,8 +1,7 @@
-"""Chatting, and what is kept of it."""
+"""Chatting."""
 
 import json
 import re
-from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -10,7 +9,6 @@ from tests.chat.families import FAMILIES, WEATHER
 from tests.playground.parrot import PAUSE
 from tests.support import tiny_projectors
 
-SAMPLES = Path(__file__).parents[1] / "samples"
 MARKDOWN = """\
 # Title
 
@@ -26,21 +24,6 @@ Some **bold** and `code`, with a [link](https://a.example/).
 ```python
 print("hi")
 ```"""
-_PUT_RECORDS = """(records) => new Promise((resolve) => {
-    const opening = indexedDB.open(`llamarunner playground ${location.pathname}`);
-    opening.onsuccess = () => {
-        const transaction = opening.result.transaction("records", "readwrite");
-        for (const record of records) transaction.objectStore("records").put(record);
-        transaction.oncomplete = resolve;
-    };
-})"""
-
-
-def _body_sent_by(tab, action):
-    with tab.page.expect_request("**/playground/reply") as sent:
-        action()
-    tab.settle()
-    return sent.value.post_data_json
 
 
 def test_markdown_is_rendered_while_it_streams(parrot, parrot_server):
@@ -72,7 +55,7 @@ def test_reasoning_is_folded(parrot):
     expect(parrot.reply.get_by_text("Let me see.")).to_be_visible()
 
     parrot.configure(thinking="off", system="Be brief.")
-    body = _body_sent_by(parrot, lambda: parrot.start("Eight."))
+    body = parrot.body_sent_by(lambda: parrot.start("Eight."))
     assert body["chat_template_kwargs"] == {"enable_thinking": False}
     assert body["messages"][0] == {"role": "system", "content": "Be brief."}
     assert body["messages"][2]["reasoning_content"].strip() == "Let me see."
@@ -83,7 +66,7 @@ def test_a_tool_is_called_and_gets_its_result(parrot):
     parrot.say(FAMILIES["qwen3"].write([("weather", {"city": "Oslo", "days": 2})]))
     expect(parrot.reply.locator(".call")).to_have_text('Calls weather{"city": "Oslo", "days": 2}')
     parrot.page.get_by_label("Result of weather").fill("It rains.")
-    body = _body_sent_by(parrot, parrot.button("Send results").click)
+    body = parrot.body_sent_by(parrot.button("Send results").click)
     _, called, result = body["messages"]
     assert result["tool_call_id"] == called["tool_calls"][0]["id"]
     expect(parrot.content).to_have_text("It rains.")
@@ -141,7 +124,7 @@ def test_stop_regenerate_and_edit(parrot):
 
     parrot.button("Previous version").first.click()
     expect(parrot.content).to_have_text("One")
-    body = _body_sent_by(parrot, lambda: parrot.start("Four"))
+    body = parrot.body_sent_by(lambda: parrot.start("Four"))
     assert [message["content"] for message in body["messages"]][1:] == ["One", "Four"]
 
 
@@ -159,37 +142,53 @@ def test_progress_speed_and_cached_tokens(parrot, parrot_server):
     expect(parrot.reply.locator(".figures")).to_have_text(re.compile(figures))
 
 
-def test_a_reload_keeps_everything_until_a_new_chat(parrot):
-    parrot.card("top-k").get_by_label("topK").fill("7")
-    parrot.say("One")
-    parrot.start(f"Two{PAUSE} three")
-    expect(parrot.content).to_have_text("Two")
-    parrot.page.reload()
-    expect(parrot.page.locator(".passage")).to_have_text(["One", "Two"])
-    expect(parrot.reply.locator(".figures")).to_contain_text(re.compile("interrupted|stopped"))
-    expect(parrot.card("top-k").get_by_label("topK")).to_have_value("7")
-
-    parrot.page.once("dialog", lambda dialog: dialog.accept())
-    parrot.button("New chat").click()
-    expect(parrot.replies).to_have_count(0)
-    parrot.page.reload()
-    expect(parrot.draft).to_be_visible()
-    expect(parrot.replies).to_have_count(0)
+def test_formulas_keep_their_backslashes(parrot):
+    parrot.say(text := r"It is \( \pi r^2 \), or $a_1 * b_2 * \{c\}$.")
+    expect(parrot.content).to_have_text(text)
 
 
-def test_what_version_1_saved_still_opens(parrot):
-    records = json.loads((SAMPLES / "version-1.json").read_text(encoding="utf-8"))
-    expect(parrot.draft).to_be_visible()
-    parrot.page.evaluate(_PUT_RECORDS, records)
-    parrot.page.reload()
-    expect(parrot.page.locator(".call").first).to_contain_text("Oslo")
-    expect(parrot.page.locator(".column .passage strong")).to_have_text(["é", "é"])
-    assert parrot.stages() == ["top-k", "dist"]
-    body = _body_sent_by(parrot, lambda: parrot.start("Thanks"))
-    roles = " ".join(message["role"] for message in body["messages"])
-    assert roles == "system user assistant tool assistant user"
+def test_a_double_click_neither_stops_nor_sends_again(parrot, parrot_server):
+    parrot.draft.fill(f"One{PAUSE} two")
+    parrot.button("Send").hover()
+    parrot.page.mouse.down()
+    parrot.page.mouse.up()
+    expect(parrot.content).to_have_text("One")
+    parrot.button("Stop").hover()
+    parrot.page.mouse.down(click_count=2)
+    parrot.page.mouse.up(click_count=2)
+    parrot_server.http.post("/release")
+    expect(parrot.content).to_have_text("One two")
 
-    parrot.page.evaluate(_PUT_RECORDS, [{"id": "settings", "version": 2}])
-    parrot.page.reload()
-    expect(parrot.notice).to_contain_text("A newer llamarunner")
-    expect(parrot.draft).to_be_visible()
+    parrot.settle()
+    parrot.draft.fill("Not yet")
+    parrot.button("Send").hover()
+    parrot.page.mouse.down(click_count=2)
+    parrot.page.mouse.up(click_count=2)
+    assert parrot.history_at("Three") == [f"One{PAUSE} two", "One two", "Three"]
+
+
+def test_a_picture_may_be_dropped_anywhere(tab):
+    tab.say("hello")
+    data = list(tiny_projectors.image(1)["data"])
+    are_handled = tab.reply.evaluate(
+        """(target, data) => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File([new Uint8Array(data)], "a.png", {type: "image/png"}));
+            const options = {dataTransfer, bubbles: true, cancelable: true};
+            const events = ["dragover", "drop"].map((name) => new DragEvent(name, options));
+            return events.map((event) => !target.dispatchEvent(event));
+        }""",
+        data,
+    )
+    assert are_handled == [True, True]
+    expect(tab.button("Remove picture 1")).to_be_visible()
+
+
+def test_a_call_that_was_cut_short_takes_no_result(parrot):
+    parrot.configure(tools=json.dumps([WEATHER]), maxTokens=44)
+    parrot.say(call := FAMILIES["qwen3"].write([("weather", {"city": "Oslo", "days": 2})]))
+    expect(parrot.reply.locator(".call")).to_contain_text("Calls weather")
+    expect(parrot.reply).to_contain_text("The call was cut short")
+    expect(parrot.button("Send results")).to_have_count(0)
+    assert parrot.history_at("Never mind") == [call, "Never mind"]
+    expect(parrot.content).to_have_text("Never mind")

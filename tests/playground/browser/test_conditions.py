@@ -1,12 +1,13 @@
 """Hostile text, keys, prefixes, servers that come and go, phones and keyboards."""
 
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.playground.browser.driver import NARROW
-from tests.playground.parrot import KEY, NAME_IN_METADATA
+from tests.playground.browser.driver import NARROW, WIDE
+from tests.playground.parrot import KEY, NAME_IN_METADATA, PAUSE
 from tests.server.process import serving, serving_several
 
 HTML = "<img src=x onerror=console.error(1)><script>console.error(2)</script><b>b</b>"
@@ -96,12 +97,6 @@ def test_text_that_cannot_be_parsed_is_shown_plainly(parrot):
     parrot.forgive("status of 400")
 
 
-def test_a_prompt_that_is_too_long_is_explained(tab):
-    tab.say("x" * 600)
-    expect(tab.reply.locator(".failure")).to_contain_text("too long")
-    tab.forgive("status of 400")
-
-
 def test_the_key_is_asked_for_and_kept_for_the_tab(visit, parrot_server):
     tab = visit(f"{parrot_server.url}/locked/")
     key = tab.page.get_by_label("API key", exact=True)
@@ -115,7 +110,9 @@ def test_the_key_is_asked_for_and_kept_for_the_tab(visit, parrot_server):
     tab.forgive("status of 401")
     tab.page.reload()
     expect(tab.content).to_have_text("Open")
-    assert tab.page.evaluate("[Object.values(sessionStorage), localStorage.length]") == [[KEY], 0]
+    assert KEY in tab.page.evaluate("Object.values(sessionStorage)")
+    assert tab.page.evaluate("localStorage.length") == 0
+    assert KEY[2:] not in json.dumps(tab.records())
 
 
 def test_a_prefix_needs_no_last_slash(visit, parrot_server):
@@ -157,6 +154,84 @@ def test_on_a_phone_in_the_dark(visit, parrot_server):
     tab.button("Close").tap()
     tab.button("Tune").tap()
     expect(tab.draft).to_be_in_viewport()
+
+
+def test_a_phone_tells_models_apart(visit, tiny):
+    names = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "360M")]
+    names[2] += ":Q4_K_M"
+    with serving_several(dict.fromkeys(names, tiny), "-c", 256) as server:
+        tab = visit(server.url, NARROW, has_touch=True, is_mobile=True)
+        picker = tab.page.get_by_label("Model", exact=True)
+        shown = ["SmolLM2-135M-Instruct", "…Instruct", "…Instruct:Q4_K_M"]
+        expect(picker.locator("option")).to_have_text(shown)
+        assert picker.bounding_box()["width"] > 200
+        tab.page.set_viewport_size(WIDE)
+        expect(picker.locator("option")).to_have_text(names)
+
+
+def test_on_a_phone_an_error_is_in_sight(visit, tiny):
+    with serving(tiny, "--ignore-eos", "--grammar", 'root ::= ("a\\n\\n")+', "-c", 2**16) as server:
+        tab = visit(server.url, NARROW, has_touch=True, is_mobile=True)
+        tab.draft.fill("hello")
+        tab.button("Tune").tap()
+        (temperature := tab.page.get_by_label("dynatempRange")).fill("1e99")
+        tab.page.get_by_label("topK").scroll_into_view_if_needed()
+        tab.button("Tune").tap()
+        tab.button("Send").tap()
+        expect(tab.notice).to_be_in_viewport(ratio=1)
+        expect(tab.card("temperature-ext").locator(".error:not(:empty)")).to_be_in_viewport()
+
+        temperature.fill("")
+        tab.button("Tune").tap()
+        tab.button("Send").tap()
+        expect(tab.content.locator("p").nth(40)).to_be_attached()
+        tab.bubbles.scroll_into_view_if_needed()
+        server.process.kill()
+    expect(tab.reply.locator(".failure")).to_be_in_viewport()
+    tab.settle()
+    expect(tab.reply.locator(".failure")).to_be_in_viewport()
+    tab.forgive("Failed to load resource: net::ERR_")
+
+
+@pytest.mark.parametrize("route", ["facts", "check", "reply"])
+def test_a_hung_server_is_waited_for_until_stop(parrot, route):
+    parrot.say("One")
+    parrot.page.route(f"**/playground/{route}", lambda _: None)
+    parrot.draft.fill("Two")
+    parrot.draft.press("Enter")
+    expect(parrot.page.get_by_text("Waiting for the")).to_be_in_viewport()
+    parrot.button("Stop").click()
+    expect(parrot.button("Send")).to_be_visible()
+    expect(parrot.draft).to_have_value("Two")
+    expect(parrot.notice).to_be_hidden()
+    parrot.page.unroute_all(behavior="ignoreErrors")
+    assert parrot.history_at("Three") == ["One", "One", "Three"]
+
+
+def test_a_reply_that_falls_silent_says_so(parrot):
+    parrot.page.clock.install()
+    parrot.reload()
+    parrot.start(f"One{PAUSE} two")
+    expect(parrot.content).to_have_text("One")
+    parrot.page.clock.fast_forward(6000)
+    expect(parrot.reply).to_contain_text("Waiting for the model…")
+
+
+def test_a_server_that_is_started_again_with_another_model(visit, tiny, recurrent):
+    with serving(tiny, "-a", "old", "-n", 8, "-c", 256) as server:
+        tab = visit(server.url)
+        tab.say("hello")
+        port = server.address[1]
+    with serving(recurrent, "-a", "new", "-n", 8, "-c", 256, "--port", port):
+        tab.say("again")
+        expect(tab.page.get_by_label("Model", exact=True)).to_have_text("new")
+        expect(tab.offer).to_contain_text("Replies now come from new")
+        for _ in range(2):
+            figures = [re.compile("^old · 8 tokens"), re.compile("^8 tokens")]
+            expect(tab.page.locator(".figures")).to_have_text(figures)
+            tab.reload()
+        tab.button("Export…").click()
+        expect(tab.page.get_by_label("this command answers")).to_have_value(re.compile("recurrent"))
 
 
 def test_by_keyboard_alone(parrot):

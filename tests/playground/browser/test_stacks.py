@@ -1,45 +1,21 @@
-"""Editing, exporting and importing a stack."""
+"""Editing and importing a stack."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from llamarunner._fields.input_files import read_samplers
 from llamarunner._options.samplers import SAMPLERS, SAMPLERS_READING
-from tests.playground.parrot import KEY
-from tests.support import tiny_projectors
 
 STACK_FILE = Path(__file__).parents[2] / "cli/samples/stack.toml"
-AWKWARD = "It's \"$(exit 1)\" `false` \\ é😀\nEND\n'''"
 
 
 def _import(tab, file):
     with tab.page.expect_file_chooser() as chooser:
         tab.button("Import…").click()
     chooser.value.set_files(file)
-
-
-def _copied(tab, name):
-    tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    dialog = tab.page.get_by_role("dialog")
-    dialog.get_by_role("tab", name=name).click()
-    dialog.locator("#copy-export").click()
-    shown = dialog.get_by_label("Exported text").input_value()
-    assert tab.page.evaluate("navigator.clipboard.readText()") == shown
-    return shown
-
-
-def _output(*command, **environment):
-    # A proxy that the environment names must not get these requests.
-    environment = os.environ | {"no_proxy": "*"} | environment
-    finished = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=60)
-    assert finished.returncode == 0, finished.stderr
-    return finished.stdout
 
 
 def test_every_type_has_the_fields_that_it_reads(tab, tmp_path):
@@ -81,10 +57,7 @@ def test_errors_are_shown_at_their_field(tab):
     expect(top_p).to_have_accessible_description(_starting("must be from 0 to 1, got 1.5"))
     expect(top_k).to_have_accessible_description(_starting("expected an integer"))
     expect(top_p).to_have_attribute("aria-invalid", "true")
-    tab.draft.fill("hello")
-    tab.draft.press("Enter")
-    expect(tab.notice).to_contain_text("samplers[0].topK")
-    expect(tab.draft).to_have_value("hello")
+    tab.refused("hello", "The top-k stage: topK: expected an integer")
 
     tab.button("Reset").click()
     tab.button("Move dist up").click()
@@ -95,13 +68,13 @@ def test_errors_are_shown_at_their_field(tab):
     tab.add_stage("logit-bias")
     biases = tab.page.get_by_label("logitBias")
     biases.fill('[{"token": 9999, "bias": 1}]')
-    tab.say("hello")
+    tab.refused("hello", "The logit-bias stage: logitBias[0].token: ")
     expect(biases).to_have_accessible_description(_starting("[0].token: "))
     tab.forgive("status of 400")
     tab.button("Reset").click()
 
     tab.configure(tools='[{"function": {}}]', seed=-4)
-    tab.button("Regenerate").click()
+    tab.refused("hello", "The seed: ")
     expect(tab.page.locator("#tools")).to_have_accessible_description(
         "[0].function.name: is required"
     )
@@ -126,30 +99,31 @@ def test_a_file_is_imported_and_exported(tab, tmp_path):
     assert read_samplers(str(file)) == read_samplers(str(STACK_FILE))
 
 
-def test_copied_code_gives_the_same_reply(tab):
-    picture = {"name": "a.png", "mimeType": "image/png", "buffer": tiny_projectors.image(1)["data"]}
-    expect(tab.draft).to_be_visible()
-    tab.page.locator("#picture-files").set_input_files(picture)
-    expect(tab.button("Remove picture 1")).to_be_visible()
-    tab.configure(seed=2, system="Be brief.")
-    tab.say(AWKWARD)
+def test_reset_and_import_can_be_undone(tab):
+    tab.card("top-k").get_by_label("topK").fill("7")
+    _import(tab, STACK_FILE)
+    expect(tab.offer).to_contain_text("Imported stack.toml")
+    tab.button("Reset").click()
+    tab.button("Undo").click()
+    expect(tab.card("temperature").get_by_label("temp", exact=True)).to_have_value("2.5")
+    tab.button("Undo").click()
+    expect(tab.offer).to_be_hidden()
+    tab.reload()
+    expect(tab.card("top-k").get_by_label("topK")).to_have_value("7")
+
+
+def test_a_new_stage_is_on(tab):
+    tab.say("hello")
     tab.button("Tokens").click()
-    text = "".join(tab.reply.locator(".token").all_text_contents()).replace("·", " ")
-    tab.button("Export…").click()
-    answer = json.loads(_output("sh", "-c", _copied(tab, "curl")))
-    assert answer["choices"][0]["message"]["content"] == text
-    printed = _output(sys.executable, "-c", _copied(tab, "Python"))
-    assert printed == f"{ {'role': 'assistant', 'content': text} }\n"
-
-
-def test_copied_code_holds_no_key(visit, parrot_server):
-    tab = visit(f"{parrot_server.url}/locked/")
-    tab.page.get_by_label("API key", exact=True).fill(KEY)
-    tab.button("Connect").click()
-    tab.say(AWKWARD)
-    tab.forgive("status of 401")
-    tab.button("Export…").click()
-    python, curl = _copied(tab, "Python"), _copied(tab, "curl")
-    assert KEY[2:] not in python + curl
-    answer = json.loads(_output("sh", "-c", curl, LLAMA_API_KEY=KEY))
-    assert answer["choices"][0]["message"]["content"] == AWKWARD
+    tab.inspect(2)
+    tab.card("dist").get_by_label("seed").fill("9")
+    for kind in sorted(SAMPLERS.keys() - {"dist", "logit-bias", "infill", *tab.stages()}):
+        tab.add_stage(kind)
+        expect(tab.card(kind).locator(".outcome")).to_have_text(re.compile(r"\d"))
+        if not SAMPLERS[kind].selects:
+            tab.button(f"Remove {kind}").click()
+            continue
+        expect(tab.page.locator(".implied")).to_be_hidden()
+        expect(tab.card(kind).get_by_label("seed")).to_have_value("9")
+        tab.button("Reset").click()
+        tab.card("dist").get_by_label("seed").fill("9")

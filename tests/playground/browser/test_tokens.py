@@ -1,5 +1,6 @@
 """Tints, bars, rivals and comparisons."""
 
+import json
 import math
 import re
 
@@ -64,7 +65,6 @@ def test_bars_follow_the_editor(tab):
     expect(tab.page.locator(".candidate")).to_have_count(0)
     tab.card("min-p").get_by_label("minP").fill("0.01")
     tab.add_stage("mirostat")
-    tab.card("mirostat").get_by_label("mirostat", exact=True).fill("2")
     expect(tab.card("mirostat").locator(".note")).to_contain_text("as at a reply's start")
 
 
@@ -156,3 +156,101 @@ def test_two_stacks_are_compared_on_one_seed(tab):
     with tab.page.expect_request("**/playground/reply") as sent:
         tab.say("more")
     assert sent.value.post_data_json["messages"][1]["content"].replace(" ", "·") == "".join(hot)
+
+
+def test_the_stack_that_was_picked_can_be_kept(tab):
+    compare, top_k = tab.page.get_by_label("Compare two stacks"), tab.page.get_by_label("topK")
+    top_k.fill("9")
+    compare.check()
+    top_k.fill("3")
+    tab.say("hello")
+    tab.button("Go on from this one").click()
+    compare.uncheck()
+    expect(tab.offer).to_contain_text("the chat now uses stack A")
+    expect(top_k).to_have_value("9")
+    tab.button("Use stack B").click()
+    expect(top_k).to_have_value("3")
+    assert tab.body_sent_by(lambda: tab.start("more"))["samplers"][0]["topK"] == 3
+
+    tab.button("Use this stack").first.click()
+    expect(top_k).to_have_value("9")
+    expect(tab.page.locator(".followed h2")).to_have_text("Stack A")
+    compare.check()
+    expect(top_k).to_have_value("3")
+
+
+def _seeds(tab):
+    figures = tab.page.locator(".figures").all_text_contents()
+    return [re.search(r"seed (\d+)", text)[1] for text in figures]
+
+
+def test_a_seed_on_xtc_alone_leaves_nothing_to_chance(tab):
+    tab.add_stage("xtc")
+    tab.card("xtc").get_by_label("seed").fill("5")
+    tab.say("hello")
+    first, (seed,) = _listed(tab), _seeds(tab)
+    tab.card("dist").get_by_label("seed").fill(seed)
+    tab.anew(tab.button("Regenerate"))
+    assert _listed(tab) == first
+
+
+def test_a_comparison_keeps_the_seed_of_the_draw(tab):
+    tab.card("dist").get_by_label("seed").fill("5")
+    tab.say("hello")
+    alone = _listed(tab)
+    tab.page.get_by_label("Compare two stacks").check()
+    for seed in ("5", "", "6"):
+        tab.card("dist").get_by_label("seed").fill(seed)
+        tab.anew(tab.button("Regenerate").first)
+        assert _seeds(tab) == ["5", seed or "5"]
+        assert [_listed(tab, reply) == alone for reply in tab.replies.all()] == [True, seed != "6"]
+
+
+def test_a_removed_token_names_the_stage(parrot):
+    """The parrot's tokens are far from the model's likeliest."""
+    parrot.say("Hi")
+    parrot.inspect(0)
+    written = parrot.page.locator(".card [aria-current] .share")
+    expect(written.first).to_have_text(re.compile("%"))
+    expect(written.last).to_have_text("removed by top-k")
+
+    rival = parrot.card(MODEL).locator(".candidate").first.get_attribute("data-id")
+    own = parrot.card(MODEL).locator("[aria-current]").get_attribute("data-id")
+    for kind in ("top-k", "top-p", "min-p"):
+        parrot.button(f"Remove {kind}").click()
+    expect(written.last).to_have_text(re.compile("%"))
+    parrot.add_stage("logit-bias")
+    bans = [{"token": int(token), "bias": "-inf"} for token in (rival, own)]
+    parrot.page.get_by_label("logitBias").fill(json.dumps(bans))
+    removed = parrot.card("logit-bias").locator(".removed .share")
+    expect(removed).to_have_text(["removed by logit-bias"] * 2)
+
+
+@pytest.mark.parametrize("scrolled", [0, 10_000])
+def test_a_slider_stays_under_the_pointer(tab, scrolled):
+    tab.say("hello")
+    tab.button("Tokens").click()
+    tab.inspect(2)
+    tab.page.locator("#stack-scroller").evaluate(f"(each) => each.scrollTop = {scrolled}")
+    slider = tab.card("temperature-ext" if scrolled else "top-k").locator("[type=range]").first
+    box = slider.bounding_box()
+    slider.hover()
+    tab.page.mouse.down()
+    tab.page.mouse.move(box["x"] + 1, box["y"] + box["height"] / 2)
+    expect(tab.page.locator("#token-notes")).to_contain_text("The stack has changed")
+    tab.settle()
+    assert slider.bounding_box() == box
+
+
+def test_redrawn_bars_keep_the_focus(tab):
+    tab.say("hello")
+    tab.button("Tokens").click()
+    tab.inspect(2)
+    held = []
+    tab.page.route("**/trace", lambda route: held.append(route))
+    with tab.page.expect_request("**/trace"):
+        tab.page.get_by_label("topK").fill("30")
+    (bar := tab.card(MODEL).locator(".candidate").nth(2)).focus()
+    held[0].continue_()
+    expect(tab.card("top-k").locator(".outcome")).to_have_text("288 → 30")
+    expect(bar).to_be_focused()

@@ -4,15 +4,14 @@ import { askForKey, currentKey, keyHeaders } from "./key.js";
 
 export class ApiError extends Error {
   /** `status` is 0 if there was no answer. `path` names the field at fault. */
-  constructor(message, status = 0, path = null) {
+  constructor(message, status = 0, path = null, details = null) {
     super(message);
-    this.status = status;
-    this.path = path;
+    Object.assign(this, { status, path, details });
   }
 }
 
 const lost = () => new ApiError("The connection to the server was lost.");
-const fromBody = ({ error }) => new ApiError(error.message, error.code, error.path);
+const fromBody = ({ error }) => new ApiError(error.message, error.code, error.path, error.details);
 
 async function refusal(response) {
   const body = await response.json().catch(() => null);

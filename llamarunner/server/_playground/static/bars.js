@@ -3,7 +3,18 @@
 import { h, moved } from "./dom.js";
 import { counted, number, percent, spelled, spoken } from "./format.js";
 
-/** @typedef {{index: number, candidates: number, top: import("./format.js").Token[]}} Trace */
+/**
+ * @typedef {object} Trace
+ * @property {number} index
+ * @property {number} candidates
+ * @property {import("./format.js").Token[]} top
+ * @property {import("./format.js").Token[]} others Those that are left of the earlier stages' `top`
+ *   and the written token.
+ */
+
+/** Undefined if this stage or an earlier one removed it. */
+export const leftIn = (trace, id) =>
+  [...trace.top, ...trace.others].find((token) => token.id === id);
 
 /** Such as "40 → 12 candidates". */
 export function outcomeOf(trace, before) {
@@ -18,18 +29,12 @@ export function outcomeOf(trace, before) {
  * The token that was written always has a row.
  */
 function rowsOf(trace, before, written, count) {
-  const find = (list, id) => list?.top.find((token) => token.id === id);
-  // A trace lists only the likeliest, so a token that it lacks may still be among the rest.
-  const isWhole = trace.top.length === trace.candidates;
   const rows = trace.top.slice(0, count).map((token) => ({ token, fate: "kept" }));
   const earlier = before?.top.slice(0, count) ?? [];
   for (const token of [...earlier, written]) {
     if (!token || rows.some((row) => row.token.id === token.id)) continue;
-    const own = find(trace, token.id);
-    if (own) rows.push({ token: own, fate: "kept" });
-    else if (!before)
-      rows.push({ token, fate: "kept" }); // the stream told its probability
-    else rows.push({ token, fate: isWhole ? "removed" : "unlisted" });
+    const own = leftIn(trace, token.id);
+    rows.push(own ? { token: own, fate: "kept" } : { token, fate: "removed" });
   }
   const rank = (row) => (row.fate === "kept" ? row.token.logprob : -Number.MAX_VALUE);
   return rows.sort((one, other) => rank(other) - rank(one));
@@ -38,15 +43,12 @@ function rowsOf(trace, before, written, count) {
 /**
  * @param {Trace} trace
  * @param {Trace | undefined} before
+ * @param {(id: number) => string} removerOf The type of the stage that removed a token.
  * @param {(id: number) => void} onPick
  */
-export function bars(trace, before, written, count, onPick) {
+export function bars(trace, before, written, count, removerOf, onPick) {
   const buttons = rowsOf(trace, before, written, count).map(({ token, fate }, at) => {
-    const words = {
-      kept: percent(token.logprob),
-      removed: "removed",
-      unlisted: `not in top ${trace.top.length}`,
-    }[fate];
+    const words = fate === "kept" ? percent(token.logprob) : `removed by ${removerOf(token.id)}`;
     const bar = h("span", { class: "bar" });
     if (fate === "kept") bar.style.setProperty("--share", Math.exp(token.logprob));
     const isWritten = token.id === written?.id;

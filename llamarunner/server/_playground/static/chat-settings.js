@@ -2,8 +2,10 @@
 
 import { byId } from "./dom.js";
 import { textIn } from "./fields.js";
-import { change, faults, isWithin, settings, settingsEvents, wordedFor } from "./settings.js";
+import { change, faults, isWithin, settings, settingsEvents } from "./settings.js";
+import { wordedFor } from "./wording.js";
 
+const FIELDS = ["system", "seed", "maxTokens", "thinking", "toolChoice", "tools"];
 const EXAMPLE_TOOL = {
   type: "function",
   function: {
@@ -24,16 +26,20 @@ function showFaults() {
 }
 
 function refresh() {
+  byId("tints").checked = settings.tints;
   document.body.classList.toggle("tinted", settings.tints);
   byId("example-tool").hidden = settings.tools.trim() !== "";
 }
 
 export function startChatSettings() {
-  for (const name of ["system", "seed", "maxTokens", "thinking", "toolChoice", "tools"]) {
-    byId(name).value = settings[name];
+  const fill = (names) => names.forEach((name) => (byId(name).value = settings[name]));
+  fill(FIELDS);
+  settingsEvents.addEventListener("elsewhere", ({ detail: names }) =>
+    fill(FIELDS.filter((name) => names.includes(name))),
+  );
+  for (const name of FIELDS) {
     byId(name).addEventListener("input", ({ target }) => change({ [name]: textIn(target) }));
   }
-  byId("tints").checked = settings.tints;
   byId("tints").addEventListener("change", ({ target }) => change({ tints: target.checked }));
   byId("example-tool").addEventListener("click", () => {
     byId("tools").value = JSON.stringify([EXAMPLE_TOOL], null, 2);

@@ -25,17 +25,26 @@ const ICONS = {
   left: "M10 4L6 8l4 4",
   right: "M6 4l4 4-4 4",
   close: "M4 4l8 8M12 4l-8 8",
+  plus: "M8 3v10M3 8h10",
+  list: "M2.5 4h11M2.5 8h11M2.5 12h11",
+  rename: "M3 13l.7-3L11 2.7 13.3 5 6 12.3z",
+  download: "M8 2.5v7.5M5 7.3l3 3 3-3M3 13.2h10",
+  delete: "M3 4.5h10M6.3 4.3V2.7h3.4v1.6M4.3 4.7l.6 8.6h6.2l.6-8.6",
   help: "M5.7 5.8a2.3 2.3 0 1 1 3.4 2C8.4 8.2 8 8.7 8 9.5M8 12.3v.1",
 };
 
-export function iconButton(icon, label, onclick, attributes = {}) {
+export function icon(name) {
   const namespace = "http://www.w3.org/2000/svg";
   const svg = document.createElementNS(namespace, "svg");
   svg.setAttribute("viewBox", "0 0 16 16");
   svg.setAttribute("aria-hidden", "true");
-  svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", ICONS[icon]);
+  svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", ICONS[name]);
+  return svg;
+}
+
+export function iconButton(name, label, onclick, attributes = {}) {
   const own = { type: "button", class: "icon", title: label, "aria-label": label, onclick };
-  return h("button", { ...own, ...attributes }, svg);
+  return h("button", { ...own, ...attributes }, icon(name));
 }
 
 export const quietButton = (text, onclick, attributes = {}) =>

@@ -1,23 +1,44 @@
 // Asks for replies, and reads their streams into the conversation.
 
-import { ApiError, events } from "./api.js";
-import { add, childrenOf, persist, randomId, remove, show } from "./conversation.js";
+import { ApiError, call, events } from "./api.js";
+import {
+  add,
+  childrenOf,
+  has,
+  openChat,
+  pathTo,
+  persist,
+  randomId,
+  remove,
+  show,
+} from "./conversation.js";
 import { announce, clearWarning, warn } from "./notices.js";
-import { bodyOf, nextSeed, positionIn, samplingFor, setupFor } from "./requests.js";
-import { activeSides, blameStack, check, faults, settings } from "./settings.js";
+import { bodyOf, positionIn, randomSeed, samplingFor, seedOf, setupFor } from "./requests.js";
+import { activeSides, blameStack, check, faults, learn, settings, stackOf } from "./settings.js";
+import { tabEvents, tellOtherTabs, watch } from "./store.js";
 import { transcriptOf } from "./transcript.js";
+import { giveUp, waitFor } from "./waiting.js";
+import { inWords } from "./wording.js";
 
 const SAVE_EVERY_MS = 1000;
+/** A reply that has not been saved for so long has lost the tab that wrote it. */
+export const ABANDONED_AFTER_MS = 5 * SAVE_EVERY_MS;
 
 /**
  * @typedef {object} Run
  * @property {AbortController} controller
+ * @property {boolean} isAccepted Whether the server has begun to answer.
+ * @property {number} heardAt When it last sent something.
  * @property {{total: number, cache: number, processed: number}} [progress] Through the prompt.
  * @property {number} tokensPerSecond As they arrive here.
  */
 
-/** @type {Map<import("./conversation.js").Message, Run>} */
+/** @type {Map<import("./conversation.js").Message, Run>} This tab's, in any conversation. */
 export const running = new Map();
+
+/** By this tab, or by another. */
+export const isBeingWritten = (reply) =>
+  running.has(reply) || (!reply.ending && Date.now() - reply.savedAt < ABANDONED_AFTER_MS);
 
 /**
  * Sends `progress` with a reply that has grown as its `detail`, `state` when one starts or ends,
@@ -26,26 +47,49 @@ export const running = new Map();
 export const generationEvents = new EventTarget();
 const emit = (name, detail) => generationEvents.dispatchEvent(new CustomEvent(name, { detail }));
 
+function stopHere(chat) {
+  for (const [reply, run] of running) if (reply.chat === chat) run.controller.abort();
+}
+
+/** Ends a conversation's replies, in every tab. */
+function stopReplies(chat) {
+  stopHere(chat);
+  tellOtherTabs("stop", chat);
+}
+
 export function stop() {
-  for (const run of running.values()) run.controller.abort();
+  giveUp();
+  stopReplies(openChat);
 }
 
 /** Throws unless the server is there and accepts the settings. */
 export async function requireValidSettings() {
-  await check();
+  await waitFor(async (signal) => {
+    learn(await call("facts", undefined, signal));
+    await check();
+  });
   const place = [...activeSides(), "chat"].find((each) => faults[each].length);
   if (!place) return clearWarning();
+  const words = inWords(faults[place][0], { stack: stackOf(place === "B" ? "B" : "A") });
   emit("refused", place);
-  throw new Error(`Mend the settings first. ${faults[place][0].message}`);
+  throw new Error(`Mend the settings first. ${words}`);
+}
+
+function save(reply) {
+  reply.savedAt = Date.now();
+  persist(reply);
 }
 
 async function read(reply, run, body, earlierSteps) {
   let first = null;
   let count = 0;
-  let savedAt = performance.now();
   for await (const batch of events("reply", body, run.controller.signal)) {
     for (const event of batch) {
-      if (event.type === "start") reply.steps = earlierSteps.slice(0, event.keptSteps);
+      if (event.type === "start") {
+        run.isAccepted = true;
+        reply.steps = earlierSteps.slice(0, event.keptSteps);
+        reply.setup.model = event.model; // a lone model answers to any name
+      }
       if (event.type === "progress") run.progress = event.prompt_progress;
       if (event.type === "context") reply.context = event.context;
       if (event.type === "end") reply.ending = event.ending;
@@ -54,63 +98,91 @@ async function read(reply, run, body, earlierSteps) {
         count += event.step.tokens.length;
       }
     }
-    const time = performance.now();
+    const time = (run.heardAt = performance.now());
     if (first && time > first.time)
       run.tokensPerSecond = (1000 * (count - first.count)) / (time - first.time);
     if (count) first ??= { time, count };
-    if (time - savedAt > SAVE_EVERY_MS) {
-      savedAt = time;
-      persist(reply);
-    }
+    // A hidden tab's timers may wait for a minute.
+    if (Date.now() - reply.savedAt > 2 * SAVE_EVERY_MS) save(reply);
     emit("progress", reply);
   }
 }
 
+const earlyEnding = (reason, { progress, tokensPerSecond }) => ({
+  reason,
+  promptTokens: progress?.total,
+  cachedTokens: progress?.cache,
+  tokensPerSecond,
+});
+
+/** Says whether the server took the request. */
 async function generate(reply, position, earlierSteps = []) {
-  const run = { controller: new AbortController(), tokensPerSecond: 0 };
+  const controller = new AbortController();
+  const run = { controller, isAccepted: false, heardAt: performance.now(), tokensPerSecond: 0 };
+  const timer = setInterval(save, SAVE_EVERY_MS, reply);
   running.set(reply, run);
   emit("state", reply);
   try {
     await read(reply, run, { ...bodyOf(reply), position }, earlierSteps);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    const isStopped = run.controller.signal.aborted;
-    if (!isStopped) reply.error = error.message;
-    blameStack(reply.side, reply.setup.samplers, error);
-    reply.ending ??= {
-      reason: isStopped ? "stopped" : "error",
-      promptTokens: run.progress?.total,
-      cachedTokens: run.progress?.cache,
-      tokensPerSecond: run.tokensPerSecond,
-    };
+    const isStopped = controller.signal.aborted;
+    const stack = reply.setup.samplers;
+    if (!isStopped) reply.error = inWords(error, { stack });
+    if (blameStack(reply.side, stack, error)) emit("refused", reply.side);
+    reply.ending ??= earlyEnding(isStopped ? "stopped" : "error", run);
   } finally {
+    clearInterval(timer);
     running.delete(reply);
-    persist(reply);
+    save(reply);
     emit("state", reply);
   }
   announce(reply.error ?? "The reply has ended.");
+  return run.isAccepted;
 }
 
-/** Starts a reply to the message `parent`, or one for each stack. The settings must be valid. */
-export function answer(parent) {
-  stop();
-  const isBlank = (reply) => reply.error && !reply.steps.length && !childrenOf(reply.id).length;
-  remove(childrenOf(parent).filter(isBlank));
-  const seed = nextSeed();
+const addReply = (chat, fields) =>
+  add({ role: "assistant", chat, steps: [], savedAt: Date.now(), ...fields });
+
+/**
+ * Starts a reply to `message`, or one for each stack. The settings must be valid.
+ *
+ * @returns {Promise<boolean>} False if it was refused, or stopped before the server took it. Then
+ *   no reply is left, and the user has been told why.
+ */
+export async function answer(message) {
+  stopReplies(message.chat);
+  const [seed, path] = [randomSeed(), pathTo(message)];
   const pair = settings.compare ? randomId() : undefined;
   const replies = activeSides().map((side) =>
-    add({
-      role: "assistant",
-      parent,
+    addReply(message.chat, {
+      parent: message.id,
       side,
       pair,
-      setup: setupFor(side, seed),
-      steps: [],
+      setup: setupFor(side, path, seed),
       picked: [],
     }),
   );
   show(replies[0]);
-  for (const reply of replies) generate(reply);
+  if ((await Promise.all(replies.map((reply) => generate(reply)))).includes(true)) return true;
+  remove(replies);
+  const failed = replies.find((reply) => reply.error);
+  if (failed) warn(failed.error);
+  return false;
+}
+
+/**
+ * Adds a message, and asks for its reply. If none comes, `putBack` is called and the message is
+ * removed, so that it cannot spoil later ones.
+ */
+export async function say(fields, putBack) {
+  await requireValidSettings();
+  const message = add(fields);
+  answer(message).then((isAccepted) => {
+    if (isAccepted || !has(message) || childrenOf(message).length) return;
+    putBack();
+    remove([message]);
+  });
 }
 
 /**
@@ -118,26 +190,38 @@ export function answer(parent) {
  * and is written with the stack that is in the editor now.
  */
 export function continueFrom(reply, index, id) {
-  stop();
-  const sibling = add({
-    role: "assistant",
+  stopReplies(reply.chat);
+  const sibling = addReply(reply.chat, {
     parent: reply.parent,
     side: settings.side,
     pair: settings.compare ? reply.pair : undefined,
-    setup: { ...reply.setup, ...samplingFor(settings.side, nextSeed(reply.setup.seed)) },
+    setup: { ...reply.setup, ...samplingFor(settings.side, seedOf(reply.setup)) },
     context: reply.context,
-    steps: [],
     picked: [...reply.picked.filter((place) => place < index), index],
   });
   generate(sibling, positionIn(reply, index, [id]), reply.steps).then(() => {
-    if (!sibling.error || transcriptOf(sibling).tokens.length > index) return;
+    if (transcriptOf(sibling).tokens.length > index || sibling.ending.reason === "eos") return;
     // It holds nothing that the earlier reply lacks.
-    warn(sibling.error);
+    if (sibling.error) warn(sibling.error);
     remove([sibling]);
   });
   return sibling;
 }
 
+tabEvents.addEventListener("stop", ({ detail: chat }) => stopHere(chat));
+
+watch((ids, isFromAnotherTab) => {
+  for (const [reply, { controller }] of running) {
+    if (has(reply) || controller.signal.aborted) continue;
+    controller.abort();
+    // Its last save may have come after the other tab's deletion.
+    if (isFromAnotherTab) remove([reply]);
+  }
+});
+
 addEventListener("pagehide", () => {
-  for (const reply of running.keys()) persist(reply);
+  for (const [reply, run] of running) {
+    reply.ending ??= earlyEnding("error", run);
+    save(reply);
+  }
 });

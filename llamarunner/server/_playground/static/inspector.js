@@ -1,13 +1,17 @@
 // Shows what the stack in the editor does to the candidates for the chosen token.
 
 import { ApiError, call } from "./api.js";
-import { bars, outcomeOf } from "./bars.js";
+import { bars, leftIn, outcomeOf } from "./bars.js";
 import { byId, h } from "./dom.js";
 import { number, percent } from "./format.js";
-import { continueFrom, generationEvents, requireValidSettings, running } from "./generation.js";
+import {
+  continueFrom,
+  generationEvents,
+  isBeingWritten,
+  requireValidSettings,
+} from "./generation.js";
 import { reporting } from "./notices.js";
 import { coalesced } from "./pacing.js";
-import { hasEndToken } from "./reply-view.js";
 import { bodyOf, positionIn } from "./requests.js";
 import { chosenToken, select, selection, selectionEvents } from "./selection.js";
 import {
@@ -22,7 +26,8 @@ import {
 import { cards } from "./stack-editor.js";
 import { viewOf } from "./thread.js";
 import { showTitle, stopInspecting, tokenHeading } from "./token-heading.js";
-import { transcriptOf } from "./transcript.js";
+import { hasEndToken, transcriptOf } from "./transcript.js";
+import { inWords } from "./wording.js";
 
 const adapts = () =>
   "This stage adapts as a reply goes on. The bars show it as at a reply's start, and " +
@@ -43,7 +48,7 @@ let isAwaitingToken = false;
 /** Only our own CPU kernels give the same logits every time. */
 function hasDrifted() {
   const written = chosenToken();
-  const again = traced?.stages[0].top.find((token) => token.id === written?.id);
+  const again = traced && leftIn(traced.stages[0], written?.id);
   return again && Math.abs(Math.exp(again.logprob) - Math.exp(written.logprob)) > 0.005;
 }
 
@@ -75,7 +80,19 @@ const pick = reporting(async (id) => {
   select(sibling, index, true);
 });
 
+/** The focus stays on the same token's bar, or else on the first. */
+function replaceBars(holder, children) {
+  const focused = holder.contains(document.activeElement) && document.activeElement.dataset.id;
+  holder.replaceChildren(...children);
+  holder.inert = false;
+  if (!focused) return;
+  const heir = holder.querySelector(`[data-id="${focused}"]`) ?? holder.querySelector("button");
+  (heir ?? byId("inspected")).focus({ preventScroll: true });
+}
+
 function drawBars(stages, stack) {
+  const removerOf = (id) =>
+    stack[stages.find((each) => !leftIn(each, id)).index]?.type ?? "the model";
   let before;
   for (const card of cards()) {
     const index = Number(card.dataset.index);
@@ -85,15 +102,16 @@ function drawBars(stages, stack) {
     // It changes no probability, so the bars above it say all there is.
     const onlyDraws = trace && index >= 0 && type === "dist";
     const note = trace && STAGE_NOTES[type]?.(stack[index]);
-    const rows = trace && !onlyDraws ? bars(trace, before, chosenToken(), settings.rows, pick) : [];
+    const rows =
+      trace && !onlyDraws ? bars(trace, before, chosenToken(), settings.rows, removerOf, pick) : [];
     const outcome = onlyDraws
       ? `draws 1 of ${number(trace.candidates)}`
       : trace && outcomeOf(trace, before);
     card.querySelector(".outcome").textContent = outcome ?? (stages ? "does nothing" : "");
-    card
-      .querySelector(".bars")
-      .replaceChildren(...rows, ...(note ? [h("p", { class: "note" }, note)] : []));
-    card.querySelector(".bars").inert = false;
+    replaceBars(card.querySelector(".bars"), [
+      ...rows,
+      ...(note ? [h("p", { class: "note" }, note)] : []),
+    ]);
     before = trace ?? before;
   }
 }
@@ -101,8 +119,8 @@ function drawBars(stages, stack) {
 function draw(failure) {
   const lines = selection.reply ? notes().map((text) => h("p", { class: "note" }, text)) : [];
   byId("token-notes").replaceChildren(
-    ...lines,
     ...(failure ? [h("p", { class: "failure" }, failure)] : []),
+    ...lines,
   );
   drawBars(traced?.stages, traced?.stack ?? []);
   byId("stack").setAttribute("aria-busy", Boolean(traced && traced.stack !== stackOf()));
@@ -120,6 +138,7 @@ async function stagesOf(side, stack, signal) {
     ...bodyOf(reply),
     samplers: stack.map(steady),
     position: positionIn(reply, index),
+    follow: chosenToken() && [chosenToken().id],
   };
   try {
     return (await call("trace", body, signal)).stages;
@@ -146,7 +165,7 @@ const trace = coalesced(async () => {
     if (!(error instanceof ApiError)) throw error;
     if (isOutdated()) return;
     traced = null;
-    draw(error.message);
+    draw(inWords(error, { stack: stackOf() }));
   }
 });
 
@@ -175,7 +194,7 @@ function onSelection(takesFocus) {
 function onReplyNews({ detail: reply }) {
   if (!isAwaitingToken || reply !== selection.reply) return;
   if (chosenToken() || hasEndToken(reply)) select(reply, selection.index);
-  else if (!running.has(reply)) select(null);
+  else if (!isBeingWritten(reply)) select(null);
 }
 
 export function startInspector() {

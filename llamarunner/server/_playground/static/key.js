@@ -1,17 +1,10 @@
 // The API key, and the dialog that asks for it.
 
 import { byId } from "./dom.js";
+import { recall, remember } from "./tab-memory.js";
 
-// Several servers may be mounted on one origin.
-const NAME = `llamarunner key ${location.pathname}`;
-let key = "";
+let key = recall("key") ?? "";
 let asking = null;
-
-try {
-  key = sessionStorage.getItem(NAME) ?? "";
-} catch {
-  // Storage is blocked, so the key lasts until a reload.
-}
 
 export const currentKey = () => key;
 
@@ -29,12 +22,7 @@ export function askForKey() {
     dialog.onclose = () => asking && !dialog.open && dialog.showModal();
     byId("key-form").onsubmit = (event) => {
       event.preventDefault();
-      key = byId("key").value.trim();
-      try {
-        sessionStorage.setItem(NAME, key);
-      } catch {
-        // As above.
-      }
+      key = remember("key", byId("key").value.trim());
       asking = null;
       dialog.close();
       resolve();

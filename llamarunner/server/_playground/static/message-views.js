@@ -1,15 +1,11 @@
 // What the user writes into the conversation: messages, and the results of tool calls.
 
-import { add } from "./conversation.js";
+import { parentOf, removeWithAnswers } from "./conversation.js";
 import { asMessageBox, byId, h, iconButton, quietButton } from "./dom.js";
-import { answer, requireValidSettings } from "./generation.js";
-import { reporting } from "./notices.js";
-
-/** Adds a message, and asks for its reply. */
-export async function say(fields) {
-  await requireValidSettings();
-  answer(add(fields).id);
-}
+import { Draft } from "./drafts.js";
+import { say } from "./generation.js";
+import { offerUndo, reporting } from "./notices.js";
+import { write } from "./store.js";
 
 /** With `onRemove`, each has a button that calls it with its index. */
 export const pictureItems = (urls, onRemove) =>
@@ -22,21 +18,40 @@ export const pictureItems = (urls, onRemove) =>
     ),
   );
 
-/** `read` gives the message's fields, or nothing if it is not ready. */
-function form(parts, read, label, onClose) {
+export function deleteButton(message) {
+  const isReply = message.role === "assistant";
+  const onclick = () => {
+    const undoing = removeWithAnswers(message);
+    const words = isReply ? "Deleted the reply." : "Deleted the message, with what answered it.";
+    offerUndo(words, () => write(undoing)).focus({ preventScroll: true });
+  };
+  return quietButton("Delete", onclick);
+}
+
+/**
+ * @param {Draft} draft
+ * @param {() => object} contents What to keep in the draft.
+ * @param {() => ?object} fields The message's, or nothing if it is not ready.
+ */
+function form({ parts, label, draft, contents, fields, onClose }) {
   let isSending = false;
-  const send = reporting(async () => {
-    const fields = read();
-    if (!fields) return;
-    await say(fields);
+  const close = () => {
+    draft.keep(undefined);
     onClose?.();
+  };
+  const send = reporting(async () => {
+    const [message, written] = [fields(), contents()];
+    if (!message) return;
+    await say(message, () => draft.keep(written));
+    close();
     byId("draft").focus();
   });
   return h(
     "form",
     {
       class: "inline-form",
-      onkeydown: (event) => event.key === "Escape" && onClose?.(),
+      oninput: () => draft.keep(contents()),
+      onkeydown: (event) => event.key === "Escape" && onClose && close(),
       onsubmit: async (event) => {
         event.preventDefault();
         if (isSending) return;
@@ -49,49 +64,58 @@ function form(parts, read, label, onClose) {
     h(
       "div",
       { class: "toolbar end" },
-      onClose && quietButton("Cancel", onClose),
+      onClose && quietButton("Cancel", close),
       h("button", { type: "submit", class: "primary" }, label),
     ),
   );
 }
 
-function messageForm(message, onClose) {
-  const pictures = [...message.pictures];
+function messageForm(message, draft, onClose) {
+  // Pictures by their places in the message, so that no keystroke saves them again.
+  let { text, kept } = draft.take() ?? { text: message.text, kept: [...message.pictures.keys()] };
+  const pictures = () => kept.map((index) => message.pictures[index]);
+  const contents = () => ({ text: area.value, kept });
   const list = h("ul", { class: "pictures" });
   const showPictures = () =>
     list.replaceChildren(
-      ...pictureItems(pictures, (index) => {
-        pictures.splice(index, 1);
+      ...pictureItems(pictures(), (index) => {
+        kept = kept.toSpliced(index, 1);
+        draft.keep(contents());
         showPictures();
         area.focus();
       }),
     );
-  const area = h("textarea", { "aria-label": "Edited message", rows: 2 }, message.text);
+  const area = h("textarea", { "aria-label": "Edited message", rows: 2 }, text);
   requestAnimationFrame(asMessageBox(area));
   showPictures();
-  const read = () =>
-    (area.value.trim() || pictures.length) && {
+  const { chat, parent } = message;
+  const fields = () =>
+    (area.value.trim() || kept.length) && {
       role: "user",
-      parent: message.parent,
+      chat,
+      parent,
       text: area.value,
-      pictures,
+      pictures: pictures(),
     };
-  return form([list, area], read, "Send again", onClose);
+  return form({ parts: [list, area], label: "Send again", draft, contents, fields, onClose });
 }
 
-/** @param {{id: string, name: string, content?: string}[]} calls */
-export function resultsForm(parent, calls, onClose) {
-  const areas = calls.map((call) => h("textarea", { class: "code", rows: 2 }, call.content));
-  const labels = calls.map((call, at) =>
+/** @param {{id: string, name: string, content?: string}[]} calls Those of `reply`. */
+export function resultsForm(
+  reply,
+  calls,
+  draft = new Draft(reply.chat, `${reply.id} results`),
+  onClose,
+) {
+  const texts = draft.take() ?? calls.map((call) => call.content);
+  const areas = texts.map((text) => h("textarea", { class: "code", rows: 2 }, text));
+  const parts = calls.map((call, at) =>
     h("label", {}, "Result of ", h("code", {}, call.name), areas[at]),
   );
+  const contents = () => areas.map((area) => area.value);
   const results = () => calls.map(({ id, name }, at) => ({ id, name, content: areas[at].value }));
-  return form(
-    labels,
-    () => ({ role: "tool", parent, results: results() }),
-    "Send results",
-    onClose,
-  );
+  const fields = () => ({ role: "tool", chat: reply.chat, parent: reply.id, results: results() });
+  return form({ parts, label: "Send results", draft, contents, fields, onClose });
 }
 
 function said(message) {
@@ -112,20 +136,34 @@ function said(message) {
 export class MessageView {
   constructor(message) {
     const isUsers = message.role === "user";
+    const draft = new Draft(message.chat, `${message.id} edit`);
     const close = () => {
       this.element.replaceChildren(shown);
       edit.focus();
     };
+    const showEditor = () =>
+      this.element.replaceChildren(
+        isUsers
+          ? messageForm(message, draft, close)
+          : resultsForm(parentOf(message), message.results, draft, close),
+      );
     const edit = quietButton("Edit", () => {
-      const editor = isUsers
-        ? messageForm(message, close)
-        : resultsForm(message.parent, message.results, close);
-      this.element.replaceChildren(editor);
-      editor.querySelector("textarea").focus();
+      showEditor();
+      this.element.querySelector("textarea").focus();
     });
-    this.actions = h("div", { class: "actions" }, edit);
+    this.actions = h("div", { class: "actions" }, edit, deleteButton(message));
     const shown = h("div", { class: "said" }, ...said(message), this.actions);
     const label = isUsers ? "Your message" : "Results of the calls";
     this.element = h("article", { class: message.role, "aria-label": label }, shown);
+    if (draft.find()[0]) showEditor();
+  }
+}
+
+/** Stands for a deleted message among its other versions. */
+export class DeletedView {
+  constructor() {
+    this.actions = h("div", { class: "actions" });
+    const words = h("p", { class: "hint" }, "This version was deleted.");
+    this.element = h("article", { class: "toolbar deleted" }, words, this.actions);
   }
 }

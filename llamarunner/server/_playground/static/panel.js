@@ -3,7 +3,7 @@
 import { byId, tabs } from "./dom.js";
 import { generationEvents } from "./generation.js";
 import { chosenElements, selection, selectionEvents } from "./selection.js";
-import { change } from "./settings.js";
+import { change, settings } from "./settings.js";
 
 // As in base.css.
 const WIDE = "(min-width: 56rem)";
@@ -28,7 +28,12 @@ export function startPanel() {
   generationEvents.addEventListener("refused", ({ detail: place }) => {
     setOpen(true);
     selectTab(byId(place === "chat" ? "chat-tab" : "samplers-tab"));
-    if (place !== "chat") change({ side: place });
+    if (place !== "chat" && place !== settings.side) change({ side: place });
+    // Once the banner has taken its room.
+    requestAnimationFrame(() => {
+      const errors = [...byId("panel").querySelectorAll(".error:not(:empty)")];
+      errors.find((each) => each.checkVisibility())?.scrollIntoView({ block: "nearest" });
+    });
   });
   setOpen(matchMedia(WIDE).matches);
 }

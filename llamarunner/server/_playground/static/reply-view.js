@@ -2,12 +2,14 @@
 
 import { arrange, h, quietButton } from "./dom.js";
 import { counted, number, spelled } from "./format.js";
-import { running } from "./generation.js";
+import { isBeingWritten, running } from "./generation.js";
+import { deleteButton } from "./message-views.js";
 import { copy } from "./notices.js";
 import { MarkdownPassage, PlainPassage } from "./passage.js";
+import { seedOf } from "./requests.js";
 import { markChosen, tokenArea, tokenElement } from "./selection.js";
 import { facts } from "./settings.js";
-import { transcriptOf } from "./transcript.js";
+import { hasEndToken, transcriptOf } from "./transcript.js";
 
 const REASONS = {
   stopped: "stopped",
@@ -17,8 +19,21 @@ const REASONS = {
   time: "ran out of time",
 };
 
-/** Whether the model ended it with a token of its own, which the stream does not hold. */
-export const hasEndToken = (reply) => ["eos", "tool-calls"].includes(reply.ending?.reason);
+const SILENT_FOR_LONG_MS = 5000;
+
+/** What of the conversation the model was not shown. */
+function omissionsOf({ setup, ending }) {
+  const pictures = (setup.picturesLeftOut ?? 0) + (ending?.droppedPictures ?? 0);
+  const omissions = [
+    ending?.droppedMessages &&
+      `${counted(ending.droppedMessages, "old message")} that no longer fit its context`,
+    setup.unanswered?.length && `${counted(setup.unanswered.length, "message")} that got no answer`,
+    pictures && counted(pictures, "picture"),
+  ].filter(Boolean);
+  return omissions.length
+    ? `The model was not shown ${new Intl.ListFormat("en").format(omissions)}.`
+    : "";
+}
 
 function figuresOf(reply) {
   const run = running.get(reply);
@@ -28,16 +43,15 @@ function figuresOf(reply) {
     promptTokens = progress?.total,
     cachedTokens = progress?.cache,
   } = reply.ending ?? {};
-  const dropped = reply.ending?.droppedMessages;
+  const seed = seedOf(reply.setup);
   const isLone = facts.models.length === 1 && facts.models[0].name === reply.setup.model;
   return [
     !isLone && reply.setup.model,
     counted(transcriptOf(reply).tokens.length, "token"),
     tokensPerSecond && `${tokensPerSecond.toFixed(1)} tokens/s`,
     promptTokens && `${number(cachedTokens)} of ${counted(promptTokens, "prompt token")} cached`,
-    reply.setup.seed !== undefined && `seed ${reply.setup.seed}`,
-    dropped && `${counted(dropped, "old message")} left out`,
-    !run && REASONS[reason ?? "error"],
+    seed !== undefined && `seed ${seed}`,
+    !run && (isBeingWritten(reply) ? "being written in another tab" : REASONS[reason ?? "error"]),
   ].filter(Boolean);
 }
 
@@ -59,6 +73,12 @@ export class ReplyView {
     this.status = h("span");
     this.progress = h("div", { class: "progress" }, this.bar, this.status);
     this.error = h("p", { class: "failure" });
+    this.cutShort = h(
+      "p",
+      { class: "note" },
+      "The call was cut short, so it takes no result. Regenerate, or write on.",
+    );
+    this.omissions = h("p", { class: "note omissions" });
     this.figures = h("p", { class: "figures" });
     this.body = h("div", { class: "reply-body" });
     this.toggle = quietButton("Tokens", () => this.showTokens(!this.#showsTokens), {
@@ -72,6 +92,7 @@ export class ReplyView {
       quietButton("Regenerate", onRegenerate),
       quietButton("Copy", (event) => copy(transcript.content.text, event.currentTarget)),
       this.toggle,
+      deleteButton(reply),
     );
     const attributes = {
       class: "reply",
@@ -106,23 +127,32 @@ export class ReplyView {
     const { reply } = this;
     const transcript = transcriptOf(reply);
     const run = running.get(reply);
-    const isWaiting = run && !transcript.tokens.length;
+    const isUnderWay = isBeingWritten(reply);
+    const isSilent = run && performance.now() - run.heardAt > SILENT_FOR_LONG_MS;
+    const isWaiting = isUnderWay && (isSilent || !transcript.tokens.length);
     const parts = this.#showsTokens
       ? [this.#tokenList(transcript)]
-      : this.#rendered(transcript, run);
-    if (isWaiting) this.#showProgress(run.progress);
+      : this.#rendered(transcript, isUnderWay);
+    if (isWaiting) this.#showProgress(transcript.tokens.length ? null : run?.progress);
+    this.omissions.textContent = omissionsOf(reply);
     this.error.textContent = reply.error ?? "";
     arrange(
       this.body,
-      [...parts, isWaiting && this.progress, reply.error && this.error].filter(Boolean),
+      [
+        ...parts,
+        isWaiting && this.progress,
+        reply.error && this.error,
+        this.omissions.textContent && this.omissions,
+      ].filter(Boolean),
     );
-    const hasFigures = transcript.tokens.length || !(run || reply.error);
+    const hasFigures = transcript.tokens.length || !(isUnderWay || reply.error);
     this.figures.textContent = hasFigures ? figuresOf(reply).join(" · ") : "";
-    this.element.setAttribute("aria-busy", Boolean(run));
+    this.element.setAttribute("aria-busy", isUnderWay);
   }
 
   #showProgress(progress) {
     if (!progress) {
+      this.bar.removeAttribute("value");
       this.status.textContent = "Waiting for the model…";
       return;
     }
@@ -131,16 +161,23 @@ export class ReplyView {
     this.status.textContent = `Reading the prompt: ${number(progress.processed)} of ${counted(progress.total, "token")}`;
   }
 
-  #rendered({ content, reasoning, calls }, run) {
+  #rendered({ content, reasoning, calls }, isUnderWay) {
     this.content.update();
     if (reasoning.text) this.reasoning.update();
-    this.summary.textContent = run && !content.text && !calls.length ? "Reasoning…" : "Reasoning";
+    this.summary.textContent =
+      isUnderWay && !content.text && !calls.length ? "Reasoning…" : "Reasoning";
     calls.forEach((call, index) => {
       const heading = () => h("figcaption", {}, "Calls ", h("code", {}, call.name));
       this.#calls[index] ??= h("figure", { class: "call" }, heading(), h("pre"));
       this.#calls[index].lastChild.textContent = call.arguments;
     });
-    return [reasoning.text && this.fold, content.text && this.content.element, ...this.#calls];
+    const isCutShort = calls.length && !isUnderWay && !hasEndToken(this.reply);
+    return [
+      reasoning.text && this.fold,
+      content.text && this.content.element,
+      ...this.#calls,
+      isCutShort && this.cutShort,
+    ];
   }
 
   #tokenList({ tokens }) {

@@ -1,8 +1,11 @@
-// What the user has chosen, and what the server finds wrong with it.
+// What the user has chosen, what the server offers, and what it finds wrong with the choice.
 
 import { call } from "./api.js";
+import { offerUndo, tell } from "./notices.js";
 import { coalesced } from "./pacing.js";
-import { save } from "./store.js";
+import { folder, load, watch, write } from "./store.js";
+import { recall, remember } from "./tab-memory.js";
+import { untilGivenUp } from "./waiting.js";
 
 /**
  * @typedef {"A" | "B"} Side One of the two stacks that can be compared.
@@ -10,14 +13,15 @@ import { save } from "./store.js";
  * @typedef {{path: string | null, message: string}} Fault
  */
 
-/** From the server: its models, and the schema of each sampler's keys. */
-export const facts = { models: [], forms: { keys: {}, stages: {} } };
+/** From the server: its models, the schema of each sampler's keys, and the largest request. */
+export const facts = { models: [], forms: { keys: {}, stages: {} }, maxBodyBytes: 0 };
 
+/** All tabs share these, but for the model: a new tab only starts with the last one chosen. */
 export const settings = {
-  id: "settings",
   model: "",
-  /** @type {Record<Side, Stage[] | null>} Null follows the model's default stack. */
-  stacks: { A: null, B: null },
+  /** @type {?Stage[]} Null follows the model's default stack. */
+  stackA: null,
+  stackB: null,
   /** @type {Side} The one in the editor. */
   side: "A",
   compare: false,
@@ -34,8 +38,12 @@ export const settings = {
 /** @type {Record<Side | "chat", Fault[]>} */
 export const faults = { A: [], B: [], chat: [] };
 
-/** Sends `change` after every change, and `faults` whenever those are known anew. */
+/**
+ * Sends `change` after every change, `elsewhere` before that if another tab made it, `facts` when
+ * those have changed, and `faults` whenever those are known anew.
+ */
 export const settingsEvents = new EventTarget();
+const emit = (name, detail) => settingsEvents.dispatchEvent(new CustomEvent(name, { detail }));
 
 export const currentModel = () => facts.models.find((model) => model.name === settings.model);
 
@@ -43,19 +51,72 @@ export const currentModel = () => facts.models.find((model) => model.name === se
 export const activeSides = () => (settings.compare ? ["A", "B"] : ["A"]);
 
 /** @returns {Stage[]} */
-export const stackOf = (side = settings.side) => settings.stacks[side] ?? currentModel().samplers;
+export const stackOf = (side = settings.side) =>
+  settings[`stack${side}`] ?? currentModel().samplers;
 
-export function change(changes) {
-  Object.assign(settings, changes);
-  save(settings);
-  settingsEvents.dispatchEvent(new Event("change"));
+/** Whether this stage chooses the token. */
+export function selects(stage) {
+  const { selects, selectsWith } = facts.forms.stages[stage.type];
+  return selects && (!selectsWith || stage[selectsWith] > 0);
+}
+
+function changed() {
+  emit("change");
   // A server that is gone is reported by whatever the user asks of it next.
   check().catch(() => {});
 }
 
+export function change(changes) {
+  Object.assign(settings, changes);
+  if (changes.model) remember("model", changes.model);
+  write(Object.fromEntries(Object.entries(changes).map(([name, to]) => [`settings/${name}`, to])));
+  changed();
+}
+
+export function changeWithUndo(changes, words) {
+  const before = Object.fromEntries(Object.keys(changes).map((name) => [name, settings[name]]));
+  change(changes);
+  offerUndo(words, () => change(before));
+}
+
 /** A stack is replaced and never changed in place, so a reply can keep the one that wrote it. */
-export const setStack = (stack) =>
-  change({ stacks: { ...settings.stacks, [settings.side]: stack } });
+export const setStack = (stack) => change({ [`stack${settings.side}`]: stack });
+
+export const replaceStack = (stack, words) =>
+  changeWithUndo({ [`stack${settings.side}`]: stack }, words);
+
+/** The server may have been started again since the page last asked. Throws if none can chat. */
+export function learn(known) {
+  if (JSON.stringify(known) === JSON.stringify(facts)) return;
+  const usable = known.models.filter((model) => model.canGenerate).map((model) => model.name);
+  if (!usable.length) {
+    const names = known.models.map((model) => model.name).join(", ");
+    throw new Error(`These models only embed or rerank: ${names}`);
+  }
+  if (!usable.includes(settings.model)) {
+    if (facts.models.length)
+      tell(`The server no longer has ${settings.model}. Replies now come from ${usable[0]}.`);
+    settings.model = usable[0];
+  }
+  Object.assign(facts, known);
+  remember("model", settings.model);
+  emit("facts");
+  changed();
+}
+
+export async function loadSettings() {
+  await load("settings");
+  Object.assign(settings, Object.fromEntries(folder("settings")));
+  settings.model = recall("model") ?? settings.model;
+  watch((ids, isFromAnotherTab) => {
+    const isChanged = (name) => name !== "model" && ids.includes(`settings/${name}`);
+    const names = isFromAnotherTab ? Object.keys(settings).filter(isChanged) : [];
+    for (const name of names) settings[name] = folder("settings").get(name);
+    if (!names.length || !currentModel()) return;
+    emit("elsewhere", names);
+    changed();
+  });
+}
 
 /** Text that is no number is passed on as it is, for the server to refuse. */
 export function numberIn(text) {
@@ -77,12 +138,12 @@ export const check = coalesced(async () => {
   }
   const stacks = Object.fromEntries(activeSides().map((side) => [side, stackOf(side)]));
   for (const [side, samplers] of Object.entries(stacks)) {
-    const { errors } = await call("check", { samplers, ...(side === "A" && chat) });
+    const { errors } = await call("check", { samplers, ...(side === "A" && chat) }, untilGivenUp());
     for (const fault of errors)
       found[fault.path?.startsWith("samplers") ? side : "chat"].push(fault);
   }
   Object.assign(faults, found);
-  settingsEvents.dispatchEvent(new Event("faults"));
+  emit("faults");
   return stacks;
 });
 
@@ -90,16 +151,10 @@ export const check = coalesced(async () => {
 export function blameStack(side, stack, error) {
   if (!error.path?.startsWith("samplers") || stack !== stackOf(side)) return false;
   faults[side] = [{ path: error.path, message: error.message }];
-  settingsEvents.dispatchEvent(new Event("faults"));
+  emit("faults");
   return true;
 }
 
 /** Whether a fault is at this path or inside it. */
 export const isWithin = (fault, path) =>
   fault.path === path || [".", "["].some((joint) => fault.path?.startsWith(path + joint));
-
-/** A fault's message, without the part of its path that the place where it is shown makes clear. */
-export function wordedFor(fault, path) {
-  if (!fault.message.startsWith(path)) return fault.message;
-  return fault.message.slice(path.length).replace(/^(: |\.)/, "");
-}

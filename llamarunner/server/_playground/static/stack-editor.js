@@ -1,6 +1,7 @@
 // A card for each stage of the stack, between one for the model and one for the final draw.
 // The inspector fills each card's `.outcome` and `.bars`.
 
+import { setComparing } from "./comparing.js";
 import { byId, h, iconButton } from "./dom.js";
 import { field } from "./fields.js";
 import { announce } from "./notices.js";
@@ -10,12 +11,26 @@ import {
   facts,
   faults,
   isWithin,
+  replaceStack,
+  selects,
   setStack,
   settings,
   settingsEvents,
   stackOf,
-  wordedFor,
 } from "./settings.js";
+import { wordedFor } from "./wording.js";
+
+// With their defaults these types do nothing, which is not what adding one is for.
+const STARTING_VALUES = {
+  penalties: { penaltyRepeat: 1.1 },
+  dry: { dryMultiplier: 0.8 },
+  "top-n-sigma": { topNSigma: 1 },
+  typical: { typP: 0.9 },
+  "tail-free": { tfsZ: 0.95 },
+  xtc: { xtcProbability: 0.5 },
+  mirostat: { mirostat: 2 },
+  "adaptive-p": { adaptiveTarget: 0.5 },
+};
 
 /** The stack that the cards show. */
 let drawn = null;
@@ -67,7 +82,9 @@ function addStage(type) {
   const selector = drawn.findIndex((stage) => stages[stage.type].selects);
   const index = selector < 0 ? drawn.length : selector;
   const replaced = stages[type].selects && drawn[index]?.type === "dist" ? 1 : 0;
-  setStack(drawn.toSpliced(index, replaced, { type }));
+  const seed = replaced ? drawn[index].seed : undefined;
+  const stage = { type, ...STARTING_VALUES[type], ...(seed !== undefined && { seed }) };
+  setStack(drawn.toSpliced(index, replaced, stage));
   const added = cardAt(index);
   (added.querySelector("[name]") ?? added.querySelector("button")).focus();
   announce(`Added ${type} as stage ${index + 1}.`);
@@ -105,11 +122,6 @@ function stageCard(stage, index) {
     ...fields,
   );
   return element;
-}
-
-function selects(stage) {
-  const { selects, selectsWith } = facts.forms.stages[stage.type];
-  return selects && (!selectsWith || stage[selectsWith] > 0);
 }
 
 /** The stage that ends a stack in which none chooses the token. */
@@ -156,6 +168,7 @@ function refresh() {
     [drawn, drawnSide] = [stackOf(), settings.side];
     const error = h("p", { class: "error", "aria-live": "polite" });
     const model = card(-1, "The model's own choice", []);
+    byId("stack").style.minHeight = "";
     byId("stack").replaceChildren(error, model, ...drawn.map(stageCard), impliedCard());
   }
   cardAt(drawn.length).hidden = drawn.some(selects);
@@ -164,12 +177,19 @@ function refresh() {
 export function startStackEditor() {
   byId("new-stage").append(...Object.keys(facts.forms.stages).map((type) => h("option", {}, type)));
   byId("add-stage").addEventListener("click", () => addStage(byId("new-stage").value));
-  byId("reset-stack").addEventListener("click", () => setStack(null));
-  byId("compare").addEventListener("change", ({ target }) => {
-    // The second stack starts as a copy of the first, and is the one to change.
-    const stacks = { ...settings.stacks, B: settings.stacks.B ?? settings.stacks.A };
-    change({ compare: target.checked, side: target.checked ? "B" : "A", stacks });
+  byId("reset-stack").addEventListener("click", () =>
+    replaceStack(null, "The stack is the server's default again."),
+  );
+  byId("compare").addEventListener("change", ({ target }) => setComparing(target.checked));
+  // Bars and notes that shrink during a drag would scroll the slider from under the pointer.
+  const scroller = byId("stack-scroller");
+  scroller.addEventListener("pointerdown", ({ target }) => {
+    if (target.type !== "range") return;
+    const room = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+    const spare = Math.max(0, byId("token-notes").offsetHeight - room);
+    byId("stack").style.minHeight = `${byId("stack").offsetHeight + spare + 1}px`; // both are rounded
   });
+  scroller.addEventListener("pointerleave", () => (byId("stack").style.minHeight = ""));
   for (const button of byId("sides").children) {
     button.addEventListener("click", () => change({ side: button.value }));
   }

@@ -1,13 +1,32 @@
 // Lays out the conversation: a row for each turn, with two columns where stacks are compared.
 
-import { childrenOf, conversationEvents, lastShown, show, shownPath } from "./conversation.js";
+import { useStackOf } from "./comparing.js";
+import {
+  conversationEvents,
+  has,
+  lastShown,
+  messagesOf,
+  openChat,
+  parentOf,
+  show,
+  shownPath,
+  siblingsOf,
+} from "./conversation.js";
 import { arrange, byId, h, iconButton, quietButton } from "./dom.js";
-import { answer, generationEvents, requireValidSettings, running } from "./generation.js";
-import { MessageView, resultsForm } from "./message-views.js";
+import {
+  ABANDONED_AFTER_MS,
+  answer,
+  generationEvents,
+  isBeingWritten,
+  requireValidSettings,
+  running,
+} from "./generation.js";
+import { DeletedView, MessageView, resultsForm } from "./message-views.js";
 import { reporting } from "./notices.js";
 import { ReplyView } from "./reply-view.js";
 import { select, selection } from "./selection.js";
-import { transcriptOf } from "./transcript.js";
+import { settingsEvents } from "./settings.js";
+import { finishedCalls } from "./transcript.js";
 
 const NEAR_THE_END_PX = 48;
 
@@ -15,6 +34,7 @@ const NEAR_THE_END_PX = 48;
 let parts = new Map();
 let earlierParts = new Map();
 let followsTheEnd = true;
+let nextLook = 0;
 
 function kept(key, make) {
   if (!parts.has(key)) parts.set(key, earlierParts.get(key) ?? make());
@@ -22,11 +42,7 @@ function kept(key, make) {
 }
 
 /** @returns {ReplyView | undefined} */
-export const viewOf = (reply) => parts.get(reply.id);
-
-function followTheEnd() {
-  followsTheEnd = true;
-}
+export const viewOf = (reply) => parts.get(reply);
 
 /** Steps through `versions`, which are messages that stand in the same place. */
 function pager(key, versions, current) {
@@ -52,16 +68,19 @@ function pager(key, versions, current) {
   return element;
 }
 
+const askFor = reporting(async (message) => {
+  await requireValidSettings();
+  if (!message || !has(message)) return;
+  answer(message);
+  byId("stop").focus();
+});
+
 function view(message) {
-  const regenerate = reporting(async () => {
-    await requireValidSettings();
-    answer(message.parent);
-    byId("stop").focus();
+  return kept(message, () => {
+    if (message.deletedAt) return new DeletedView();
+    if (message.role !== "assistant") return new MessageView(message);
+    return new ReplyView(message, () => askFor(parentOf(message)));
   });
-  const isReply = message.role === "assistant";
-  return kept(message.id, () =>
-    isReply ? new ReplyView(message, regenerate) : new MessageView(message),
-  );
 }
 
 function withPager(message, stepper) {
@@ -74,24 +93,29 @@ function column(versions, followed) {
   const reply = lastShown(versions);
   const key = `${reply.pair} ${reply.side}`;
   const element = kept(`column ${key}`, () => h("div", { class: "column" }));
-  const heading = kept(`heading ${reply.id}`, () =>
+  const heading = kept(`heading ${reply.id} ${reply.deletedAt}`, () =>
     h(
       "div",
       { class: "toolbar" },
       h("h2", {}, `Stack ${reply.side}`),
       quietButton("", () => show(reply)),
+      reply.setup &&
+        quietButton("Use this stack", () => useStackOf(reply), {
+          title: "End the comparison, and go on with the stack that wrote this reply",
+        }),
     ),
   );
-  heading.lastChild.textContent =
+  heading.children[1].textContent =
     reply === followed ? "The chat goes on from here" : "Go on from this one";
-  heading.lastChild.setAttribute("aria-pressed", reply === followed);
+  heading.children[1].setAttribute("aria-pressed", reply === followed);
   element.classList.toggle("followed", reply === followed);
   arrange(element, [heading, withPager(reply, pager(key, versions, reply))]);
   return element;
 }
 
 function row(message) {
-  const siblings = childrenOf(message.parent);
+  const siblings = siblingsOf(message);
+  if (message.deletedAt && siblings.length === 1) return null;
   const groups = [...Map.groupBy(siblings, (each) => each.pair ?? each.id).values()];
   const stepper = pager(`after ${message.parent}`, groups.map(lastShown), message);
   if (!message.pair) return withPager(message, stepper);
@@ -102,26 +126,57 @@ function row(message) {
   return element;
 }
 
+/** What the last message is waiting for, if anything. */
+function nextStep(last) {
+  if (!last || last.deletedAt) return null;
+  if (last.role !== "assistant") {
+    const button = () =>
+      h("button", { type: "button", onclick: () => askFor(last) }, "Get a reply");
+    return kept(`ask ${last.id}`, () => h("div", {}, button()));
+  }
+  const calls = finishedCalls(last);
+  return calls.length ? kept(`results ${last.id}`, () => resultsForm(last, calls)) : null;
+}
+
+function updateReplies(isWanted = () => true) {
+  for (const part of parts.values()) if (part instanceof ReplyView && isWanted(part)) part.update();
+}
+
 function layOut() {
   [earlierParts, parts] = [parts, new Map()];
   const path = shownPath();
-  const rows = path.map(row);
-  const last = path.at(-1);
-  const calls = last?.role === "assistant" && !running.has(last) ? transcriptOf(last).calls : [];
-  if (calls.length) rows.push(kept(`results ${last.id}`, () => resultsForm(last.id, calls)));
+  const rows = [...path.map(row), nextStep(path.at(-1))].filter(Boolean);
   earlierParts = new Map();
   arrange(byId("thread"), rows);
   byId("welcome").hidden = path.length > 0;
   if (selection.reply && !viewOf(selection.reply)) select(null);
+  updateReplies(({ reply, element }) => isBeingWritten(reply) || element.ariaBusy === "true");
+
+  // A tab that dies says nothing, so its reply's end has to be looked for.
+  clearTimeout(nextLook);
+  const elsewhere = [...messagesOf(openChat).values()].find(
+    (each) => isBeingWritten(each) && !running.has(each),
+  );
+  if (!elsewhere) return;
+  const look = () => conversationEvents.dispatchEvent(new Event("change"));
+  nextLook = setTimeout(look, elsewhere.savedAt + ABANDONED_AFTER_MS + 1 - Date.now());
+}
+
+function onState({ detail: reply }) {
+  const view = viewOf(reply);
+  view?.update();
+  if (view && running.has(reply)) followsTheEnd = true;
+  if (!view || !reply.error) return;
+  followsTheEnd &&= !reply.pair; // on a phone, the other reply may be all that the end shows
+  view.error.scrollIntoView({ block: "nearest" });
 }
 
 export function startThread() {
+  conversationEvents.addEventListener("open", () => (followsTheEnd = true));
   conversationEvents.addEventListener("change", layOut);
   generationEvents.addEventListener("progress", ({ detail }) => viewOf(detail)?.updateSoon());
-  generationEvents.addEventListener("state", ({ detail }) => {
-    viewOf(detail)?.update();
-    layOut();
-  });
+  generationEvents.addEventListener("state", onState);
+  settingsEvents.addEventListener("facts", () => updateReplies());
 
   // The view follows a growing reply until the reader scrolls up, and again once they are back.
   const scroller = byId("scroller");
@@ -135,8 +190,9 @@ export function startThread() {
   });
   // Or opening the reasoning, say, would scroll it out of sight.
   scroller.addEventListener("click", () => (followsTheEnd &&= running.size > 0), { capture: true });
-  generationEvents.addEventListener("state", ({ detail }) => running.has(detail) && followTheEnd());
-  new ResizeObserver(() => {
+  const sizes = new ResizeObserver(() => {
     if (followsTheEnd) scroller.scrollTop = scroller.scrollHeight;
-  }).observe(byId("thread"));
+  });
+  sizes.observe(byId("thread"));
+  sizes.observe(scroller);
 }

@@ -2,11 +2,10 @@
 
 import { byId, h, iconButton } from "./dom.js";
 import { number, percent, spelled } from "./format.js";
-import { hasEndToken } from "./reply-view.js";
 import { chosenElements, chosenToken, focusToken, select, selection } from "./selection.js";
-import { change, settings } from "./settings.js";
+import { change, settings, settingsEvents } from "./settings.js";
 import { viewOf } from "./thread.js";
-import { transcriptOf } from "./transcript.js";
+import { hasEndToken, transcriptOf } from "./transcript.js";
 
 function step(by) {
   const { reply, index } = selection;
@@ -32,6 +31,7 @@ export function tokenHeading() {
     ...[5, 10, 20].map((n) => h("option", { value: n }, `Top ${n}`)),
   );
   rows.value = settings.rows;
+  settingsEvents.addEventListener("elsewhere", () => (rows.value = settings.rows));
   rows.addEventListener("change", () => change({ rows: Number(rows.value) }));
   return h(
     "div",

@@ -88,3 +88,9 @@ export function transcriptOf(reply) {
   if (!transcripts.has(reply)) transcripts.set(reply, new Transcript());
   return transcripts.get(reply).catchUp(reply.steps);
 }
+
+/** Whether the model ended it with a token of its own, which the stream does not hold. */
+export const hasEndToken = (reply) => ["eos", "tool-calls"].includes(reply.ending?.reason);
+
+/** None if the reply was cut short, as its last call then is too. */
+export const finishedCalls = (reply) => (hasEndToken(reply) ? transcriptOf(reply).calls : []);
