@@ -252,6 +252,30 @@ async def test_with_a_real_model(start, connect, smol):
     assert resumed.kept_steps >= 28, "the text so far should not have been written again"
 
 
+async def _curled(playground, exported):
+    address, body = re.fullmatch(r"curl (\S+) .*?'END'(.*)END\n", exported["curl"], re.S).groups()
+    return (await playground.http.post(address, content=body)).json()["choices"][0]
+
+
+async def test_only_the_default_stack_is_greedy_in_a_call_as_is_its_export(start, connect, thinker):
+    playground = await connect(await start(thinker, nCtx=2048))
+    (model,) = (await playground.http.get("/playground/facts")).json()["models"]
+    schema = {"properties": {"a": {"type": "string", "pattern": "^[a-z]{12}$"}}, "required": ["a"]}
+    tool = {"function": {"name": "f", "parameters": schema | {"type": "object"}}}
+    chat = {"tools": [tool], "tool_choice": {"function": {"name": "f"}}, "max_tokens": 200}
+    chat["chat_template_kwargs"] = {"enable_thinking": False}
+    for stack, count in ((model["samplers"], 1), (WARM, 2)):
+        found = set()
+        for seed in (1, 2):
+            reply = await playground.reply(**chat, samplers=stack, seed=seed)
+            arguments = "".join(call["arguments"] for step in reply.steps for call in step["calls"])
+            exported = await playground.call("export", **reply.body, url="http://localhost/")
+            calls = (await _curled(playground, exported))["message"]["tool_calls"]
+            assert "".join(call["function"]["arguments"] for call in calls) == arguments
+            found.add(arguments)
+        assert len(found) == count
+
+
 @pytest.mark.parametrize("spells_out", [False, True], ids=["by text", "by ids"])
 async def test_an_export_goes_on_from_a_rival_as_the_page_does(start, connect, spells_out):
     playground = await connect(runner := await start())
@@ -264,7 +288,6 @@ async def test_an_export_goes_on_from_a_rival_as_the_page_does(start, connect, s
     assert exported["difference"] is None
     assert ("createGenerationStream" in exported["python"]) == spells_out
 
-    address, body = re.fullmatch(r"curl (\S+) .*?'END'(.*)END\n", exported["curl"], re.S).groups()
-    (choice,) = (await playground.http.post(address, content=body)).json()["choices"]
+    choice = await _curled(playground, exported)
     rest = choice["text"] if spells_out else choice["message"]["content"]
     assert rest == await runner.detokenize(resumed.ids[index + 1 :]) != ""

@@ -32,7 +32,7 @@ async def read_chat(exchange: Exchange) -> GenerationRequest:
     conversation = await exchange.read(read_conversation)
     stack = await read_stack(exchange.body)
     request = await read_request(exchange, [{}])
-    own = {
+    own: Json = {
         # The server's default biases and seed reach the page as part of its first stack.
         "samplers": stack,
         "topLogprobs": 0,
@@ -41,6 +41,9 @@ async def read_chat(exchange: Exchange) -> GenerationRequest:
         "contextOverflow": "stop",
         "minOutputBufferSize": 1,
     }
+    # As on the public routes, a stack other than the server's default draws in tool calls too.
+    if exchange.body.require("samplers") != request.options["samplers"]:
+        own["greedyStructure"] = False
     return replace(request, options=request.options | conversation | own, copies=1)
 
 

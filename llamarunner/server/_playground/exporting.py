@@ -15,7 +15,7 @@ from .._http.errors import HttpError
 from .._http.exchange import Exchange
 from .._requests.request import Json
 from . import programs
-from .chat import read_chat
+from .chat import is_constrained, read_chat
 from .resuming import (
     MEDIA,
     Position,
@@ -75,7 +75,10 @@ async def _as_it_fits(exchange: Exchange, options: Json) -> tuple[_Request, list
     with suppress(ContextOverflowError):  # the stack is still worth having
         prompt, dropped = await prompt_of(exchange, options)
     kept = {"messages": _without_oldest(options["messages"], dropped), "dropOldTurns": False}
-    fields = {"messages": _without_oldest(exchange.body.require("messages"), dropped)}
+    fields: Json = {"messages": _without_oldest(exchange.body.require("messages"), dropped)}
+    is_greedy = options.pop("greedyStructure", False)
+    if is_greedy and (options["tools"] or is_constrained(options)):
+        kept["greedyStructure"] = fields["greedy_structure"] = True
     if exchange.spec.drop_old_turns:
         fields["drop_old_turns"] = False
     return _Request(options | kept, fields | exchange.body.pick(*_CHAT_FIELDS)), prompt

@@ -83,7 +83,7 @@ def test_with_a_picture_and_awkward_text(tab, tmp_path):
     expect(tab.button("Remove picture 1")).to_be_visible()
     tab.configure(seed=2, system="Be brief.")
     tab.say(AWKWARD)
-    assert "--seed 2" in _assert_every_export_gives(tab, _text(tab), tmp_path)
+    assert "--seed 2 -n 24 --messages -" in _assert_every_export_gives(tab, _text(tab), tmp_path)
 
 
 def test_with_old_turns_left_out_and_seeds_of_their_own(tab, tmp_path):
@@ -151,7 +151,7 @@ def test_on_the_default_server_with_a_real_model(visit, smol, tmp_path):
         def assert_is_true():
             left, right = (_text(tab, reply) for reply in tab.replies.all()[-2:])
             assert left == right
-            _assert_every_export_gives(tab, right, tmp_path)
+            assert "--messages -" in _assert_every_export_gives(tab, right, tmp_path)
 
         tab.say("Tell a story about a pelican.")
         assert_is_true()

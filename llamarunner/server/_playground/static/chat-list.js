@@ -41,7 +41,7 @@ async function deleteChat(chat) {
   const undoing = await removeChat(chat);
   if (wasOpen) history.replaceState(null, "", `#${randomId()}`);
   await followAddress();
-  offerUndo(`Deleted “${title}”.`, () => {
+  offerUndo(`Deleted “${title}”`, () => {
     write(undoing);
     if (wasOpen) location.hash = chat;
   }).focus();

@@ -59,10 +59,12 @@ export const has = (message) => messagesOf(message.chat).get(message.id) === mes
 /** Undefined for a first message, and for one whose parent another tab deleted as it was made. */
 export const parentOf = (message) => messagesOf(message.chat).get(message.parent);
 
-const under = (chat, parent) =>
-  [...messagesOf(chat).values()]
-    .filter((each) => parentOf(each) === parent)
+function under(chat, parent) {
+  const messages = messagesOf(chat);
+  return [...messages.values()]
+    .filter((each) => messages.get(each.parent) === parent)
     .sort((one, other) => one.createdAt - other.createdAt);
+}
 
 export const childrenOf = (message) => under(message.chat, message);
 export const siblingsOf = (message) => under(message.chat, parentOf(message));

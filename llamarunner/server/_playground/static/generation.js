@@ -16,7 +16,7 @@ import { announce, clearWarning, warn } from "./notices.js";
 import { bodyOf, positionIn, randomSeed, samplingFor, seedOf, setupFor } from "./requests.js";
 import { activeSides, blameStack, check, faults, learn, settings, stackOf } from "./settings.js";
 import { tabEvents, tellOtherTabs, watch } from "./store.js";
-import { transcriptOf } from "./transcript.js";
+import { hasEndToken, transcriptOf } from "./transcript.js";
 import { giveUp, waitFor } from "./waiting.js";
 import { inWords } from "./wording.js";
 
@@ -200,7 +200,7 @@ export function continueFrom(reply, index, id) {
     picked: [...reply.picked.filter((place) => place < index), index],
   });
   generate(sibling, positionIn(reply, index, [id]), reply.steps).then(() => {
-    if (transcriptOf(sibling).tokens.length > index || sibling.ending.reason === "eos") return;
+    if (transcriptOf(sibling).tokens.length > index || hasEndToken(sibling)) return;
     // It holds nothing that the earlier reply lacks.
     if (sibling.error) warn(sibling.error);
     remove([sibling]);

@@ -67,7 +67,7 @@ function notes() {
     reply.context.isConstrained &&
       "The server's default grammar or guidance also steered this reply. The bars leave that out.",
     (choice === "required" || (choice === "auto" && !isProse)) &&
-      "In a tool call, a grammar removes candidates before the first stage. The bars leave that out.",
+      "In a tool call, a grammar removes candidates before the first stage, and the server's default stack takes the likeliest. The bars leave that out.",
   ].filter(Boolean);
 }
 

@@ -93,23 +93,23 @@ function column(versions, followed) {
   const reply = lastShown(versions);
   const key = `${reply.pair} ${reply.side}`;
   const element = kept(`column ${key}`, () => h("div", { class: "column" }));
-  const heading = kept(`heading ${reply.id} ${reply.deletedAt}`, () =>
+  const heading = kept(`heading ${reply.id}`, () =>
     h(
       "div",
       { class: "toolbar" },
       h("h2", {}, `Stack ${reply.side}`),
       quietButton("", () => show(reply)),
-      reply.setup &&
-        quietButton("Use this stack", () => useStackOf(reply), {
-          title: "End the comparison, and go on with the stack that wrote this reply",
-        }),
     ),
   );
-  heading.children[1].textContent =
+  heading.lastChild.textContent =
     reply === followed ? "The chat goes on from here" : "Go on from this one";
-  heading.children[1].setAttribute("aria-pressed", reply === followed);
+  heading.lastChild.setAttribute("aria-pressed", reply === followed);
+  const title = "End the comparison, and go on with the stack that wrote this reply";
+  const use = () =>
+    h("button", { type: "button", title, onclick: () => useStackOf(reply) }, "Use this stack");
+  const offers = reply.deletedAt ? [] : [kept(`use ${reply.id}`, use)];
   element.classList.toggle("followed", reply === followed);
-  arrange(element, [heading, withPager(reply, pager(key, versions, reply))]);
+  arrange(element, [heading, withPager(reply, pager(key, versions, reply)), ...offers]);
   return element;
 }
 
