@@ -41,6 +41,16 @@ def test_a_full_context_leaves_out_old_turns(tab):
     expect(tab.reply.locator(".picked")).to_be_visible()
 
 
+def test_a_message_with_no_answer_is_left_out_only_if_it_must_be(tab):
+    tab.say("x" * 300)
+    tab.button("Delete", tab.reply).click()
+    assert tab.history_at("y") == ["x" * 300, "y"]
+    tab.button("Delete", tab.reply).click()
+    _assert_is_answered(tab, "z" * 300)
+    expect(tab.reply).to_contain_text("2 messages that got no answer")
+    tab.forgive("status of 400")
+
+
 def test_a_paste_that_is_too_long_comes_back_with_its_picture(tab):
     _assert_is_answered(tab)
     tab.add_picture(tiny_projectors.image(1)["data"])

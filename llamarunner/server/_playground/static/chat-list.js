@@ -90,8 +90,11 @@ function newRow(chat) {
 function refresh() {
   rows = new Map(chats().map((chat) => [chat, rows.get(chat) ?? newRow(chat)]));
   for (const [chat, { link, buttons }] of rows) {
+    const current = chat === openChat ? "page" : "false";
+    // Each keystroke of a first message comes here.
+    if (link.title === titleOf(chat) && link.ariaCurrent === current) continue;
     link.textContent = link.title = titleOf(chat);
-    link.setAttribute("aria-current", chat === openChat && "page");
+    link.ariaCurrent = current;
     for (const [verb, button] of Object.entries(buttons)) {
       button.title = verb;
       button.setAttribute("aria-label", `${verb} ${titleOf(chat)}`);

@@ -52,7 +52,8 @@ export const quietButton = (text, onclick, attributes = {}) =>
 
 /** As `replaceChildren`, but what stays is not touched, and so keeps its focus and scrolling. */
 export function arrange(parent, children) {
-  for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
+  const wanted = new Set(children);
+  for (const old of [...parent.children]) if (!wanted.has(old)) old.remove();
   children.forEach((child, index) => {
     if (parent.children[index] !== child)
       parent.insertBefore(child, parent.children[index] ?? null);

@@ -13,7 +13,16 @@ import {
   show,
 } from "./conversation.js";
 import { announce, clearWarning, warn } from "./notices.js";
-import { bodyOf, positionIn, randomSeed, samplingFor, seedOf, setupFor } from "./requests.js";
+import {
+  bodyOf,
+  neverTakenIn,
+  positionIn,
+  randomSeed,
+  samplingFor,
+  seedOf,
+  setupFor,
+  unansweredIn,
+} from "./requests.js";
 import { activeSides, blameStack, check, faults, learn, settings, stackOf } from "./settings.js";
 import { tabEvents, tellOtherTabs, watch } from "./store.js";
 import { hasEndToken, transcriptOf } from "./transcript.js";
@@ -28,6 +37,7 @@ export const ABANDONED_AFTER_MS = 5 * SAVE_EVERY_MS;
  * @typedef {object} Run
  * @property {AbortController} controller
  * @property {boolean} isAccepted Whether the server has begun to answer.
+ * @property {boolean} [isTooLong] Whether it refused the prompt for its length.
  * @property {number} heardAt When it last sent something.
  * @property {{total: number, cache: number, processed: number}} [progress] Through the prompt.
  * @property {number} tokensPerSecond As they arrive here.
@@ -115,7 +125,7 @@ const earlyEnding = (reason, { progress, tokensPerSecond }) => ({
   tokensPerSecond,
 });
 
-/** Says whether the server took the request. */
+/** @returns {Promise<Run>} Once it has ended. */
 async function generate(reply, position, earlierSteps = []) {
   const controller = new AbortController();
   const run = { controller, isAccepted: false, heardAt: performance.now(), tokensPerSecond: 0 };
@@ -128,6 +138,7 @@ async function generate(reply, position, earlierSteps = []) {
     if (!(error instanceof ApiError)) throw error;
     const isStopped = controller.signal.aborted;
     const stack = reply.setup.samplers;
+    run.isTooLong = Boolean(error.details?.tokens);
     if (!isStopped) reply.error = inWords(error, { stack });
     if (blameStack(reply.side, stack, error)) emit("refused", reply.side);
     reply.ending ??= earlyEnding(isStopped ? "stopped" : "error", run);
@@ -138,7 +149,7 @@ async function generate(reply, position, earlierSteps = []) {
     emit("state", reply);
   }
   announce(reply.error ?? "The reply has ended.");
-  return run.isAccepted;
+  return run;
 }
 
 const addReply = (chat, fields) =>
@@ -150,7 +161,7 @@ const addReply = (chat, fields) =>
  * @returns {Promise<boolean>} False if it was refused, or stopped before the server took it. Then
  *   no reply is left, and the user has been told why.
  */
-export async function answer(message) {
+export async function answer(message, leftOut = neverTakenIn(pathTo(message))) {
   stopReplies(message.chat);
   const [seed, path] = [randomSeed(), pathTo(message)];
   const pair = settings.compare ? randomId() : undefined;
@@ -159,13 +170,17 @@ export async function answer(message) {
       parent: message.id,
       side,
       pair,
-      setup: setupFor(side, path, seed),
+      setup: setupFor(side, path, seed, leftOut),
       picked: [],
     }),
   );
   show(replies[0]);
-  if ((await Promise.all(replies.map((reply) => generate(reply)))).includes(true)) return true;
+  const runs = await Promise.all(replies.map((reply) => generate(reply)));
+  if (runs.some((run) => run.isAccepted)) return true;
   remove(replies);
+  const unanswered = unansweredIn(path);
+  if (runs[0].isTooLong && unanswered.length > leftOut.length && has(message))
+    return answer(message, unanswered);
   const failed = replies.find((reply) => reply.error);
   if (failed) warn(failed.error);
   return false;

@@ -62,11 +62,18 @@ export function samplingFor(side, otherwise = randomSeed()) {
 export const roomForPictures = () => 0.95 * facts.maxBodyBytes;
 
 /** A message that the server never took may be one that it cannot take. */
-function unansweredIn(path) {
+export function neverTakenIn(path) {
   const isBlank = (reply) => reply?.steps?.length === 0 && !reply.ending?.promptTokens;
   return path
     .filter((each, at) => each.role === "user" && isBlank(path[at + 1]))
     .map(({ id }) => id);
+}
+
+/** The user's messages that another follows directly. The server never drops one of those alone. */
+export function unansweredIn(path) {
+  const sent = path.filter((each) => !each.deletedAt && inOpenAiForm(each, String).length);
+  const isUsers = (message) => message?.role === "user";
+  return sent.filter((each, at) => isUsers(each) && isUsers(sent[at + 1])).map(({ id }) => id);
 }
 
 const sentOf = (path, { unanswered = [] }) =>
@@ -81,10 +88,10 @@ function picturesToLeaveOut(setup, path) {
 }
 
 /** @returns {Setup} For a reply to the last message of `path`. */
-export function setupFor(side, path, seed) {
+export function setupFor(side, path, seed, unanswered = neverTakenIn(path)) {
   const { model, system, thinking, toolChoice } = settings;
   const setup = { model, system, thinking, toolChoice, tools: tools(), ...samplingFor(side, seed) };
-  Object.assign(setup, { dropsOldTurns: true, unanswered: unansweredIn(path) });
+  Object.assign(setup, { dropsOldTurns: true, unanswered });
   return { ...setup, picturesLeftOut: picturesToLeaveOut(setup, path) };
 }
 

@@ -46,7 +46,13 @@ async function openExport() {
   const reply = lastReply(path);
   if (reply) path.pop();
   if (!path.length) path.push({ role: "user", text: "Hello", pictures: [] });
-  const body = chatBody(setupFor(settings.side, path, reply && seedOf(reply.setup)), path);
+  const setup = setupFor(
+    settings.side,
+    path,
+    reply && seedOf(reply.setup),
+    reply?.setup.unanswered,
+  );
+  const body = chatBody(setup, path);
   const written = reply ? transcriptOf(reply).tokens.length : 0;
   const chosen = 1 + (reply?.picked.findLast((place) => place < written) ?? -1);
   const position = reply?.context && positionIn(reply, chosen);
