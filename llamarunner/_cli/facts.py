@@ -12,7 +12,7 @@ from rich.text import Text
 
 from .. import sync
 from .._backends.machine import machine_info
-from ..types import LlamaDevice, LlamaInfo, LlamaMachineInfo, LlamaModelOptions
+from ..types import LlamaDevice, LlamaInfo, LlamaMachineInfo
 from .model_flags import MODEL_HELP, ModelFlags, ModelOption, naming_flags, one_model
 from .models import find
 from .tables import show
@@ -103,10 +103,9 @@ def _memory(info: LlamaInfo) -> dict[str, str]:
     return {"context": streams} | shown | ({"refused": memory.refusal} if memory.refusal else {})
 
 
-def _read(
-    path: Path, options: LlamaModelOptions, sandbox: bool
-) -> tuple[LlamaInfo, dict[str, str]]:
-    with naming_flags(), sync.load(path, options | {"dryRun": True}, sandbox=sandbox) as runner:
+def _read(path: Path, flags: ModelFlags) -> tuple[LlamaInfo, dict[str, str]]:
+    options = flags.options() | {"dryRun": True}
+    with naming_flags(), sync.load(path, options, sandbox=flags.worker()) as runner:
         info = runner.info()
         return info, _special_tokens(runner, info)
 
@@ -120,6 +119,12 @@ def inspect(
         bool,
         typer.Option(
             "--sandbox", help="Read the model in a sandboxed process, if you do not trust it."
+        ),
+    ] = False,
+    isolate: Annotated[
+        bool,
+        typer.Option(
+            "--isolate", help="Read the model in a process of its own, which is not confined."
         ),
     ] = False,
     ctx_size: Annotated[
@@ -150,7 +155,9 @@ def inspect(
     sections: list[Text | Table] = []
     if model is not None or named is not None:
         path = find(model := one_model(model, named))
-        info, tokens = _read(path, ModelFlags(model, ctx_size, parallel).options(), sandbox)
+        info, tokens = _read(
+            path, ModelFlags(model, ctx_size, parallel, sandbox=sandbox, isolate=isolate)
+        )
         facts = {"path": str(path), **msgspec.to_builtins(info)}
         del facts["gpus"]
         metadata = {key: _shortened(value) for key, value in info.metadata.items()}

@@ -9,7 +9,7 @@ import pytest
 from llamarunner import _cli, sync
 from tests.models.checkpoints import write_checkpoint
 from tests.support import tiny_models, tiny_projectors
-from tests.support.platforms import IS_LINUX, is_private
+from tests.support.platforms import SANDBOX_FLAG, is_private
 from tests.support.scores import log_softmax
 
 
@@ -30,14 +30,15 @@ def test_pull_convert_quantize_and_inspect(cli, tmp_path, monkeypatch):
     cli("quantize", small, half, "Q8_0", "--allow-requantize", "-t", 1).ok()
 
 
-def test_inspect_shows_a_files_text_as_text(cli, tmp_path):
+@pytest.mark.parametrize("worker", sorted({SANDBOX_FLAG, "--isolate"}))
+def test_inspect_shows_a_files_text_as_text(cli, tmp_path, worker):
     template = "[/bold]:smile:\x1b[2J\n"
     model = tiny_models.write_llama(tmp_path / "[red]m.gguf", chat_template=template)
     shown = cli("inspect", model).ok()
     assert str(model) in shown
     assert r"[/bold]:smile:\x1b[2J\n" in shown
     assert re.search(r"eos +2 <\|im_end\|>", shown)
-    facts = json.loads(cli("inspect", model, "--json", *["--sandbox"] * IS_LINUX).ok())
+    facts = json.loads(cli("inspect", model, "--json", worker).ok())
     assert (facts["path"], facts["chatTemplate"]) == (str(model), template)
     assert facts["nParams"] == sum(each.n_elements for each in gguf.GGUFReader(model).tensors)
 

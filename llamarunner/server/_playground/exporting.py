@@ -74,14 +74,16 @@ async def _as_it_fits(exchange: Exchange, options: Json) -> tuple[_Request, list
     dropped = 0
     with suppress(ContextOverflowError):  # the stack is still worth having
         prompt, dropped = await prompt_of(exchange, options)
-    kept = {"messages": _without_oldest(options["messages"], dropped), "dropOldTurns": False}
+    kept = options | {"messages": _without_oldest(options["messages"], dropped)}
+    kept["dropOldTurns"] = False
     fields: Json = {"messages": _without_oldest(exchange.body.require("messages"), dropped)}
-    is_greedy = options.pop("greedyStructure", False)
+    is_greedy = kept.pop("greedyStructure", False)
+    # It changes only calls and constrained replies, so other requests do without it.
     if is_greedy and (options["tools"] or is_constrained(options)):
         kept["greedyStructure"] = fields["greedy_structure"] = True
     if exchange.spec.drop_old_turns:
         fields["drop_old_turns"] = False
-    return _Request(options | kept, fields | exchange.body.pick(*_CHAT_FIELDS)), prompt
+    return _Request(kept, fields | exchange.body.pick(*_CHAT_FIELDS)), prompt
 
 
 async def _going_on(exchange: Exchange, chat: _Request, position: Position) -> _Request:

@@ -12,6 +12,12 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--no
 _REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
     (event) => console.error("violated", event.violatedDirective))"""
 
+# The page draws one number for a reply's seed. These differ as those do, but repeat between runs.
+_COUNT_SEEDS = """{
+    const random = crypto.getRandomValues.bind(crypto);
+    let seed = 100;
+    crypto.getRandomValues = (array) => (array.length === 1 ? array.fill(seed++) : random(array));
+}"""
 _WITH_STORE = """new Promise((resolve) => {
     const opening = indexedDB.open(`llamarunner playground ${location.pathname}`);
     opening.onsuccess = () =>
@@ -51,6 +57,7 @@ class Tab:
         self.requests = []
         self.others = []
         page.add_init_script(_REPORT_VIOLATIONS)
+        page.add_init_script(_COUNT_SEEDS)
         page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("request", lambda request: self.requests.append(request.url))

@@ -48,7 +48,8 @@ export const running = new Map();
 
 /** By this tab, or by another. */
 export const isBeingWritten = (reply) =>
-  running.has(reply) || (!reply.ending && Date.now() - reply.savedAt < ABANDONED_AFTER_MS);
+  running.has(reply) ||
+  (!reply.ending && Math.abs(Date.now() - reply.savedAt) < ABANDONED_AFTER_MS);
 
 /**
  * Sends `progress` with a reply that has grown as its `detail`, `state` when one starts or ends,

@@ -33,6 +33,8 @@ function lastReply(path) {
 function noteOn(reply, difference) {
   if (difference) return DIFFERENCES[difference];
   if (!reply?.context) return "";
+  // No request can hold the token that ends a reply.
+  if (reply.picked.includes(transcriptOf(reply).tokens.length)) return DIFFERENCES.tokens;
   const isCutShort = ["stopped", "error", undefined].includes(reply.ending?.reason);
   return `Each of these gives the last reply${isCutShort ? ", and goes on past its end" : ""}.`;
 }
