@@ -1,5 +1,7 @@
 """Tabs share what is saved, and none overwrites another's work."""
 
+import json
+
 from playwright.sync_api import expect
 
 from tests.playground.parrot import PAUSE
@@ -116,6 +118,21 @@ def test_a_closed_tabs_draft_is_taken_over(parrot):
     second.button("Send").click()
     expect(second.content).to_have_text("Unsent")
     expect(parrot.another().draft).to_have_value("")
+
+
+def test_a_draft_that_grew_after_it_was_taken_over_is_kept(parrot):
+    first = parrot.another()
+    first.draft.fill("Begun")
+    expect(parrot.chats).to_have_text(["Draft: Begun"])
+    second = parrot.another()
+    expect(second.draft).to_have_value("Begun")
+    first.draft.fill("Begun and finished")
+    expect(second.chats).to_have_text(["Draft: Begun and finished"])
+    first.page.close()
+    second.say("Something else")
+    assert "Begun and finished" in json.dumps(second.records())
+    second.reload()
+    expect(second.draft).to_have_value("Begun and finished")
 
 
 def test_deleting_a_conversation_that_another_tab_writes_in(parrot):

@@ -9,7 +9,7 @@ const TAB = recall("tab") ?? remember("tab", randomId());
 
 /** This tab's drafts that are on the page, by id. */
 const onThePage = new Map();
-/** By the id of this tab's draft, that of the one that it replaces when it is first saved. */
+/** By the id of this tab's draft, the `id` and `savedAt` of the one that it began as a copy of. */
 const takenOver = new Map();
 
 export class Draft {
@@ -33,14 +33,16 @@ export class Draft {
   take() {
     const [id, record] = this.find();
     if (id === this.id) onThePage.set(id, record);
-    else if (id) takenOver.set(this.id, id);
+    else if (id) takenOver.set(this.id, { id, savedAt: record.savedAt });
     return record?.value;
   }
 
   /** Undefined deletes it. */
   keep(value) {
     const record = value === undefined ? undefined : { value, savedAt: Date.now() };
-    const replaced = takenOver.get(this.id);
+    const source = takenOver.get(this.id);
+    // If its own tab has written on since, it holds text that this one lacks.
+    const replaced = source && valueAt(source.id)?.savedAt === source.savedAt && source.id;
     takenOver.delete(this.id);
     if (this.chat === openChat) onThePage.set(this.id, record);
     if (!record && !replaced && !valueAt(this.id)) return;
