@@ -139,6 +139,9 @@ async def test_going_on_inside_a_tool_call(parrot, choice):
     assert (arguments, resumed.ending["reason"]) == ('{"city": "Aslo", "days": 2}', "tool-calls")
     await _assert_is_scored_as_its_ids_are(parrot.runner, resumed)
 
+    place = {"position": resumed.position(index + 1), "url": "http://localhost/"}
+    assert (await parrot.call("export", **reply.body, **place))["difference"] == "tokens"
+
     position = reply.position(reply.ids.index(3 + ord("2")), 3 + ord("x"))
     refused = await parrot.post("reply", **reply.body, position=position, stream=True)
     assert "a grammar does not allow it" in events_of(refused.text)[-1]["error"]["message"]

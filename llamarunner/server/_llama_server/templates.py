@@ -4,7 +4,7 @@ from typing import Any
 
 from .._http.exchange import Exchange
 from .._http.fields import FLAG
-from .._requests.conversation import is_continued, prompt_only, read_conversation
+from .._requests.conversation import is_continued, prompt_of, read_conversation
 
 
 async def apply_template(exchange: Exchange) -> object:
@@ -15,4 +15,4 @@ async def apply_template(exchange: Exchange) -> object:
         prompt = await exchange.runner.formatChat(conversation | {"addAssistant": add_assistant})
         return {"prompt": prompt}
     # Only a chat stream leaves the last turn open.
-    return {"prompt": (await prompt_only(exchange, conversation))[-1].piece}
+    return {"prompt": (await prompt_of(exchange, conversation)).text}

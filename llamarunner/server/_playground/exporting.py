@@ -13,6 +13,7 @@ from ..._options.rules import Text
 from ..._options.stacks import checked_stack
 from .._http.errors import HttpError
 from .._http.exchange import Exchange
+from .._requests.conversation import prompt_of
 from .._requests.request import Json
 from . import programs
 from .chat import is_constrained, read_chat
@@ -22,7 +23,6 @@ from .resuming import (
     can_prefill,
     prefilled,
     prefilled_prompt,
-    prompt_of,
     read_position,
     with_room_after,
 )
@@ -73,7 +73,7 @@ async def _as_it_fits(exchange: Exchange, options: Json) -> tuple[_Request, list
     prompt: list[int] = []
     dropped = 0
     with suppress(ContextOverflowError):  # the stack is still worth having
-        prompt, dropped = await prompt_of(exchange, options)
+        _, prompt, dropped = await prompt_of(exchange, options)
     kept = options | {"messages": _without_oldest(options["messages"], dropped)}
     kept["dropOldTurns"] = False
     fields: Json = {"messages": _without_oldest(exchange.body.require("messages"), dropped)}

@@ -2,7 +2,7 @@
 
 from .._http.exchange import Exchange
 from .._http.fields import TEXT
-from .resuming import prompt_of
+from .._requests.conversation import prompt_of
 
 
 async def check_picture(exchange: Exchange) -> object:

@@ -27,6 +27,7 @@ from ..._options.rules import Dictionary, Integer, Key, List
 from .._http.errors import HttpError
 from .._http.exchange import Exchange
 from .._http.fields import COUNT, FLAG, LIST, TEXT
+from .._requests.conversation import prompt_of
 from .._requests.request import Json
 from .chat import is_constrained
 
@@ -115,18 +116,9 @@ class Resumed:
     forcing: Forcing
 
 
-async def prompt_of(exchange: Exchange, options: Any) -> tuple[list[int], int]:
-    """A chat's ids, and how many of its messages they leave out."""
-    # With no time, a stream only reports its prompt. The budget stays: it decides which turns fit.
-    stream = exchange.runner.createChatStream(options | {"maxDurationMs": 0, "cachePrompt": False})
-    chunks = [chunk async for chunk in stream]
-    ids = [token for chunk in chunks if chunk.phase == "prompt" for token in chunk.tokens]
-    return ids, chunks[-1].droppedMessages or 0
-
-
 async def prefilled_prompt(exchange: Exchange, options: Json) -> list[int]:
     try:
-        return (await prompt_of(exchange, options))[0]
+        return (await prompt_of(exchange, options)).ids
     except (OptionError, ContextOverflowError):  # not every template can leave a turn open
         return []
 
@@ -173,7 +165,7 @@ async def resumed(exchange: Exchange, options: Json, position: Position) -> Resu
             return Resumed(attempt, count, Forcing(wanted))
         count = min(count, bisect_right(ends, _common_length(prompt, wanted))) - 1
 
-    if (await prompt_of(exchange, options))[0] != position.prompt:
+    if (await prompt_of(exchange, options)).ids != position.prompt:
         raise HttpError(
             409,
             "this chat no longer gives the prompt that it gave for this reply, as when the "

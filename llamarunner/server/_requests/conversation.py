@@ -1,11 +1,10 @@
 """OpenAI's messages and tools as chat options."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._errors import ContextOverflowError, refusal
 from ..._options.messages import as_parts
 from ..._options.rules import Integer, OneOf
-from ...types import LlamaChatResponse
 from .._http.exchange import Exchange
 from .._http.fields import FLAG, OBJECT, TEXT, Fields
 from .attachments import leave_out_excess, note
@@ -136,20 +135,29 @@ def chat_options(exchange: Exchange, messages: list[Json], effort: str | None) -
     }
 
 
-async def prompt_only(exchange: Exchange, conversation: Any) -> list[LlamaChatResponse]:
-    """The chunks of a chat's prompt. With no time, its stream reports them and ends."""
-    at_once = {"maxDurationMs": 0, "maxGeneratedTokens": 0, "cachePrompt": False}
-    stream = exchange.runner.createChatStream(conversation | at_once)
-    return [chunk async for chunk in stream if chunk.phase == "prompt"]
+class Prompt(NamedTuple):
+    text: str
+    ids: list[int]
+    dropped_messages: int
+
+
+async def prompt_of(exchange: Exchange, conversation: Any) -> Prompt:
+    """With no time, a chat's stream reports its prompt and ends."""
+    # A budget that is given stays: it decides which turns fit.
+    at_once = {"maxDurationMs": 0, "cachePrompt": False}
+    options: Any = {"maxGeneratedTokens": 0} | conversation | at_once
+    chunks = [chunk async for chunk in exchange.runner.createChatStream(options)]
+    read = [chunk for chunk in chunks if chunk.phase == "prompt"]
+    ids = [token for chunk in read for token in chunk.tokens]
+    return Prompt(read[-1].piece, ids, chunks[-1].droppedMessages or 0)
 
 
 async def count_prompt_tokens(exchange: Exchange, conversation: Json) -> int:
     try:
-        chunks = await prompt_only(exchange, conversation | {"dropOldTurns": False})
+        return len((await prompt_of(exchange, conversation | {"dropOldTurns": False})).ids)
     except ContextOverflowError as error:
         # Clients count in order to learn just this, and then shorten the chat.
         return int(error.details["tokens"])
-    return sum(len(chunk.tokens) for chunk in chunks)
 
 
 def _tools(body: Fields) -> Json:

@@ -10,7 +10,7 @@ import { startInspector } from "./inspector.js";
 import { greet, startModelPicker } from "./model-picker.js";
 import { sleep } from "./pacing.js";
 import { startPanel } from "./panel.js";
-import { learn, loadSettings } from "./settings.js";
+import { learn, loadSettings, refreshFacts } from "./settings.js";
 import { startSharing } from "./sharing.js";
 import { startStackEditor } from "./stack-editor.js";
 import { open } from "./store.js";
@@ -58,11 +58,7 @@ async function start() {
     control.disabled = false;
   byId("draft").focus();
   // The user may be back from starting the server with another model. Send reports any failure.
-  addEventListener("focus", () =>
-    call("facts")
-      .then(learn)
-      .catch(() => {}),
-  );
+  addEventListener("focus", () => refreshFacts().catch(() => {}));
 }
 
 start();

@@ -3,7 +3,7 @@
 import { ApiError, call } from "./api.js";
 import { readFile } from "./dom.js";
 import { roomForPictures } from "./requests.js";
-import { currentModel, learn, settings } from "./settings.js";
+import { currentModel, refreshFacts, settings } from "./settings.js";
 import { waitFor } from "./waiting.js";
 import { inWords } from "./wording.js";
 
@@ -18,7 +18,7 @@ export function requirePictureModel() {
 
 /** Gives its data URL. `others` are those that go in the same message. */
 export async function readPicture(file, others) {
-  learn(await waitFor((signal) => call("facts", undefined, signal)));
+  await waitFor(refreshFacts);
   requirePictureModel();
   const taken = others.reduce((sum, url) => sum + url.length, 0);
   const room = BYTES_IN_A_CHARACTER * (roomForPictures() - taken);

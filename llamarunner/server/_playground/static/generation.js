@@ -1,6 +1,6 @@
 // Asks for replies, and reads their streams into the conversation.
 
-import { ApiError, call, events } from "./api.js";
+import { ApiError, events } from "./api.js";
 import {
   add,
   childrenOf,
@@ -23,7 +23,15 @@ import {
   setupFor,
   unansweredIn,
 } from "./requests.js";
-import { activeSides, blameStack, check, faults, learn, settings, stackOf } from "./settings.js";
+import {
+  activeSides,
+  blameStack,
+  check,
+  faults,
+  refreshFacts,
+  settings,
+  stackOf,
+} from "./settings.js";
 import { tabEvents, tellOtherTabs, watch } from "./store.js";
 import { hasEndToken, transcriptOf } from "./transcript.js";
 import { giveUp, waitFor } from "./waiting.js";
@@ -76,7 +84,7 @@ export function stop() {
 /** Throws unless the server is there and accepts the settings. */
 export async function requireValidSettings() {
   await waitFor(async (signal) => {
-    learn(await call("facts", undefined, signal));
+    await refreshFacts(signal);
     await check();
   });
   const place = [...activeSides(), "chat"].find((each) => faults[each].length);

@@ -104,6 +104,8 @@ export function learn(known) {
   changed();
 }
 
+export const refreshFacts = async (signal) => learn(await call("facts", undefined, signal));
+
 export async function loadSettings() {
   await load("settings");
   Object.assign(settings, Object.fromEntries(folder("settings")));
