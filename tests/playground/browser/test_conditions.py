@@ -208,6 +208,19 @@ def test_a_hung_server_is_waited_for_until_stop(parrot, route):
     assert parrot.history_at("Three") == ["One", "One", "Three"]
 
 
+def test_a_form_takes_no_text_while_it_waits_to_be_sent(parrot):
+    parrot.say("One")
+    parrot.button("Edit").click()
+    (box := parrot.page.get_by_label("Edited message")).fill("Two")
+    parrot.page.route("**/playground/facts", lambda _: None)
+    box.press("Enter")
+    expect(box).not_to_be_editable()
+    parrot.button("Stop").click()
+    expect(box).to_be_editable()
+    expect(box).to_have_value("Two")
+    parrot.page.unroute_all(behavior="ignoreErrors")
+
+
 def test_a_reply_that_falls_silent_says_so(parrot):
     parrot.page.clock.install()
     parrot.reload()

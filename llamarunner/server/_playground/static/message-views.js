@@ -55,9 +55,15 @@ function form({ parts, label, draft, contents, fields, onClose }) {
       onsubmit: async (event) => {
         event.preventDefault();
         if (isSending) return;
-        isSending = true;
+        const areas = event.currentTarget.querySelectorAll("textarea");
+        const setSending = (isOn) => {
+          isSending = isOn;
+          // What was typed while a slow server is waited for would close with the form.
+          for (const area of areas) area.readOnly = isOn;
+        };
+        setSending(true);
         await send();
-        isSending = false;
+        setSending(false);
       },
     },
     ...parts,
